@@ -1,0 +1,1 @@
+"""The risk task, rating scales and demographics."""

@@ -1,0 +1,1 @@
+"""Everything that happens to data after a session."""

@@ -1,0 +1,1 @@
+"""Study folders, and running participants through them."""

@@ -1,0 +1,1 @@
+"""The games: their designs, rules, optimal play and screens."""

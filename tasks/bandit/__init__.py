@@ -1,0 +1,1 @@
+"""The many-armed bandit of Ferecatu and De Bruyn (2022)."""

@@ -1,0 +1,1 @@
+"""The Horizon task of Wilson and colleagues (2014)."""
