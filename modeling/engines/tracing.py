@@ -1,0 +1,153 @@
+"""Record the arithmetic that a NumPy function does, and differentiate it.
+
+A model's equations are written once, for arrays. Called with `Term`s instead, they leave a graph
+from which the native engine gets the gradient, so no derivative is written by hand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Term(NDArrayOperatorsMixin):
+    """One operation. Equal operations on equal operands are one object, so are computed once."""
+
+    operation: str
+    operands: tuple[Any, ...]
+
+    __eq__ = object.__eq__
+    __ne__ = object.__ne__
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> bool:
+        raise TypeError("A model cannot branch on a parameter or a choice; use np.where.")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> Value:
+        # Ignoring `out` makes += rebind its name, as it does for a float.
+        return _UFUNCS[ufunc](*(x if isinstance(x, Term) else float(x) for x in operands))
+
+    def __array_function__(self, function: Any, _: Any, operands: Any, __: Any) -> Value:
+        return _where(*operands) if function is np.where else NotImplemented
+
+
+Value = Term | float
+
+
+@cache
+def term(operation: str, *operands: Any) -> Term:
+    return Term(operation, operands)
+
+
+def rows(array: str, count: int) -> list[Term]:
+    """Stand in for the rows of a named array."""
+    return [term("row", array, index) for index in range(count)]
+
+
+def _add(a: Value, b: Value) -> Value:
+    return b if a == 0 else a if b == 0 else term("add", a, b)
+
+
+def _subtract(a: Value, b: Value) -> Value:
+    return a if b == 0 else term("negative", b) if a == 0 else term("subtract", a, b)
+
+
+def _multiply(a: Value, b: Value) -> Value:
+    if a == 0 or b == 0:
+        return 0.0
+    return b if a == 1 else a if b == 1 else term("multiply", a, b)
+
+
+def _divide(a: Value, b: Value) -> Value:
+    # Dividing is slow, and a quotient's derivative needs the reciprocal anyway.
+    return _multiply(a, term("reciprocal", b) if isinstance(b, Term) else 1 / b)
+
+
+def _where(condition: Any, yes: Any, no: Any) -> Value:
+    if not isinstance(condition, Term):
+        return yes if condition else no
+    yes, no = (x if isinstance(x, Term) else float(x) for x in (yes, no))
+    return yes if yes == no else term("where", condition, yes, no)
+
+
+_UFUNCS: dict[np.ufunc, Callable[..., Value]] = {
+    np.add: _add,
+    np.subtract: _subtract,
+    np.multiply: _multiply,
+    np.divide: _divide,
+    np.negative: lambda a: term("negative", a),
+    np.exp: lambda a: term("exp", a),
+    np.log: lambda a: term("log", a),
+    np.sqrt: lambda a: term("sqrt", a),
+    np.equal: lambda a, b: term("equal", a, b),
+    np.greater: lambda a, b: term("greater", a, b),
+    np.less: lambda a, b: term("greater", b, a),
+}
+
+# For each operation: given the slope of its result, the result and its operands, their slopes.
+_CHAIN_RULE: dict[str, Callable[..., tuple[Any, ...]]] = {
+    "add": lambda slope, result, a, b: (slope, slope),
+    "subtract": lambda slope, result, a, b: (slope, -slope),
+    "multiply": lambda slope, result, a, b: (slope * b, slope * a),
+    "negative": lambda slope, result, a: (-slope,),
+    "reciprocal": lambda slope, result, a: (-(slope * result * result),),
+    "exp": lambda slope, result, a: (slope * result,),
+    "log": lambda slope, result, a: (slope / a,),
+    "sqrt": lambda slope, result, a: (0.5 * slope / result,),
+    "where": lambda slope, result, test, *_: (0.0, _where(test, slope, 0), _where(test, 0, slope)),
+}
+
+
+def in_order(
+    results: Iterable[Value], known: Container[Term] = (), leaves: Container[Term] = ()
+) -> list[Term]:
+    """List the terms behind the results, each after its operands.
+
+    Known terms are left out, and what lies behind them or behind a leaf is not followed.
+    """
+    ordered: list[Term] = []
+    visited = set()
+    pending = [(result, False) for result in results][::-1]
+    while pending:
+        value, ready = pending.pop()
+        if not isinstance(value, Term) or value in known:
+            continue
+        if ready:
+            ordered.append(value)
+        elif value not in visited:
+            visited.add(value)
+            pending.append((value, True))
+            if value not in leaves:
+                pending.extend((operand, False) for operand in reversed(value.operands))
+    return ordered
+
+
+def varying(results: Iterable[Value], inputs: Iterable[Term]) -> set[Term]:
+    """Find the terms that change smoothly with the inputs."""
+    found = set(inputs)
+    for value in in_order(results):
+        if value.operation in _CHAIN_RULE and not found.isdisjoint(value.operands):
+            found.add(value)
+    return found
+
+
+def gradient(weighted: Sequence[tuple[Value, Value]], inputs: Sequence[Term]) -> list[Value]:
+    """Differentiate the sum of result × weight by each input, holding the weights fixed."""
+    results = [result for result, _ in weighted]
+    wanted = varying(results, inputs)
+    slopes: dict[Value, Any] = {}
+    for result, weight in weighted:
+        slopes[result] = slopes.get(result, 0.0) + weight
+    for value in reversed(in_order(results)):
+        if value in wanted and value in slopes and value.operation != "row":
+            parts = _CHAIN_RULE[value.operation](slopes[value], value, *value.operands)
+            for operand, part in zip(value.operands, parts, strict=True):
+                if operand in wanted:
+                    slopes[operand] = slopes.get(operand, 0.0) + part
+    return [slopes.get(value, 0.0) for value in inputs]

@@ -1,0 +1,1 @@
+"""The model families, and the hierarchy that they share."""

@@ -1,0 +1,100 @@
+"""What a model family is: its parameters, and three small functions that step through a game.
+
+The functions are plain NumPy arithmetic. The same code runs on arrays of draws × participants for
+prediction and simulation, and is traced and compiled for the native likelihood. So it may use
++ - * /, np.exp, np.log, np.sqrt, np.equal, < and >, and must branch on values with np.where.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+Number = Any
+"""A float, an array, or a traced term."""
+Named = Mapping[str, Number]
+Beliefs = dict[str, Number]
+
+PRIOR_MEAN = 50.0
+"""What a newcomer expects of an option. Rewards on another scale are moved to this one."""
+
+
+class Family(ABC):
+    task: ClassVar[str]
+    program: ClassVar[str]
+    """The name of its Stan twin in the stan folder."""
+    columns: ClassVar[tuple[str, ...]] = ("choice", "reward")
+    """What its step functions see of a round."""
+
+    options: int
+    """How many things there are to choose from."""
+
+    @property
+    @abstractmethod
+    def effects(self) -> list[str]:
+        """The unbounded parameters that differ between people."""
+
+    @property
+    def shared(self) -> list[str]:
+        """The unbounded parameters that everyone shares."""
+        return []
+
+    @abstractmethod
+    def natural(self, raw: Named) -> dict[str, Number]:
+        """Transform effects and shared parameters into the quantities that papers report."""
+
+    def parameters(self, raw: Named) -> dict[str, Number]:
+        """Work out, once a game, what the step functions use in every round."""
+        return self.natural(raw)
+
+    def start(self) -> Beliefs:
+        """The beliefs before the first round."""
+        return {}
+
+    @abstractmethod
+    def probability(self, p: Named, beliefs: Named, seen: Named) -> Number:
+        """The chance of choosing option `seen["choice"]`, counted from 0."""
+
+    def update(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
+        """The beliefs after `seen["choice"]` paid `seen["reward"]`."""
+        return {}
+
+    @abstractmethod
+    def stan_settings(self) -> dict[str, Any]:
+        """The data that tell the Stan twin which variant this is."""
+
+    def position(self, effect: str) -> int:
+        """An effect's index in Stan, or 0 if this variant lacks it."""
+        return self.effects.index(effect) + 1 if effect in self.effects else 0
+
+    def each_option(self, name: str, beliefs: Named) -> list[Number]:
+        return [beliefs[f"{name}{option}"] for option in range(self.options)]
+
+    def by_option(self, name: str, values: Sequence[Number] | float) -> Beliefs:
+        listed = [values] * self.options if isinstance(values, float) else values
+        return {f"{name}{option}": value for option, value in enumerate(listed)}
+
+
+def logistic(x: Number) -> Number:
+    return 1 / (1 + np.exp(-x))
+
+
+def pick(values: Sequence[Number], choice: Number) -> Number:
+    """The chosen option's value."""
+    picked = values[0]
+    for option, value in enumerate(values[1:], start=1):
+        picked = np.where(np.equal(choice, option), value, picked)
+    return picked
+
+
+def put(values: Sequence[Number], choice: Number, new: Number) -> list[Number]:
+    """The values, with the chosen option's replaced."""
+    return [np.where(np.equal(choice, option), new, old) for option, old in enumerate(values)]
+
+
+def softmax(values: Sequence[Number], choice: Number, sensitivity: Number) -> Number:
+    """The chance of the chosen option, from how far each rival is ahead of it."""
+    chosen = pick(values, choice)
+    rivals = [np.where(choice > j, values[j], values[j + 1]) for j in range(len(values) - 1)]
+    return 1 / sum((np.exp(sensitivity * (rival - chosen)) for rival in rivals), 1.0)
