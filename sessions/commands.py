@@ -1,3 +1,287 @@
+"""The commands for setting up a study and running it in the lab."""
+
+from __future__ import annotations
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.console import Console
+    from rich.table import Table
+
+    from sessions.study import Study
+
 app = typer.Typer()
+SET_UP, LAB = "Set up a study", "In the lab"
+
+Folder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study folder.")]
+Code = Annotated[str, typer.Argument(metavar="CODE", help="A participant's code.")]
+ScreenOption = Annotated[int, typer.Option(help="Which monitor to use, from 0.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]
+
+
+def _console() -> Console:
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def _table(frame: pd.DataFrame, caption: str = "", alarms: list[bool] | None = None) -> Table:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, caption=caption or None, caption_justify="left")
+    for name in frame:
+        table.add_column(str(name).replace("_", " "), overflow="fold")
+    for index, row in enumerate(frame.itertuples(index=False)):
+        table.add_row(*map(str, row), style="bold red" if alarms and alarms[index] else None)
+    return table
+
+
+def _show_drawn(study: Study) -> None:
+    from sessions.creation import set_likeness
+
+    print(f"{study.folder} has {len(study.codes)} codes, drawn from seed {study.protocol.seed}.")
+    if study.stimuli:
+        digits = {"optimal_total": 0, "optimal_hit_rate": 3, "optimal_switches": 1}
+        print("How alike the stimulus sets are under optimal play:")
+        _console().print(_table(set_likeness(study).round(digits).astype({"optimal_total": int})))
+    print(f'Try it:    manyarms run "{study.folder}" --pilot')
+    print(f'For real:  manyarms run "{study.folder}" --participant {study.codes[0]}')
+
+
+@app.command(rich_help_panel=SET_UP)
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    preset: Annotated[
+        str, typer.Option(help="bandit, study1, study2, study3, horizon or horizon-short.")
+    ] = "bandit",
+    participants: Annotated[int, typer.Option(help="How many codes to draw.")] = 60,
+    seed: Annotated[int | None, typer.Option(help="Repeats the same stimuli and codes.")] = None,
+) -> None:
+    """Make a study folder: protocol, texts, stimuli and roster."""
+    from sessions import creation
+
+    _show_drawn(creation.new(folder, preset, participants=participants, seed=seed))
+
+
+@app.command(rich_help_panel=SET_UP)
+def draw(
+    study: Folder,
+    participants: Annotated[int | None, typer.Option(help="The new number of codes.")] = None,
+) -> None:
+    """Draw the stimuli again after editing the protocol, or add codes."""
+    from sessions import creation
+
+    _show_drawn(creation.draw(study, participants=participants))
+
+
+@app.command(rich_help_panel=SET_UP)
+def amend(
+    study: Folder, reason: Annotated[str, typer.Option(help="What changed, and why.")]
+) -> None:
+    """Approve a change to the design after collection has begun."""
+    from sessions import cubicles, fingerprint
+
+    new_print = fingerprint.amend(cubicles.staff_study(study), reason)
+    print(f"New rows will carry fingerprint {new_print}. Run `manyarms cubicle` again on each PC.")
+
+
+@app.command(rich_help_panel=SET_UP)
+def pin(study: Folder) -> None:
+    """Set the PIN that staff type to pause or end a session."""
+    from sessions import cubicles
+
+    staff = cubicles.staff_study(study)
+    cubicles.set_pin(staff, typer.prompt("New PIN", hide_input=True, confirmation_prompt=True))
+    print("The PIN is set. In a session, press Ctrl+Shift+S and type it.")
+
+
+@app.command(rich_help_panel=SET_UP)
+def bank_folder(
+    study: Folder, folder: Annotated[Path, typer.Argument(help="Readable by staff only.")]
+) -> None:
+    """Name the staff-only folder that cubicles hand bank details in to."""
+    from sessions import cubicles
+
+    cubicles.set_bank_folder(cubicles.staff_study(study), folder)
+    print(f"Cubicles will move bank details to {folder}.")
+
+
+@app.command(rich_help_panel=SET_UP)
+def allot(
+    study: Folder, names: Annotated[list[str], typer.Argument(help="Such as c1 c2 c3.")]
+) -> None:
+    """Share the codes out between cubicles."""
+    from sessions import cubicles
+
+    table = cubicles.allot(cubicles.staff_study(study), names)
+    for name in dict.fromkeys([*names, *table["cubicle"]]):
+        print(f"{name}: {' '.join(table['participant'][table['cubicle'] == name])}")
+
+
+@app.command(rich_help_panel=SET_UP)
+def cubicle(
+    study: Folder,
+    name: Annotated[str, typer.Option(help="One of the names given to `allot`.")],
+    to: Annotated[Path, typer.Option(help="A folder on the cubicle's own disk.")],
+    offline: Annotated[bool, typer.Option("--offline", help="The PC has no network.")] = False,
+    bank_folder: Annotated[
+        Path | None, typer.Option(help="The bank folder, if this PC knows it by another path.")
+    ] = None,
+) -> None:
+    """Make or update a cubicle's own copy of the shared study."""
+    from sessions import cubicles
+
+    cubicles.set_up(cubicles.staff_study(study), name, to, offline=offline, bank_folder=bank_folder)
+    print(f'{name} is ready. On its PC: manyarms check "{to}", then manyarms run "{to}"')
+
+
+@app.command(rich_help_panel=LAB)
+def check(
+    study: Folder,
+    display: Annotated[bool, typer.Option(help="Also test the window and a key press.")] = True,
+    screen: ScreenOption = 0,
+) -> None:
+    """Test the protocol, stimuli, folders, fonts, display and keyboard."""
+    from sessions import preflight
+
+    findings = preflight.check(study, display=display, screen=screen)
+    failed = list(findings["result"] == preflight.FAILED)
+    _console().print(_table(findings, alarms=failed))
+    print("Not ready: fix what FAILED." if any(failed) else "Ready.")
+    raise typer.Exit(int(any(failed)))
+
+
+@app.command(rich_help_panel=LAB)
+def run(
+    study: Folder,
+    participant: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Without it, a start screen asks.")
+    ] = None,
+    pilot: Annotated[bool, typer.Option("--pilot", help="In a window; never analysed.")] = False,
+    stay: Annotated[bool, typer.Option("--stay", help="Go to the start screen after.")] = False,
+    screen: ScreenOption = 0,
+) -> None:
+    """Run a session, or resume an unfinished one. Staff menu: Ctrl+Shift+S."""
+    from sessions import launch
+
+    outcomes = launch.run(study, participant, pilot=pilot, stay=stay, screen=screen)
+    for code, outcome in outcomes.items():
+        print(f"{'Pilot' if pilot else code}: {outcome}")
+
+
+@app.command(rich_help_panel=LAB)
+def monitor(
+    study: Folder,
+    once: Annotated[bool, typer.Option("--once", help="Print once and stop.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON once and stop.")] = False,
+) -> None:
+    """Watch every cubicle live, until Ctrl+C."""
+    from rich.live import Live
+
+    from sessions import monitor as watching
+    from sessions.study import Study
+    from tasks.errors import ManyarmsError
+
+    opened, console = Study.open(study), _console()
+
+    def view() -> Table:
+        rows = watching.monitor(opened)
+        return _table(rows, watching.overview(opened), list(rows["attention"] != ""))
+
+    if as_json:
+        print(watching.monitor(opened).to_json(orient="records"))
+    elif once or not console.is_terminal:
+        console.print(view())
+    else:
+        with Live(view(), console=console, auto_refresh=False) as live:
+            while True:
+                time.sleep(2)
+                try:
+                    live.update(view(), refresh=True)
+                except (OSError, ManyarmsError) as error:
+                    live.update(f"Waiting for the study folder: {error}", refresh=True)
+
+
+@app.command(rich_help_panel=LAB)
+def move(
+    study: Folder,
+    code: Code,
+    to: Annotated[str, typer.Option(help="The cubicle's name.")],
+    new_cubicle: Annotated[bool, typer.Option("--new", help="It is a spare PC.")] = False,
+) -> None:
+    """Move a participant to another cubicle, such as from a dead PC."""
+    from sessions import cubicles
+
+    answers = cubicles.move(cubicles.staff_study(study), code, to, new_cubicle=new_cubicle)
+    print(f"{code} can carry on in {to}, after the {answers} answers that have been copied here.")
+
+
+@app.command(rich_help_panel=LAB)
+def merge(
+    study: Folder,
+    copies: Annotated[list[Path], typer.Argument(help="Cubicles' folders, or copies of them.")],
+    bank_details: Annotated[
+        bool, typer.Option("--bank-details", help="Also move bank details out of them.")
+    ] = False,
+) -> None:
+    """Take in the data of cubicles that have no network."""
+    from sessions import cubicles
+
+    rows = cubicles.merge(study, copies, bank_details=bank_details)
+    _console().print(_table(rows, alarms=list(rows["outcome"].str.startswith("conflict"))))
+
+
+@app.command(rich_help_panel=LAB)
+def settle(
+    study: Folder,
+    code: Code,
+    use: Annotated[
+        str | None, typer.Option(help="A folder in conflicts/CODE to use instead.")
+    ] = None,
+) -> None:
+    """Rule on a code that has two different copies. Both are kept."""
+    from sessions import copying, cubicles
+
+    staff = cubicles.staff_study(study)
+    copying.settle(staff, staff.code(code), use)
+    print(f"{code} is paid and analysed from data/{code}.")
+
+
+@app.command(rich_help_panel=LAB)
+def erase(
+    study: Folder,
+    code: Code,
+    copies: Annotated[list[Path] | None, typer.Argument(help="Other copies to erase from.")] = None,
+    yes: Yes = False,
+) -> None:
+    """Erase a participant who withdraws, from every copy."""
+    from sessions import erasing
+
+    if not yes:
+        typer.confirm(f"Erase {code}'s data and bank details, and empty results/?", abort=True)
+    erasing.erase(study, code, copies or ())
+    print(
+        f"{code} is erased. Connected cubicles follow when they next run; offline ones when they "
+        "are merged. Delete any exports or backups yourself."
+    )
+
+
+@app.command(rich_help_panel=LAB)
+def purge(study: Folder, yes: Yes = False) -> None:
+    """Delete all bank details and transfer files, once everyone has been paid."""
+    from sessions import bank
+    from sessions.study import Study
+
+    opened = Study.open(study)
+    if not yes:
+        count = len(bank.bank_details(opened))
+        typer.confirm(f"Has the bank made the payments? Delete {count} accounts?", abort=True)
+    print(f"Deleted {bank.purge_details(opened)} accounts, and the transfer files.")

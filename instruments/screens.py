@@ -1,0 +1,148 @@
+"""The screens of the bomb task and of rating scales."""
+
+from random import Random
+
+from instruments.bomb import BombChoice, BombOutcome, BombStep, boxes_kept
+from instruments.questions import whole_number_problem
+from instruments.scales import Rating
+from tasks.display.screen import Look, Screen, figure
+from tasks.display.shapes import (
+    ACCENT,
+    BAD,
+    CARD,
+    CENTRE,
+    GOOD,
+    INK,
+    LINE,
+    MUTED,
+    Box,
+    Label,
+    Shape,
+    card,
+    shrunk,
+)
+from tasks.display.widgets import Field, Selection, selectable
+
+PANEL = 930
+
+
+def _grid(step: BombStep, collected: int, bomb: int = 0) -> list[Shape]:
+    cells = list(range(step.boxes))
+    if step.random_order:
+        Random(0).shuffle(cells)  # the look only: the bomb is equally likely anywhere in the order
+    pitch = 460 / max(step.rows, step.columns)
+    left, top = 352 - step.columns * pitch / 2, 362 - step.rows * pitch / 2
+    shapes = card(100, 110, 500, 500)
+    for place, cell in enumerate(cells, 1):
+        x, y, side = (
+            left + cell % step.columns * pitch,
+            top + cell // step.columns * pitch,
+            pitch - 4,
+        )
+        colour = BAD if place == bomb else ACCENT if place <= collected else LINE
+        shapes.append(Box(x, y, side, side, colour, side / 7))
+        if place == bomb:
+            shapes += [
+                Box(x + side * 0.2, y + side * 0.28, side * 0.6, side * 0.6, CARD, side),
+                Box(x + side * 0.43, y + side * 0.13, side * 0.14, side * 0.2, CARD, 1),
+            ]
+    return shapes
+
+
+class BombScreen(Screen[BombChoice]):
+    """Static: type a number. Dynamic: start, then stop."""
+
+    def __init__(self, prompt: BombChoice, look: Look) -> None:
+        super().__init__(prompt, look)
+        self.step, self.field, self.collected = prompt.step, Field(), 0
+        self.now = self.started = 0.0
+        self.running = False
+        self.animated = self.step.mode == "dynamic"
+
+    def shapes(self) -> list[Shape]:
+        say = self.look.say
+        shapes = [
+            *self.heading(say("bomb.title")),
+            *_grid(self.step, self.collected),
+            *shrunk(self.paragraph(say(f"bomb.{self.step.mode}"), 190, 130, 26, 520), 1, PANEL, 0),
+            *figure(say("bomb.worth"), self.look.boxes_worth(self.collected), PANEL, 490, "centre"),
+        ]
+        if self.animated:
+            shapes += figure(say("bomb.collected"), str(self.collected), PANEL, 330, "centre")
+            return shapes + self.button("bomb.stop" if self.running else "bomb.start")
+        shapes.append(
+            Label(say("bomb.range", boxes=self.step.boxes), PANEL, 280, 18, MUTED, room=520)
+        )
+        shapes += self.field.shapes(self.look, PANEL, 346, 380)
+        return shapes + self.button("general.confirm", "enter", ready=not self._problem())
+
+    def _problem(self) -> str:
+        return whole_number_problem(self.look.say, 0, self.step.boxes, self.field.typed)
+
+    def on_text(self, text: str) -> None:
+        if not self.animated and not text.isspace():
+            self.field.on_text(text)
+            self.collected = 0 if self._problem() else int(self.field.typed)
+
+    def on_time(self, seconds: float) -> int | None:
+        self.now = seconds
+        if self.running:
+            ticks = int((seconds - self.started) / self.step.interval_seconds)
+            self.collected = min(ticks, self.step.boxes)
+        return self.collected if self.collected == self.step.boxes else None
+
+    def on_key(self, key: str) -> int | None:
+        if not self.animated and key == "enter":
+            self.field.problem = self._problem()
+            return None if self.field.problem else self.collected
+        if self.animated and key == self.look.proceed:
+            if self.running:
+                return self.collected
+            self.running, self.started = True, self.now
+        return None
+
+
+class BombOutcomeScreen(Screen[BombOutcome]):
+    def shapes(self) -> list[Shape]:
+        outcome, say = self.prompt, self.look.say
+        safe = outcome.bomb > outcome.collected
+        verdict, colour = (say("bomb.safe"), GOOD) if safe else (say("bomb.exploded"), BAD)
+        earned = self.look.boxes_worth(boxes_kept(outcome.collected, outcome.bomb))
+        return [
+            *self.heading(say("bomb.title")),
+            *_grid(outcome.step, outcome.collected, outcome.bomb),
+            Label(verdict, PANEL, 210, 26, colour, bold=True, room=560),
+            *figure(say("bomb.collected"), str(outcome.collected), PANEL, 330, "centre"),
+            *figure(say("bomb.earned"), earned, PANEL, 450, "centre"),
+            *self.button(),
+        ]
+
+
+class RatingScreen(Screen[Rating]):
+    def __init__(self, prompt: Rating, look: Look) -> None:
+        super().__init__(prompt, look)
+        self.points = range(prompt.scale.lowest, prompt.scale.highest + 1)
+        self.selection = Selection([str(point) for point in self.points])
+
+    def shapes(self) -> list[Shape]:
+        scale, pitch = self.prompt.scale, min(128, 1100 / len(self.points))
+        width = pitch * len(self.points) - 14
+        left = CENTRE - width / 2
+        shapes = self.heading(scale.title, self.prompt.position)
+        shapes += self.paragraph(self.prompt.item.text, 230, 220, 30)
+        for index, key in enumerate(self.selection.keys):
+            x, chosen = left + index * pitch, index == self.selection.index
+            shapes += selectable(x, 370, pitch - 14, 88, key, chosen)
+            shapes.append(Label(key, x + pitch / 2 - 7, 414, 30, ACCENT if chosen else INK, True))
+        room = width / 2 - 10
+        return [
+            *shapes,
+            Label(scale.lowest_label, left, 488, 19, MUTED, align="left", room=room),
+            Label(scale.highest_label, left + width, 488, 19, MUTED, align="right", room=room),
+            Label(self.look.say("general.pick"), CENTRE, 610, 17, MUTED),
+            *self.button("general.confirm", ready=self.selection.index is not None),
+        ]
+
+    def on_key(self, key: str) -> int | None:
+        index = self.selection.on_key(key, self.look.proceed)
+        return None if index is None else self.points[index]

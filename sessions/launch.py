@@ -1,0 +1,185 @@
+"""`run`: a window, and one participant after another in it."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sessions.courier import Courier
+from sessions.fingerprint import fingerprint, require_unchanged
+from sessions.recorder import Recorder, open_recorder
+from sessions.runner import Closed, Session
+from sessions.status import ONE_PC, Status
+from sessions.study import Study
+from tasks.errors import ManyarmsError
+from tasks.play import Entry, Pages
+
+if TYPE_CHECKING:
+    from sessions.person import Person
+    from tasks.display.window import Window
+
+
+def require_playable(study: Study, *, pilot: bool = False) -> None:
+    if study.protocol.imported or study.simulated:
+        kind = "simulated" if study.simulated else "imported"
+        raise ManyarmsError(f"{study.folder} holds {kind} data. For people, use `manyarms new`.")
+    study.require_stimuli()
+    if not pilot:
+        require_unchanged(study)
+
+
+def require_psychopy() -> None:
+    if not find_spec("psychopy"):
+        raise ManyarmsError('Sessions need PsychoPy. In the manyarms folder: pip install ".[lab]"')
+
+
+def require_allotted(study: Study, code: str) -> None:
+    if code in study.erased:
+        raise ManyarmsError(f"{code} withdrew and was erased. Use a new code.")
+    allotment = study.allotment
+    if allotment and allotment.get(code) != study.cubicle_name:
+        raise ManyarmsError(
+            f"{code} is allotted to {allotment.get(code, 'no cubicle')}. Seat them there, or use "
+            "`manyarms move`."
+        )
+
+
+@contextmanager
+def open_window(study: Study, *, locked: bool, screen: int = 0) -> Iterator[Window]:
+    require_psychopy()
+    import pyglet
+
+    from sessions.screens import typeface_of
+
+    typeface = typeface_of(study)
+    try:
+        screens = len(pyglet.canvas.get_display().get_screens())
+    except Exception as error:  # each platform raises its own kind
+        raise ManyarmsError(
+            f"No display can be opened ({error}). Run this at the PC's desktop."
+        ) from None
+    if not 0 <= screen < screens:
+        raise ManyarmsError(f"There is no screen {screen}. This PC has screens 0 to {screens - 1}.")
+    from tasks.display.window import Window
+
+    window, interval = Window(typeface, locked=locked, screen=screen), sys.getswitchinterval()
+    # Neither a collection of PsychoPy's many objects nor the courier's thread may delay a response.
+    gc.freeze()
+    sys.setswitchinterval(0.0002)
+    try:
+        yield window
+    finally:
+        sys.setswitchinterval(interval)
+        gc.unfreeze()
+        window.close()
+
+
+class Desk:
+    """One PC, while `run` is open on it."""
+
+    def __init__(self, study: Study, pilot: bool) -> None:
+        self.study, self.pilot, self.state = study, pilot, "start screen"
+        self.blank = Status(
+            cubicle=study.cubicle_name or ONE_PC, state="", fingerprint=fingerprint(study)
+        )
+        self.sitting: tuple[Session, Person] | None = None
+        self.courier = Courier(study, self.status)
+        self.outcomes: dict[str, str] = {}
+
+    def status(self) -> Status:
+        sitting = self.sitting
+        paused = self.state == "playing" and sitting and sitting[1].paused_at
+        status = self.blank.model_copy(update={"state": "paused" if paused else self.state})
+        return status.of(sitting[0]) if sitting else status
+
+    def admit(self, code: str, cleanup: ExitStack) -> Recorder:
+        if not self.pilot:
+            self.courier.catch_up(code)
+            require_allotted(self.study, code)
+        return cleanup.enter_context(open_recorder(self.study, code, pilot=self.pilot))
+
+    def seat(self, window: Window, recorder: Recorder) -> None:
+        from sessions.person import Person
+
+        code = recorder.record.code
+        person = Person(self.study, window, code)
+        session = Session(self.study, recorder, person)
+        self.sitting, self.state = (session, person), "playing"
+        try:
+            self.outcomes[code] = session.run()
+        finally:
+            closed = "finished" if recorder.record.finished else "unfinished"
+            self.outcomes.setdefault(code, closed)
+        self.state = "finished"
+
+    def wait_for_participant(self, window: Window, cleanup: ExitStack) -> Recorder:
+        from sessions.person import Person
+
+        person = Person(self.study, window)
+        say = person.look.say
+        self.state = (
+            "finished" if self.sitting and self.sitting[0].saved.finished else "start screen"
+        )
+
+        def problem(typed: str) -> str:
+            known = typed.upper() in map(str.upper, self.study.codes)
+            return "" if known else say("staff.unknown_code")
+
+        while True:
+            typed = person.respond(
+                Entry(self.study.protocol.title, say("staff.start"), "code", problem), inf
+            )
+            try:
+                # Read afresh, because the folder may have changed while the start screen was up.
+                self.study = Study.open(self.study.folder)
+                require_playable(self.study, pilot=self.pilot)
+                return self.admit(self.study.code(typed.value), cleanup)
+            except (ManyarmsError, OSError) as error:
+                person.respond(Pages(f"# {say('staff.call')}\n{error}"), inf)
+
+
+def run(
+    study: Study | Path | str,
+    participant: str | None = None,
+    *,
+    pilot: bool = False,
+    stay: bool = False,
+    screen: int = 0,
+) -> dict[str, str]:
+    """Run or resume a session. Returns each code's outcome: finished, unfinished or declined.
+
+    Without a participant, or with `stay`, a start screen takes one code after another until the
+    staff close it (Ctrl+Shift+S). A pilot runs in an ordinary window and is never analysed.
+
+    >>> manyarms.run("my-study", "KDW472")
+    """
+    study = Study.open(study)
+    require_playable(study, pilot=pilot)
+    if pilot and participant is None:
+        participant = study.codes[0]
+    desk = Desk(study, pilot)
+    with ExitStack() as program, ExitStack() as sitting, suppress(Closed):
+        # A code is refused before the window opens, where the staff can read why.
+        recorder = desk.admit(study.code(participant), sitting) if participant else None
+        if not pilot:
+            program.enter_context(desk.courier)
+        program.callback(setattr, desk, "state", "closed")
+        window = program.enter_context(open_window(study, locked=not pilot, screen=screen))
+        while True:
+            desk.seat(window, recorder or desk.wait_for_participant(window, sitting))
+            sitting.close()
+            recorder = None
+            if participant and not stay:
+                break
+    if desk.courier.problem:
+        print(
+            f"The data are safe on this PC, but not yet copied: {desk.courier.problem}",
+            file=sys.stderr,
+        )
+    return desk.outcomes

@@ -1,0 +1,137 @@
+"""The player who sits at the window, and the staff menu that can interrupt them."""
+
+from collections.abc import Callable
+from math import inf
+from time import perf_counter, sleep
+
+from sessions.runner import Closed, StaffCall, WrapUp
+from sessions.screens import SCREENS, look_of
+from sessions.study import Study
+from tasks.display.keys import STAFF
+from tasks.display.screen import Screen
+from tasks.display.window import Window
+from tasks.play import Entry, Pages, Question, Response
+
+POLL_SECONDS = 0.0004  # input is stamped when it is fetched, so this bounds the timing error
+PIN_SECONDS = 30
+WRONG_PIN_SECONDS = 1.0
+
+
+class Person:
+    def __init__(self, study: Study, window: Window, code: str = "") -> None:
+        """Without a code there is no session to wrap up, as on the start screen."""
+        self.study, self.window, self.code = study, window, code
+        condition = study.assignment(code).condition if code else None
+        self.look = look_of(study.materials.wording(code, condition), window.painter.typeface)
+        self.notify: Callable[[str, str], None] = lambda event, detail: None
+        window.notify = lambda event, detail: self.notify(event, detail)
+        self.paused_at: float | None = None
+        self._paused_for = 0.0
+        self._with_staff = False
+
+    def clock(self) -> float:
+        return (self.paused_at or perf_counter()) - self._paused_for
+
+    def describe(self) -> str:
+        width, height = self.window.size
+        return f"window {width}x{height} at {self.window.refresh_rate:g} Hz"
+
+    def respond(self, prompt: object, seconds: float) -> Response:
+        if not isinstance(prompt, StaffCall):
+            return self._present(SCREENS[type(prompt)](prompt, self.look), seconds)
+        self._pause()
+        try:
+            self.respond(Pages(prompt.text), inf)
+            while not self._admits_staff():
+                self.respond(Pages(prompt.text), inf)
+        finally:
+            self._resume()
+        return Response(True)
+
+    def watch(self, prompt: object, seconds: float) -> None:
+        self._present(SCREENS[type(prompt)](prompt, self.look), seconds, listening=False)
+
+    def _present(self, screen: Screen, seconds: float, listening: bool = True) -> Response:
+        window, asked = self.window, perf_counter()
+        shown = window.show(screen.shapes())
+        # The flip is due at the first refresh after the request; each further one is a frame lost.
+        dropped = max(int((shown - asked) * window.refresh_rate - 0.25), 0)
+        self._drop_earlier_input()
+        onset = shown - self._paused_for
+        while True:
+            window.poll()
+            if window.close_requested:
+                raise Closed
+            value, device, changed = None, "timer", False
+            now = perf_counter() - self._paused_for - onset
+            while window.inputs and value is None:
+                device, what, time = window.inputs.popleft()
+                now, changed = time - self._paused_for - onset, True
+                if now > seconds:
+                    break
+                if device == "text":
+                    screen.on_text(what)
+                elif what == STAFF:
+                    self._staff_menu()
+                elif listening:
+                    value = screen.on_key(what)
+            if value is None and screen.animated:
+                value, device = screen.on_time(perf_counter() - self._paused_for - onset), "timer"
+            if value is not None:
+                return Response(value, now, device, dropped)
+            if now > seconds:
+                return Response(None, dropped_frames=dropped)
+            if (changed or screen.animated) and (shapes := screen.shapes()) != window.shapes:
+                window.show(shapes)
+            sleep(POLL_SECONDS)
+
+    def _drop_earlier_input(self) -> None:
+        """What was pressed before the screen appeared is no answer to it."""
+        self.window.poll()
+        for _ in range(len(self.window.inputs)):
+            if (earlier := self.window.inputs.popleft()).value == STAFF:
+                self.window.inputs.append(earlier)
+
+    def _pause(self) -> None:
+        self.paused_at = self.paused_at or perf_counter()
+
+    def _resume(self) -> None:
+        if self.paused_at:
+            self._paused_for += perf_counter() - self.paused_at
+        self.paused_at = None
+
+    def _admits_staff(self) -> bool:
+        lab, say = self.study.lab, self.look.say
+        if not lab.pin_hash:
+            return True
+        pin = self.respond(Entry(say("staff.title"), say("staff.pin"), secret=True), PIN_SECONDS)
+        if pin.value and lab.accepts(pin.value):
+            return True
+        if pin.value:
+            self.notify("wrong_pin", "")
+            sleep(WRONG_PIN_SECONDS)
+        return False
+
+    def _staff_menu(self) -> None:
+        """Clocks stop only once the PIN is right, so the chord alone buys no time."""
+        if self._with_staff:
+            return
+        self._with_staff, say = True, self.look.say
+        try:
+            if not self._admits_staff():
+                return
+            self.notify("paused", "")
+            # Skipping ahead would lose an answer that is still waiting to be saved.
+            can_wrap_up = self.code and not self.paused_at
+            actions = ("resume", "close", "wrap_up") if can_wrap_up else ("resume", "close")
+            self._pause()
+            options = tuple(say(f"staff.{action}") for action in actions)
+            menu = Question(say("staff.title"), say("staff.paused"), options)
+            action = actions[self.respond(menu, inf).value]
+            self.notify("closed" if action == "close" else "unpaused", "")
+            if can_wrap_up or not self.code:
+                self._resume()
+            if action != "resume":
+                raise Closed if action == "close" else WrapUp
+        finally:
+            self._with_staff = False

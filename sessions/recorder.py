@@ -1,0 +1,180 @@
+"""Writes each row to disk before the session goes on."""
+
+import csv
+import io
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from tasks.tables import escape_cell
+
+from sessions import fingerprint
+from sessions.disk import replace_file, sync_folder
+from sessions.records import (
+    COLUMNS,
+    HEADER,
+    Header,
+    Record,
+    as_recorded,
+    heading,
+    read_record,
+    table_path,
+    whole_lines,
+)
+from sessions.study import Study
+from tasks.errors import ManyarmsError
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")
+
+
+@cache
+def _software() -> str:
+    return f"manyarms {version('manyarms')}"
+
+
+class Recorder:
+    """Nothing touches the disk until `begin`, so someone who declines leaves no trace."""
+
+    def __init__(
+        self,
+        folder: Path,
+        record: Record,
+        stamp: Mapping[str, object],
+        *,
+        durable: bool,
+        pilot: bool,
+    ) -> None:
+        self.folder, self.record, self.stamp = folder, record, stamp
+        self.durable, self.pilot = durable, pilot
+        self.begun = (folder / HEADER).exists()
+        self._sizes: dict[str, int] = {}
+
+    def begin(self) -> None:
+        if not self.begun:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            header = self.record.header.model_dump_json(indent=1).encode()
+            replace_file(self.folder / HEADER, header, durable=self.durable)
+            if self.durable:
+                sync_folder(self.folder.parent)
+        self.begun = True
+
+    def append(self, table: str, cells: Mapping[str, object]) -> None:
+        """On an OSError nothing was recorded, and the call can be repeated."""
+        given = {"time": _now(), **self.stamp, **cells}
+        # One row is one line, which is what lets a half-written row be recognised.
+        row = {
+            column: "" if given.get(column) is None else " ".join(str(given[column]).splitlines())
+            for column in COLUMNS[table]
+        }
+        line = io.StringIO()
+        csv.writer(line, lineterminator="\n").writerow(map(escape_cell, row.values()))
+        self._write(table, line.getvalue().encode())
+        self.record.tables[table].append(row)
+
+    def _write(self, table: str, line: bytes) -> None:
+        path = table_path(self.folder, self.record.code, table)
+        if table not in self._sizes:
+            content = path.read_bytes() if path.exists() else b""
+            if len(whole_lines(content)) > len(content):
+                replace_file(path, whole_lines(content))
+            self._sizes[table] = len(whole_lines(content))
+        size = self._sizes[table]
+        content = line if size else heading(table) + line
+        # Opening by name each time notices a folder that was moved or deleted meanwhile.
+        with path.open("r+b" if size else "wb", buffering=0) as file:
+            try:
+                if file.seek(0, os.SEEK_END) != size:
+                    file.truncate(file.seek(size))
+                while file.tell() < size + len(content):
+                    file.write(content[file.tell() - size :])
+                if self.durable:
+                    os.fsync(file.fileno())
+                    if not size:
+                        sync_folder(self.folder)
+            except OSError:
+                file.truncate(size)
+                raise
+        self._sizes[table] = size + len(content)
+
+
+@contextmanager
+def holding(study: Study, code: str) -> Iterator[None]:
+    """Only one program at a time may write a code's files. A killed program's lock ends with it."""
+    (study.folder / ".locks").mkdir(exist_ok=True)
+    lock = FileLock(study.folder / ".locks" / code, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ManyarmsError(f"{code} is in a session now. Close that window first.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def open_recorder(
+    study: Study, code: str, *, durable: bool = True, pilot: bool = False
+) -> Iterator[Recorder]:
+    """Begin or resume a code's record. A pilot's is always new, and kept under pilot/."""
+    files = fingerprint.file_digests(study)
+    header = Header(
+        participant=code,
+        condition=study.assignment(code).condition,
+        started=_now(),
+        simulated=study.simulated,
+        software=_software(),
+        fingerprint=fingerprint.digest(files),
+        files=files,
+        assignment=fingerprint.assignment_digest(study, code),
+        payment=study.protocol.payment,
+    )
+    stamp = {
+        "participant": code,
+        "condition": header.condition,
+        "cubicle": study.cubicle_name,
+        "simulated": int(study.simulated),
+        "fingerprint": header.fingerprint,
+    }
+    if pilot:
+        (study.folder / "pilot").mkdir(exist_ok=True)
+        folder = Path(
+            tempfile.mkdtemp(prefix=f"{header.started[:10]}-", dir=study.folder / "pilot")
+        )
+        yield Recorder(folder, Record(header), stamp, durable=durable, pilot=True)
+        return
+    with holding(study, code):
+        folder = study.data / code
+        yield Recorder(folder, _resumed(folder, header), stamp, durable=durable, pilot=False)
+
+
+def _resumed(folder: Path, fresh: Header) -> Record:
+    code = fresh.participant
+    if not (folder / HEADER).exists():
+        if any(folder.glob("*.csv")):
+            raise ManyarmsError(f"{folder} has data but no {HEADER}. Restore it from a copy.")
+        return Record(fresh)
+    record = read_record(folder)
+    if record.finished:
+        raise ManyarmsError(f"{code} has already finished. Use a new code for a new participant.")
+    if (record.header.assignment, record.header.payment) != (fresh.assignment, fresh.payment):
+        raise ManyarmsError(
+            f"{code}'s condition, stimuli or payment changed after their session began. Undo the "
+            "change to the roster, stimuli or protocol, and they can resume."
+        )
+    for table in COLUMNS:
+        path = table_path(folder, code, table)
+        if path.exists() and not as_recorded(path.read_bytes(), table):
+            raise ManyarmsError(
+                f"{path} was saved by another program in mid-session, so rows cannot be added to "
+                "it. Restore it from a copy."
+            )
+    return record

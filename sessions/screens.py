@@ -1,0 +1,82 @@
+"""Which screen shows each prompt, and the screens that belong to the session itself."""
+
+from collections.abc import Callable
+from typing import Any
+
+from instruments.bomb import BombChoice, BombOutcome
+from instruments.scales import Rating
+from instruments.screens import BombOutcomeScreen, BombScreen, RatingScreen
+from sessions.materials import Wording
+from sessions.runner import Receipt
+from sessions.study import Study
+from tasks.bandit.rules import BanditTurn
+from tasks.bandit.screen import BanditScreen, banners_picture
+from tasks.display.screen import Look, Screen
+from tasks.display.shapes import ACCENT, CENTRE, LINE, MUTED, Box, Label, Shape, card
+from tasks.display.typeface import Typeface
+from tasks.display.widgets import EntryScreen, PagesScreen, QuestionScreen
+from tasks.horizon.rules import HorizonTurn
+from tasks.horizon.screen import HorizonScreen, forced_picture, horizons_picture, machines_picture
+from tasks.play import Entry, Pages, Question
+
+
+class ReceiptScreen(Screen[Receipt]):
+    def shapes(self) -> list[Shape]:
+        say, lines = self.look.say, self.prompt.lines
+        height = 230 + 52 * len(lines)
+        top, left, right = 310 - height / 2, 320, 960
+        shapes = card(left - 56, top, right - left + 112, height, radius=18)
+        shapes.append(
+            Label(say("earnings.title"), left, top + 62, 34, bold=True, align="left", room=640)
+        )
+        y = top + 132
+        for label, amount in lines:
+            shapes.append(Label(label, left, y, 23, align="left", room=470))
+            shapes.append(Label(amount, right, y, 23, align="right", room=160))
+            y += 52
+        return [
+            *shapes,
+            Box(left, y - 14, right - left, 2, LINE),
+            Label(say("earnings.total"), left, y + 36, 30, bold=True, align="left", room=340),
+            Label(self.prompt.total, right, y + 36, 36, ACCENT, True, "right", room=290),
+            Label(say("earnings.code"), CENTRE, top + height + 36, 19, MUTED),
+            *self.button(),
+        ]
+
+
+SCREENS: dict[type, Callable[[Any, Look], Screen]] = {
+    Pages: PagesScreen,
+    Question: QuestionScreen,
+    Entry: EntryScreen,
+    BanditTurn: BanditScreen,
+    HorizonTurn: HorizonScreen,
+    BombChoice: BombScreen,
+    BombOutcome: BombOutcomeScreen,
+    Rating: RatingScreen,
+    Receipt: ReceiptScreen,
+}
+PICTURES = {
+    "banners": banners_picture,
+    "machines": machines_picture,
+    "forced": forced_picture,
+    "horizons": horizons_picture,
+}
+
+
+def typeface_of(study: Study) -> Typeface:
+    return Typeface(study.folder / study.protocol.font if study.protocol.font else None)
+
+
+def look_of(wording: Wording, typeface: Typeface) -> Look:
+    protocol = wording.protocol
+    return Look(
+        say=wording.say,
+        key_name=wording.key_name,
+        boxes_worth=lambda boxes: wording.money(protocol.payment.earnings(boxes=boxes).bomb),
+        typeface=typeface,
+        proceed=protocol.keys.proceed,
+        bandit_keys=protocol.keys.bandit[: protocol.arms],
+        horizon_keys=protocol.keys.horizon,
+        horizons=protocol.horizon.horizons if protocol.horizon else (1, 6),
+        picture=lambda name, look: PICTURES[name](look),
+    )

@@ -1,0 +1,143 @@
+"""The files under stimuli/: drawing, writing and reading them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tasks.tables import read_table, to_numbers, write_table
+
+from sessions.protocol import Protocol
+from tasks.bandit.design import BanditStep, draw_rewards
+from tasks.bandit.sets import draw_sets
+from tasks.errors import ManyarmsError
+from tasks.horizon.design import FORCED_TRIALS, SCHEDULE_COLUMNS, HorizonStep, draw_schedule
+from tasks.settings import read_text
+
+SETS, DRAWN_WITH = "stimuli/sets.csv", "stimuli/drawn-with.json"
+PRACTICE = "practice"
+PRACTICE_ROUNDS = 100
+REDRAW = "Run `manyarms draw` to draw the stimuli again"
+
+
+def seeded(protocol: Protocol, purpose: str) -> np.random.Generator:
+    return np.random.default_rng([protocol.seed, *purpose.encode()])
+
+
+def schedule_path(folder: Path, code: str) -> Path:
+    return folder / "stimuli" / "horizon" / f"{code}.csv"
+
+
+def _settings(protocol: Protocol) -> dict[str, object]:
+    """The settings that the stimuli depend on."""
+    settings: dict[str, object] = {}
+    if protocol.steps_of(BanditStep):
+        settings["bandit"] = protocol.bandit.model_dump(mode="json")
+    if protocol.horizon:
+        drawn = {"games", "horizons", "differences", "anchors", "sd"}
+        settings["horizon"] = protocol.horizon.model_dump(mode="json", include=drawn)
+    return settings
+
+
+def draw_stimuli(folder: Path, protocol: Protocol) -> None:
+    (folder / "stimuli").mkdir(exist_ok=True)
+    if lengths := [length for step in protocol.steps_of(BanditStep) for length in step.lengths]:
+        sets = draw_sets(protocol.bandit, lengths, seeded(protocol, "sets"))
+        practice = draw_rewards(protocol.bandit, PRACTICE_ROUNDS, seeded(protocol, PRACTICE))
+        write_sets(folder / SETS, sets | {PRACTICE: practice})
+    (folder / DRAWN_WITH).write_text(json.dumps(_settings(protocol)) + "\n", encoding="utf-8")
+
+
+def draw_schedules(folder: Path, protocol: Protocol, codes: Iterable[str]) -> None:
+    if protocol.horizon:
+        for code in codes:
+            schedule = draw_schedule(protocol.horizon, seeded(protocol, f"horizon/{code}"))
+            schedule_path(folder, code).parent.mkdir(exist_ok=True)
+            write_table(schedule.astype({"forced_side": "Int64"}), schedule_path(folder, code))
+
+
+def write_sets(path: Path, sets: Mapping[str, np.ndarray]) -> None:
+    rows = [(name, n, *row) for name, table in sets.items() for n, row in enumerate(table, 1)]
+    arms = [f"arm{arm}" for arm in range(1, len(rows[0]) - 1)]
+    path.parent.mkdir(exist_ok=True)
+    write_table(pd.DataFrame(rows, columns=["set", "round", *arms]), path)
+
+
+def _numbers(table: pd.DataFrame, columns: Iterable[str], path: Path) -> pd.DataFrame:
+    numbers = pd.DataFrame({column: to_numbers(table[column]) for column in columns})
+    for column, values in numbers.items():
+        for line in table.index[values.isna() & (table[column] != "")][:1]:
+            cell = table.at[line, column]
+            raise ManyarmsError(f"{path}, line {line}: {column} is '{cell}'. Give a number.")
+    return numbers
+
+
+def read_sets(path: Path, arms: int) -> dict[str, np.ndarray]:
+    columns = ["round", *(f"arm{arm}" for arm in range(1, arms + 1))]
+    table, sets = read_table(path, required=("set", *columns)), {}
+    for name, rows in _numbers(table, columns, path).groupby(table["set"], sort=False):
+        rewards = rows.sort_values("round").to_numpy(float)
+        if not np.array_equal(rewards[:, 0], np.arange(1, len(rows) + 1)):
+            raise ManyarmsError(f"{path}: set '{name}' must have each round once, counting from 1.")
+        rewards = rewards[:, 1:]
+        sets[str(name)] = rewards.astype(np.int64) if (rewards % 1 == 0).all() else rewards
+    return sets
+
+
+def read_schedule(path: Path, step: HorizonStep) -> pd.DataFrame:
+    if not path.exists():
+        raise ManyarmsError(f"{path} is missing. Restore it. {REDRAW} if no one has played yet.")
+    table = _numbers(read_table(path, required=SCHEDULE_COLUMNS), SCHEDULE_COLUMNS, path)
+    table = table.sort_values(["game", "trial"])
+    whole, games = table.drop(columns="forced_side"), table.groupby("game")
+    sound = (
+        ((whole % 1 == 0) & (whole >= 0)).all(axis=1)
+        & (table["game"] == games.ngroup() + 1)
+        & (table["trial"] == games.cumcount() + 1)
+        & (games["trial"].transform("size") == FORCED_TRIALS + table["horizon"])
+        & table["horizon"].isin(step.horizons)
+        & np.where(
+            table["trial"] > FORCED_TRIALS,
+            table["forced_side"].isna(),
+            table["forced_side"].isin([0, 1]),
+        )
+    )
+    if not sound.all() or games.ngroups != step.games:
+        where = f", line {sound.idxmin()}" if not sound.all() else ""
+        raise ManyarmsError(f"{path}{where}: the games do not fit the protocol. {REDRAW}.")
+    return table.astype(dict.fromkeys(whole.columns, np.int64)).reset_index(drop=True)
+
+
+def require_drawn(folder: Path, protocol: Protocol) -> None:
+    """Refuse stimuli that were drawn before the protocol's settings were edited."""
+    try:
+        drawn = json.loads(read_text(folder / DRAWN_WITH))
+    except ValueError:
+        drawn = {}
+    for task, settings in _settings(protocol).items():
+        if drawn.get(task) != settings:
+            raise ManyarmsError(
+                f"{folder}: the {task} settings differ from the stimuli's. {REDRAW}."
+            )
+
+
+def require_enough(path: Path, protocol: Protocol, tables: Mapping[str, np.ndarray]) -> None:
+    """Refuse reward tables that are too short for the games, or that hold impossible rewards."""
+    design = protocol.bandit
+    for step in protocol.steps_of(BanditStep):
+        needed = dict.fromkeys(tables or ["set1"], max(step.lengths)) | {
+            PRACTICE: step.practice_rounds
+        }
+        for name, rounds in needed.items():
+            if (have := len(tables.get(name, ()))) < rounds:
+                raise ManyarmsError(
+                    f"{path}: set '{name}' has {have} rounds of {rounds}. {REDRAW}."
+                )
+    for name, table in tables.items():
+        possible = (table % 1 == 0) & (table >= design.lowest) & (table <= design.highest)
+        for played, arm in np.argwhere(~possible)[:1]:
+            raise ManyarmsError(
+                f"{path}: set '{name}', round {played + 1}, arm{arm + 1} is {table[played, arm]}. "
+                f"Give a whole number from {design.lowest} to {design.highest}."
+            )

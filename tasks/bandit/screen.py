@@ -1,0 +1,120 @@
+"""The bandit's screen: the banners, the last reward, the running total and every earlier round."""
+
+from functools import lru_cache
+from math import ceil
+
+from tasks.bandit.rules import BanditTurn, Play
+from tasks.display.screen import Look, Screen, figure, key_cap, progress_bar
+from tasks.display.shapes import (
+    BAD,
+    CARD,
+    CENTRE,
+    FAINT,
+    INK,
+    MUTED,
+    Box,
+    Label,
+    Shape,
+    card,
+    shrunk,
+    tint,
+)
+
+# Dark enough for white text. Letters and places, not colour alone, tell the banners apart.
+COLOURS = (
+    *("#0B6FB8", "#B85C00", "#8E3FA8", "#0A7D62", "#B8325A"),
+    *("#5B6770", "#7A6A00", "#3D44A8", "#7A4630"),
+)
+BANNER_TOP, BANNER_HEIGHT = 184, 196
+HISTORY_LENGTH = 200
+
+
+def banner_span(button: int, buttons: int) -> tuple[float, float]:
+    """The banner's left edge and width."""
+    gap = 40 if buttons <= 4 else 14
+    width = min((1160 - gap * (buttons - 1)) / buttons, 360)
+    return CENTRE - (buttons * (width + gap) - gap) / 2 + button * (width + gap), width
+
+
+def _banners(look: Look, last: Play | None) -> list[Shape]:
+    shapes: list[Shape] = []
+    names, top = look.say("bandit.names").split(), BANNER_TOP
+    for button, key in enumerate(look.bandit_keys):
+        left, width = banner_span(button, len(look.bandit_keys))
+        middle, colour, room = left + width / 2, COLOURS[button], width - 24
+        name = look.say("bandit.banner", name=names[button])
+        shapes += [
+            Box(left, top, width, BANNER_HEIGHT, colour, 18, key),
+            Label(name, middle, top + 58, 36, CARD, bold=True, room=room),
+            *key_cap(look.key_name(key), middle, top + BANNER_HEIGHT + 26),
+        ]
+        if last and last[0] == button:
+            pill, reward = min(room, 230), look.say("bandit.reward", reward=last[1])
+            shapes += [
+                Box(middle - pill / 2, top + 110, pill, 58, CARD, 29),
+                Label(reward, middle, top + 139, 30, colour, bold=True, room=pill - 20),
+            ]
+    return shapes
+
+
+@lru_cache(maxsize=2000)
+def _chip(place: int, places: int, play: Play | None, name: str) -> tuple[Shape, ...]:
+    columns = 10 if places <= 20 else 20 if places <= 120 else 25
+    rows = ceil(places / columns)
+    width, height = 1124 / columns, min(200 / rows, 64)
+    x = 80 + place % columns * width
+    y = 588 - rows * height / 2 + place // columns * height
+    box = Box(x, y, width - 4, height - 4, FAINT, 6)
+    if play is None:
+        return (box,)
+    button, reward = play
+    colour = MUTED if button is None else COLOURS[button]
+    text = "–" if button is None else f"{name} {reward}"
+    size, middle = (
+        min(height * 0.42, 22) if rows < 7 else 13,
+        (x + box.width / 2, y + box.height / 2),
+    )
+    label = Label(text, *middle, size, colour, bold=True, room=box.width - 4)
+    return box._replace(colour=tint(colour)), label
+
+
+class BanditScreen(Screen[BanditTurn]):
+    def shapes(self) -> list[Shape]:
+        turn, say = self.prompt, self.look.say
+        played, last = len(turn.history), turn.history[-1] if turn.history else None
+        day = say("bandit.round", round=played + turn.open, rounds=turn.rounds)
+        phase = say("bandit.practice" if turn.practice else "bandit.main")
+        shapes = [
+            *figure(phase, day, 60, 38, "left"),
+            *figure(say("bandit.total"), str(turn.total), 1220, 38, "right"),
+            *progress_bar(106, played / turn.rounds),
+            *_banners(self.look, last),
+            *self._history(),
+        ]
+        if turn.finished:
+            outcome = say("bandit.finished", total=turn.total)
+            return [*shapes, Label(outcome, CENTRE, 147, 24, bold=True), *self.button(y=56)]
+        missed = last is not None and last[0] is None
+        if turn.open or missed:
+            cue = say("bandit.missed" if missed else "bandit.choose")
+            shapes.append(Label(cue, CENTRE, 147, 24, BAD if missed else INK))
+        return shapes
+
+    def _history(self) -> list[Shape]:
+        turn, names = self.prompt, self.look.say("bandit.names").split()
+        shapes = card(60, 442, 1160, 258)
+        shapes.append(Label(self.look.say("bandit.history"), 80, 466, 16, MUTED, align="left"))
+        places, recent = min(turn.rounds, HISTORY_LENGTH), turn.history[-HISTORY_LENGTH:]
+        for place in range(places):
+            play = recent[place] if place < len(recent) else None
+            shapes += _chip(place, places, play, names[play[0] or 0] if play else "")
+        return shapes
+
+    def on_key(self, key: str) -> object:
+        if self.prompt.finished:
+            return super().on_key(key)
+        return self.look.bandit_keys.index(key) if key in self.look.bandit_keys else None
+
+
+def banners_picture(look: Look) -> list[Shape]:
+    return shrunk(_banners(look, None), 0.755, CENTRE, 36 - BANNER_TOP * 0.755)

@@ -1,0 +1,1 @@
+"""The window, input and widgets that all screens share. Only `window` needs PsychoPy."""

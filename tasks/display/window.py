@@ -1,0 +1,147 @@
+"""The PsychoPy window: shows shapes, queues time-stamped input, and keeps the focus."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import NamedTuple
+
+import pyglet
+from psychopy import logging, visual
+from pyglet import gl
+from pyglet.window import key, mouse
+
+from tasks.display.grab import take_input
+from tasks.display.keys import NAMES, key_name
+from tasks.display.painter import Painter
+from tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
+from tasks.display.typeface import Typeface
+
+REGRAB_SECONDS = 0.25
+
+
+class Input(NamedTuple):
+    device: str
+    """"key", "mouse" or "text"."""
+    value: str
+    time: float
+
+
+class Window:
+    def __init__(self, typeface: Typeface, *, locked: bool, screen: int = 0) -> None:
+        """A locked window is full screen and keeps the input; any other is for piloting."""
+        logging.console.setLevel(logging.ERROR)
+        self.psychopy = visual.Window(
+            size=(WIDTH, HEIGHT),
+            fullscr=locked,
+            screen=screen,
+            units="height",
+            color=PAPER,
+            allowGUI=True,
+            checkTiming=False,
+            gammaErrorPolicy="ignore",
+            autoLog=False,
+            title="manyarms",
+        )
+        self.handle, self.locked = self.psychopy.winHandle, locked
+        self.handle.set_mouse_visible(True)
+        self.size = (int(self.psychopy.frameBufferSize[0]), int(self.psychopy.frameBufferSize[1]))
+        self.refresh_rate = self._refresh_rate()
+        self.painter = Painter(self.size, typeface)
+        self.sheet = pyglet.image.Texture.create(
+            *self.size, min_filter=gl.GL_NEAREST, mag_filter=gl.GL_NEAREST
+        )
+        self.inputs: deque[Input] = deque()
+        self.shapes: Sequence[Shape] = ()
+        self.notify: Callable[[str, str], None] = lambda event, detail: None
+        self.close_requested = False
+        self._exposed = self._grabbed = False
+        self._lost_at: float | None = None
+        self._tried_at = 0.0
+        self.handle.push_handlers(self)
+
+    def _refresh_rate(self) -> float:
+        mode = self.handle.screen.get_mode()
+        return float(mode.rate) if mode and mode.rate and 24 <= mode.rate <= 500 else 60.0
+
+    def show(self, shapes: Sequence[Shape]) -> float:
+        """Returns the time of the flip."""
+        self.shapes = shapes
+        gl.glBindTexture(self.sheet.target, self.sheet.id)
+        gl.glPixelStorei(gl.GL_UNPACK_ROW_LENGTH, 0)
+        for (left, top, _, _), patch in self.painter.patches(shapes):
+            pixels = (gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, patch.tobytes())
+            gl.glTexSubImage2D(self.sheet.target, 0, left, top, *patch.size, *pixels)
+        self.psychopy.setScale("norm")
+        gl.glUseProgram(0)
+        gl.glDisable(gl.GL_BLEND)
+        gl.glColor4f(1, 1, 1, 1)
+        self.sheet.blit(-1, 1, width=2, height=-2)  # images run top down, OpenGL bottom up
+        self.psychopy.flip(clearBuffer=False)
+        self._exposed = False
+        return perf_counter()
+
+    def poll(self) -> None:
+        self.handle.dispatch_events()
+        if self._exposed:
+            self.show(self.shapes)
+        wanting = self.locked and (self._lost_at is not None or not self._grabbed)
+        if wanting and perf_counter() - self._tried_at > REGRAB_SECONDS:
+            self._tried_at = perf_counter()
+            self._grabbed = take_input(self.handle)
+
+    def close(self) -> None:
+        self.psychopy.close()
+
+    # pyglet's handlers. Returning True keeps an event from pyglet and PsychoPy, which would
+    # otherwise close the window on Escape.
+
+    def on_key_press(self, symbol: int, modifiers: int) -> bool:
+        if name := key_name(symbol, modifiers):
+            self.inputs.append(Input("key", name, perf_counter()))
+        return True
+
+    def on_key_release(self, symbol: int, modifiers: int) -> None:
+        # On X11 pyglet filters auto-repeat by symbol. Letting go of Shift first changes the symbol,
+        # which would leave the key "held" and swallow its next press.
+        held = getattr(self.handle, "pressed_keys", set())
+        held -= {other for other in held if NAMES.get(other) == NAMES.get(symbol)}
+
+    def on_text(self, text: str) -> bool:
+        if text.isprintable():
+            self.inputs.append(Input("text", text, perf_counter()))
+        return True
+
+    def on_text_motion(self, motion: int) -> bool:
+        if motion == key.MOTION_BACKSPACE:
+            self.inputs.append(Input("text", "\b", perf_counter()))
+        return True
+
+    on_text_motion_select = on_text_motion  # Backspace with Shift still down
+
+    def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> bool:
+        now = perf_counter()
+        density = self.size[0] / self.handle.width  # 2 on a Retina screen
+        across, down = self.painter.to_sheet(x * density, self.size[1] - y * density)
+        for box in self.shapes if button == mouse.LEFT else ():
+            if isinstance(box, Box) and box.key and box.holds(across, down):
+                self.inputs.append(Input("mouse", box.key, now))
+                break
+        return True
+
+    def on_close(self) -> bool:
+        self.close_requested = not self.locked
+        return True
+
+    def on_expose(self) -> None:
+        self._exposed = bool(self.shapes)
+
+    def on_deactivate(self) -> None:
+        getattr(self.handle, "pressed_keys", set()).clear()
+        if self.locked and self._grabbed and self._lost_at is None:
+            self._lost_at = perf_counter()
+            self.notify("focus_lost", "")
+
+    def on_activate(self) -> None:
+        if self._lost_at is not None:
+            away, self._lost_at = perf_counter() - self._lost_at, None
+            self.notify("focus_regained", f"{away:.3f} s")

@@ -1,0 +1,90 @@
+"""What the rules of any step need: someone to ask, somewhere to record, and the words to use.
+
+Rules describe each moment as a prompt, which is plain data. A window draws it; a simulated
+participant reads it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Response:
+    value: Any
+    """None when the deadline passed."""
+    rt: float | None = None
+    device: str = ""
+    dropped_frames: int = 0
+
+    @property
+    def cells(self) -> dict[str, object]:
+        return {
+            "rt": None if self.rt is None else f"{self.rt:.4f}",
+            "device": self.device,
+            "timed_out": int(self.value is None),
+            "dropped_frames": self.dropped_frames,
+        }
+
+
+@dataclass(frozen=True)
+class Pages:
+    """Text to read. `# ` starts a title, `---` a page, and `[picture: NAME]` adds a picture."""
+
+    text: str
+    choices: tuple[str, ...] = ()
+    """If given, the last page ends with these, and the response is the index chosen."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """The response is the index of an option."""
+
+    title: str
+    text: str
+    options: tuple[str, ...]
+    item: str = ""
+    position: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The response is typed text that `problem` has no complaint about."""
+
+    title: str
+    text: str
+    item: str = ""
+    problem: Callable[[str], str] = lambda typed: ""
+    secret: bool = False
+    position: tuple[int, int] | None = None
+
+
+class Stage(Protocol):
+    """One step's view of the session."""
+
+    def ask(self, prompt: object, deadline: float | None = None) -> Response: ...
+
+    def show(self, prompt: object, seconds: float) -> None:
+        """Hold the prompt on screen, taking no response."""
+
+    def rows(self, table: str) -> Sequence[Row]:
+        """What this step has recorded so far, before any interruption too."""
+
+    def record(self, table: str, cells: Mapping[str, object]) -> None:
+        """Return only when the row is on disk."""
+
+    def say(self, key: str, **values: object) -> str:
+        """The study's wording for `key`."""
+
+    def report(self, done: int, total: int) -> None:
+        """Tell the monitor how far the step has come."""
+
+
+def answers(stage: Stage) -> dict[str, str]:
+    return {row["item"]: row["value"] for row in stage.rows("answers")}
+
+
+def points(rows: Sequence[Row]) -> int:
+    return sum(int(row["reward"] or 0) for row in rows)

@@ -1,0 +1,104 @@
+"""Settings that researchers edit in TOML files, and plain messages when they get one wrong."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from tasks.errors import ManyarmsError
+
+MAX_TEXT_BYTES = 1_000_000
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                nearest = get_close_matches(key.lower(), cls.model_fields, n=1)
+                hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+                keys = ", ".join(cls.model_fields)
+                raise ValueError(f"unknown key '{key}'.{hint} The keys allowed here are {keys}")
+        return given
+
+
+class Step(Settings):
+    """One entry of a protocol's ordered list."""
+
+    name: Name
+    """Unique in the protocol. It is the step's kind unless given."""
+    limit_seconds: Seconds | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_kind(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return {"name": given.get("kind", cls.model_fields["kind"].default), **given}
+        return given
+
+
+def read_text(path: Path) -> str:
+    """Read a small file that a person may have edited."""
+    if not path.is_file():
+        raise ManyarmsError(f"{path} is missing. Restore it, or take its step out of the protocol.")
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise ManyarmsError(f"{path} is larger than the limit of 1 MB. Shorten it.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ManyarmsError(
+            f"{path} is not UTF-8 text. In Notepad, choose File > Save As > Encoding: UTF-8."
+        ) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise ManyarmsError(
+            f'{path}: {error}. Write each setting once, as key = value, with text in "straight '
+            'quotes" and decimals with a point (0.05).'
+        ) from None
+
+
+AnySettings = TypeVar("AnySettings", bound=BaseModel)
+
+
+def validated(model: type[AnySettings], given: Mapping[str, Any], source: object) -> AnySettings:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problems = error.errors()
+        # A list whose only entry is wrong is also reported as too short, which would mislead.
+        causes = [problem for problem in problems if problem["type"] != "too_short"] or problems
+        raise ManyarmsError("\n".join(_explain(source, cause) for cause in causes[:5])) from None
+
+
+def read_settings(model: type[AnySettings], path: Path) -> AnySettings:
+    return validated(model, read_toml(path), path)
+
+
+def _explain(source: object, problem: Mapping[str, Any]) -> str:
+    place = " > ".join(f"no. {at + 1}" if isinstance(at, int) else at for at in problem["loc"])
+    kind, value = problem["type"], problem["input"]
+    if kind == "missing":
+        fix = "this setting is missing. Add it"
+    elif kind == "value_error":
+        fix = problem["msg"].removeprefix("Value error, ")
+    elif kind == "union_tag_not_found":
+        fix = 'the step has no kind. Add one, such as kind = "instructions"'
+    elif kind == "union_tag_invalid":
+        fix = f"unknown kind '{value['kind']}'. Choose from {problem['ctx']['expected_tags']}"
+    elif kind == "string_pattern_mismatch":
+        fix = f"{value!r} is not allowed. Start with a letter, then use letters, digits, - and _"
+    else:
+        fix = f"{value!r} is not allowed. {problem['msg'].replace('Input should', 'It should')}"
+    return f"{source}{', at ' + place if place else ''}: {fix}."

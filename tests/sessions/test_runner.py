@@ -1,0 +1,205 @@
+from decimal import Decimal
+
+import numpy as np
+import pytest
+
+from sessions import fingerprint
+from sessions.bank import valid_iban
+from sessions.launch import require_playable, run
+from sessions.payoff import Payment
+from sessions.records import read_records, table_path
+from sessions.runner import Receipt, WrapUp
+from sessions.simulated import mark_simulated, play_simulated, simulated_scores
+from tasks.bandit.rules import BanditTurn
+from tasks.errors import ManyarmsError
+from tasks.play import Entry, Pages, Response
+from tests.sessions.helpers import (
+    IBAN,
+    at_round,
+    edit,
+    files_holding,
+    gives_account,
+    play,
+    record_of,
+)
+
+
+@pytest.mark.parametrize(
+    ("clicks", "boxes", "total"),
+    [(0, 0, "1.00"), (1, 0, "1.01"), (6000, 0, "5.00"), (6001, 3, "5.16"), (1665, 0, "2.11")],
+)
+def test_earnings_are_exact_and_rounded_up(clicks, boxes, total):
+    payment = Payment(bandit_points_per_unit=1500, box_value=0.05)
+    assert str(payment.earnings(clicks, 999, boxes).total) == total
+
+
+def test_a_currency_without_cents_is_paid_in_whole_units():
+    payment = Payment(currency="jpy", decimals=0, show_up_fee=500, horizon_points_per_unit=7)
+    assert payment.earnings(horizon_points=50).total == Decimal(508)
+
+
+def test_only_real_sepa_ibans_pass():
+    assert valid_iban("nl91 abna 0417 1643 00") == IBAN
+    for wrong in (IBAN[:-1] + "1", IBAN[:-1], "", "=1+1", "SA0380000000608010167519", "ÑL91"):
+        assert valid_iban(wrong) is None
+
+
+def test_declining_keeps_nothing_and_frees_the_code(fresh):
+    study = fresh("study1")
+    code = study.codes[0]
+    shown = play(study, code, lambda prompt: Response(1))
+    assert len(shown) == 2 and "nothing about you" in shown[1].text
+    assert not list(study.data.iterdir())
+    play(study, code)
+    assert record_of(study, code).finished
+
+
+@pytest.mark.parametrize("preset", ["bandit", "study1", "study2", "study3", "horizon-short"])
+def test_every_preset_shows_the_earnings_that_are_owed(fresh, preset):
+    study = fresh(preset)
+    shown = play(study, study.codes[0])
+    (receipt,) = [prompt for prompt in shown if isinstance(prompt, Receipt)]
+    (record,) = read_records(study)
+    assert receipt.total == f"EUR {record.earnings.total}" and record.finished
+    assert sum(Decimal(amount[4:]) for _, amount in receipt.lines) == record.earnings.total
+    assert not any("{" in prompt.text for prompt in shown if isinstance(prompt, Pages))
+
+
+def test_simulated_participants_play_the_given_arms_and_get_the_promised_scores(fresh):
+    study = mark_simulated(fresh("study2").folder)
+    code, arms = study.codes[0], np.random.default_rng(0).integers(3, size=(2, 100))
+    promised = simulated_scores(study, code, seed=4)
+    play_simulated(study, code, seed=4, bandit_arms=arms)
+    record = record_of(study, code)
+    rows, games = record.paid("bandit"), study.bandit_games(code)
+    assert [int(row["arm"]) - 1 for row in rows] == list(arms.ravel())
+    assert record.points("bandit") == sum(
+        g.rewards[range(100), a].sum() for g, a in zip(games, arms, strict=True)
+    )
+    assert {(row["game"], row["condition"], row["simulated"]) for row in rows} == {
+        ("1", "first", "1"),
+        ("2", "second", "1"),
+    }
+    assert promised.items() <= record.scores(study).items()
+    assert study.traits == ("log_crra", "SSR", "SSE", "maximiz")
+
+
+def test_people_and_simulations_never_share_a_study(fresh):
+    people = fresh()
+    with pytest.raises(ManyarmsError, match="is for people"):
+        play_simulated(people, people.codes[0], seed=1)
+    play(people, people.codes[0])
+    with pytest.raises(ManyarmsError, match="people's data"):
+        mark_simulated(people.folder)
+    with pytest.raises(ManyarmsError, match="simulated data"):
+        run(mark_simulated(fresh(name="other")))
+
+
+def test_arms_are_shuffled_again_after_practice_and_between_people(fresh):
+    study = fresh()
+    for code in study.codes:
+        play(study, code, at_round(1))
+    shuffles = [
+        (r.tables["bandit"][0]["arms"], r.paid("bandit")[0]["arms"]) for r in read_records(study)
+    ]
+    assert sum(practice != main for practice, main in shuffles) >= 6
+    assert len({main for _, main in shuffles}) >= 4
+
+
+def test_a_missed_deadline_uses_up_the_round_and_earns_nothing(fresh):
+    study = edit(fresh(), "# deadline_seconds = 5", "deadline_seconds = 1")
+    play(study, study.codes[0])
+    (record,) = read_records(study)
+    rows = record.paid("bandit")
+    missed = [row for row in rows if row["timed_out"] == "1"]
+    assert len(rows) == 100 and 5 < len(missed) < 95
+    assert {row["arm"] + row["reward"] + row["rt"] for row in missed} == {""}
+    assert max(float(row["rt"] or 0) for row in rows) <= 1
+    assert record.points("bandit") == int(rows[-1]["total"])
+
+
+def test_forced_horizon_trials_have_no_deadline(fresh):
+    study = edit(fresh("horizon-short"), "# deadline_seconds = 5", "deadline_seconds = 0.01")
+    play(study, study.codes[0])
+    rows = record_of(study, study.codes[0]).paid("horizon")
+    assert len(rows) == 600 and {(r["forced"], r["timed_out"]) for r in rows} == {
+        ("1", "0"),
+        ("0", "1"),
+    }
+
+
+def test_a_step_limit_counts_across_sittings_and_the_next_step_follows(fresh):
+    study = edit(fresh("study1"), "rounds = 100", "rounds = 100\nlimit_seconds = 90")
+    code = study.codes[0]
+    play(study, code, at_round(20))
+    play(study, code)
+    record = record_of(study, code)
+    began, ended = (float(r["elapsed"]) for r in record.tables["events"] if r["step"] == "bandit")
+    assert ended - began == pytest.approx(90, abs=0.01)
+    assert 20 < len(record.paid("bandit")) < 100 and record.bomb and record.finished
+
+
+@pytest.mark.parametrize("cause", ["session_timeout", "wrapped_up"])
+def test_a_session_that_is_cut_short_still_takes_bank_details_and_pays(fresh, cause):
+    study = fresh("study1")
+    if cause == "session_timeout":
+        study = edit(study, "# limit_seconds = 3600", "limit_seconds = 110")
+    stop = at_round(30 if cause == "wrapped_up" else -1, WrapUp)
+    shown = play(study, study.codes[0], lambda prompt: stop(prompt) or gives_account(prompt))
+    (record,) = read_records(study)
+    assert record.count(cause) == 1 and record.finished and record.bomb is None
+    assert 0 < len(record.paid("bandit")) < 100 and record.earnings.bandit > 0
+    assert isinstance(shown[-2], Receipt) and files_holding(study.private, IBAN)
+
+
+def test_a_pilot_keeps_no_bank_details_and_no_data(fresh):
+    study = fresh("study1")
+    for _ in range(2):
+        play(study, study.codes[0], gives_account, pilot=True)
+    assert not read_records(study) and not files_holding(study.folder, IBAN)
+    assert len(list((study.folder / "pilot").iterdir())) == 2
+
+
+@pytest.mark.parametrize("typed", ["=1+1", '"Zoë", ; @x', "'=2", "-3"])
+def test_typed_text_stays_text(fresh, typed):
+    study = edit(fresh("study1"), "range = [16, 110]", "", "text/demographics.toml")
+    code = study.codes[0]
+    play(
+        study, code, lambda p: Response(typed) if isinstance(p, Entry) and p.item == "age" else None
+    )
+    assert record_of(study, code).answers("demographics")["age"] == typed
+    assert b",=" not in table_path(study.data / code, code, "answers").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("protocol.toml", "= 1500", "= 1000"),
+        ("text/instructions.txt", "online store", "shop"),
+        ("stimuli/sets.csv", "set2,", "set1,"),
+    ],
+)
+def test_a_change_after_collection_began_is_caught_until_amended(fresh, file, old, new):
+    study = fresh()
+    first, second = study.codes[:2]
+    play(study, first)
+    owed = record_of(study, first).earnings
+    if file.endswith("csv"):
+        rewards = study.stimuli["set1"][0]
+        old, new = f"set1,1,{rewards[0]},", f"set1,1,{rewards[0] - 1},"
+    study = edit(study, old, new, file)
+    with pytest.raises(ManyarmsError, match=f"{file} changed after collection began"):
+        require_playable(study)
+    fingerprint.amend(study, "A correction")
+    require_playable(study)
+    play(study, second)
+    assert len({record.header.fingerprint for record in read_records(study)}) == 2
+    assert record_of(study, first).earnings == owed
+
+
+def test_feedback_can_be_held_on_screen(fresh):
+    study = edit(fresh(), "rounds = 100", "rounds = 3\nfeedback_seconds = 30")
+    shown = play(study, study.codes[0])
+    times = [float(row["elapsed"]) for row in record_of(study, study.codes[0]).paid("bandit")]
+    assert min(np.diff(times)) > 30
+    assert [p.open for p in shown if isinstance(p, BanditTurn)][-4:] == [True, True, True, False]
