@@ -1,3 +1,65 @@
+"""`manyarms describe` and `manyarms report`."""
+
+import sys
+from typing import Annotated
+
 import typer
 
+from modeling.commands.output import JsonOption, StudyArgument, show
+
 app = typer.Typer()
+
+ExclusionOption = Annotated[
+    bool, typer.Option(help="Leave out Horizon participants who were not above chance.")
+]
+DiscountOption = Annotated[float, typer.Option(help="The Gittins index's discount a round.")]
+
+_ALSO_PRINTED = {
+    "bandit_condition_tests": "Bandit: effects of condition",
+    "horizon_condition_tests": "Horizon task: effects of condition",
+    "scales": "Rating scales",
+}
+
+
+@app.command()
+def describe(
+    study: StudyArgument,
+    exclusion: ExclusionOption = True,
+    discount: DiscountOption = 0.99,
+    as_json: JsonOption = False,
+) -> None:
+    """Describe behaviour, its distance from optimal play, and effects of conditions."""
+    from modeling.diagnostics import tables
+    from modeling.diagnostics.study import groups_across
+
+    described = tables(study, exclusion=exclusion, discount=discount)
+    if as_json:
+        show(described["describe"], as_json=True)
+    else:
+        wide = groups_across(described["describe"])
+        show(wide.reset_index(allow_duplicates=True))
+        for name, title in _ALSO_PRINTED.items():
+            if len(described.get(name, ())):
+                show(described[name].dropna(axis=1, how="all"), title)
+    if (tested := described.get("horizon_exclusions")) is not None:
+        for row in tested[~tested["included"]].itertuples():
+            print(f"Excluded {row.participant}: {row.reason}.", file=sys.stderr)
+        if not tested["included"].all():
+            print("To keep everyone, add --no-exclusion.", file=sys.stderr)
+    print(f"Saved {len(described)} tables in {study / 'results'}.", file=sys.stderr)
+
+
+@app.command()
+def report(
+    study: StudyArgument,
+    exclusion: ExclusionOption = True,
+    discount: DiscountOption = 0.99,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one offline HTML report, with its figures and tables as separate files too."""
+    import json
+
+    from modeling.report import report as write_report
+
+    page = write_report(study, exclusion=exclusion, discount=discount)
+    print(json.dumps({"report": str(page)}) if as_json else f"Wrote {page}")

@@ -1,0 +1,89 @@
+"""Describe whichever tasks and scales a study holds."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from modeling.dataset import EVERYONE, Dataset
+from modeling.diagnostics.bandit import describe_bandit
+from modeling.diagnostics.description import Description, Measure, by_group
+from modeling.diagnostics.horizon import describe_horizon
+from modeling.diagnostics.statistics import cronbach_alpha
+from modeling.loading import scale_items
+from tasks.errors import ManyarmsError
+from tasks.tables import write_table
+
+
+def _headcount(data: Dataset) -> Description:
+    played = {
+        task: table[["participant", "condition"]].drop_duplicates().assign(task=task)
+        for task, table in (("bandit", data.bandit), ("horizon", data.horizon))
+        if len(table)
+    }
+
+    def count(rows: pd.DataFrame) -> Description:
+        measures = [Measure("participants", rows["participant"].nunique(), "People who played")]
+        if len(played) > 1:
+            measures += [
+                Measure(f"{task}_participants", people, f"… the {task} task")
+                for task, people in rows.groupby("task")["participant"].nunique().items()
+            ]
+        return Description(measures, {})
+
+    return by_group(data.groups, count, pd.concat(played.values()))
+
+
+def _scales(data: Dataset) -> Description:
+    rows, measures = [], []
+    for scale in scale_items(data):
+        answers = scale.answers[scale.answers.index.isin(data.participants.index)].dropna()
+        scores, alpha = answers.mean(axis=1), cronbach_alpha(answers)
+        rows.append(
+            {
+                "scale": scale.scale,
+                "score": scale.score,
+                "wording": "example" if scale.example else "own",
+                "items": answers.shape[1],
+                "participants": len(answers),
+                "mean": scores.mean(),
+                "sd": scores.std(),
+                "alpha": alpha,
+            }
+        )
+        meaning = f"Cronbach's alpha of {scale.score}{' (example items)' if scale.example else ''}"
+        measures.append(Measure(f"alpha_{scale.score}", alpha, meaning))
+    return Description(measures, {"scales": pd.DataFrame(rows)} if rows else {})
+
+
+def describe_study(data: Dataset, *, exclusion: bool, discount: float) -> dict[str, pd.DataFrame]:
+    if data.bandit.empty and data.horizon.empty:
+        raise ManyarmsError(
+            f"{data.folder or 'This dataset'} has no paid rounds yet. Collect some with "
+            "`manyarms run`, or try the analysis on `manyarms simulate`."
+        )
+    parts = [_headcount(data)]
+    if len(data.bandit):
+        parts.append(describe_bandit(data, discount=discount))
+    if len(data.horizon):
+        parts.append(describe_horizon(data, exclusion=exclusion))
+    parts.append(_scales(data))
+    order = {label: place for place, label in enumerate([EVERYONE, *data.groups])}
+    measures = sorted((m for part in parts for m in part.measures), key=lambda m: order[m.group])
+    summary = pd.DataFrame(measures)[["group", "measure", "value", "meaning"]]
+    return {"describe": summary.astype({"value": float})} | {
+        name: table for part in parts for name, table in part.tables.items()
+    }
+
+
+def groups_across(summary: pd.DataFrame) -> pd.DataFrame:
+    """`describe`'s table as people read it: a row a measure, and a column a group."""
+    rows = summary.drop_duplicates("measure").set_index("measure")["meaning"]
+    values = summary.pivot(index="measure", columns="group", values="value")
+    values = values.loc[rows.index, summary["group"].unique()].dropna(how="all")
+    return values.set_axis(pd.MultiIndex.from_arrays([values.index, rows[values.index]]))
+
+
+def save_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.csv")

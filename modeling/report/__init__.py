@@ -1,0 +1,85 @@
+"""The report, and its figures."""
+
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from modeling.dataset import Source
+from modeling.diagnostics.study import describe_study
+from modeling.fitting.saved import saved_fits
+from modeling.loading import load
+from modeling.report import bandit_sections, style
+from modeling.report.analysis import Analysis
+from modeling.report.comparison_section import comparisons
+from modeling.report.content import Plot, Section
+from modeling.report.fit_section import fitting_methods, models
+from modeling.report.horizon_section import horizon_task
+from modeling.report.methods import methods
+from modeling.report.page import write_report
+from modeling.report.participants_section import participants
+from modeling.report.quality_section import data_quality
+from modeling.report.wording import count
+from tasks.bandit.optimal import DISCOUNT
+from tasks.errors import ManyarmsError
+
+
+def _analyse(source: Source, exclusion: bool, discount: float) -> Analysis:
+    data = load(source)
+    tables = describe_study(data, exclusion=exclusion, discount=discount)
+    return Analysis(data, tables, exclusion, discount)
+
+
+def _sections(study: Analysis) -> list[Section]:
+    fits, sections = saved_fits(study.data), [data_quality(study)]
+    if len(study.data.bandit):
+        sections += [bandit_sections.behaviour(study), bandit_sections.distance_from_optimal(study)]
+    if len(study.data.horizon):
+        sections.append(horizon_task(study))
+    sections += [models(study, fits), comparisons(study.data)]
+    return [*sections, participants(study), methods(study, fitting_methods(fits))]
+
+
+def figures(
+    source: Source, *, exclusion: bool = True, discount: float = DISCOUNT
+) -> dict[str, Figure]:
+    """The report's figures by name, those of saved fits included. Nothing is written.
+
+    The settings are those of `tables`.
+
+    >>> manyarms.figures("my-study")["bandit_learning"].savefig("learning.svg")
+    """
+    with rc_context(style.SETTINGS):
+        sections = _sections(_analyse(source, exclusion, discount))
+    blocks = [block for section in sections for block in section.blocks]
+    return {block.name: block.figure for block in blocks if isinstance(block, Plot)}
+
+
+def report(
+    source: Source,
+    to: Path | str | None = None,
+    *,
+    exclusion: bool = True,
+    discount: float = DISCOUNT,
+) -> Path:
+    """Write `report.html`, which needs no other file, and return its path.
+
+    It goes in the folder `to`, by default the study's `results`, beside a folder `report` with
+    each figure and table. It shows the fits that the study has saved, and never samples.
+
+    >>> manyarms.report("my-study")
+    """
+    study = _analyse(source, exclusion, discount)
+    data = study.data
+    folder = Path(to) if to else data.folder and data.folder / "results"
+    if folder is None:
+        raise ManyarmsError('These data have no study folder. Say where to write: to="report".')
+    people = count(study.overall["participants"], "participant")
+    with rc_context(style.SETTINGS):
+        return write_report(
+            _sections(study),
+            folder,
+            title=data.protocol.title if data.protocol else "Study report",
+            subtitle=f"{data.folder.resolve().name} · {people}" if data.folder else people,
+            simulated=data.simulated,
+        )

@@ -1,0 +1,37 @@
+"""A described study, as the report's sections read it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from modeling.dataset import EVERYONE, Dataset
+from modeling.diagnostics.study import groups_across
+from modeling.report.content import Table
+
+
+@dataclass(frozen=True)
+class Analysis:
+    data: Dataset
+    tables: dict[str, pd.DataFrame]
+    exclusion: bool
+    discount: float
+
+    @property
+    def overall(self) -> pd.Series:
+        """Everyone's headline values, by measure."""
+        summary = self.tables["describe"]
+        return summary[summary["group"] == EVERYONE].set_index("measure")["value"]
+
+    def measures(self, name: str, caption: str, first: str, last: str) -> Table:
+        """A run of `describe`'s measures, with a column for each group."""
+        summary = self.tables["describe"]
+        wanted = self.overall.loc[first:last].index  # type: ignore[misc]
+        wide = groups_across(summary[summary["measure"].isin(wanted)]).droplevel("measure")
+        return Table(name, caption, wide.reset_index(), mixed=True)
+
+    def table(self, name: str, caption: str, *, folded: bool = False) -> Table:
+        """One of `describe`'s tables, without the columns that say nothing in this study."""
+        frame = self.tables[name]
+        blank = [column for column in frame if (frame[column].isna() | (frame[column] == "")).all()]
+        grouping = ["group"] if "group" in frame and not self.data.groups else []
+        return Table(name, caption, frame.drop(columns=[*blank, *grouping]), folded)

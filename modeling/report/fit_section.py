@@ -1,0 +1,226 @@
+"""The report on saved fits. Nothing here samples."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from modeling.dataset import EVERYONE
+from modeling.fitting.result import Fit
+from modeling.models.catalogue import COMPARED
+from modeling.report import model_figures as draw
+from modeling.report.analysis import Analysis
+from modeling.report.bandit_figures import examples
+from modeling.report.content import Block, Plot, Section, Table, Text
+from modeling.report.style import colour
+from modeling.report.wording import count, listed, number, share
+
+NOT_CONVERGED, OUT_OF_DATE = "NOT CONVERGED", "OUT OF DATE"
+
+
+def status(fit: Fit) -> str:
+    if not fit.summary["current"]:
+        return OUT_OF_DATE
+    return "converged" if fit.converged else NOT_CONVERGED
+
+
+def unsound(block: Block, reason: str = NOT_CONVERGED) -> Block:
+    """Mark an exhibit itself, so that its separate files carry the warning too."""
+    if isinstance(block, Plot):
+        block.figure.suptitle(f"{reason}: do not rely on this", color=colour(1), weight="bold")
+    if isinstance(block, Table):
+        block = replace(block, frame=block.frame.assign(status=reason))
+    if isinstance(block, Plot | Table):
+        return replace(block, caption=f"{reason}. {block.caption}")
+    return block
+
+
+def _overview(fits: dict[str, Fit]) -> Table:
+    measures = ["participants", "draws", "divergences", "max_r_hat", "min_ess_bulk"]
+    rows = [
+        {"fit": name, "status": status(fit), **{key: fit.summary[key] for key in measures}}
+        for name, fit in fits.items()
+    ]
+    frame = pd.DataFrame(rows).astype(dict.fromkeys(measures, float)).round({"min_ess_bulk": 0})
+    return Table("fits", "Saved fits, and their convergence over population parameters.", frame)
+
+
+def _featured(fits: dict[str, Fit]) -> set[str]:
+    """One fit for each task is shown in full: if possible a converged one of its main model."""
+
+    def rank(name: str) -> tuple[bool, ...]:
+        summary = fits[name].summary
+        main = COMPARED[summary["task"]][0]
+        return not summary["converged"], summary["group"] != EVERYONE, summary["model"] != main
+
+    names = sorted((name for name, fit in fits.items() if fit.summary["current"]), key=rank)
+    return {*{fits[name].summary["task"]: name for name in reversed(names)}.values()}
+
+
+def _interval(row: pd.Series) -> str:
+    return f"{number(row['mean'])} [{number(row['low'])}, {number(row['high'])}]"
+
+
+def _state_blocks(study: Analysis, name: str, fit: Fit) -> list[Block]:
+    moves, states = fit.tables["transitions"], fit.tables["states"]
+    matrix = moves.assign(chance=moves.apply(_interval, axis=1), to="to " + moves["to"])
+    matrix = matrix.pivot_table("chance", ["after", "from"], "to", aggfunc="first", sort=False)
+    fitted = states[["participant", "game"]].drop_duplicates()
+    games = examples(study.tables["bandit_by_participant"].merge(fitted))
+    blocks: list[Block] = [
+        Table(
+            f"{name}_transitions",
+            "The typical participant’s chance of moving between strategies after a good or a "
+            "disappointing reward: means and 95% intervals over draws.",
+            matrix.reset_index(),
+        ),
+        Plot(
+            f"{name}_strategies",
+            "The probability of each strategy, given all of a participant’s choices (smoothed), "
+            "averaged over participants.",
+            draw.strategies(states),
+        ),
+        Plot(
+            f"{name}_choices_by_state",
+            "How the probability of choosing each arm is distributed under each strategy, over "
+            "all participants and rounds.",
+            draw.choices_by_state(fit.tables["choice_by_state"]),
+        ),
+    ]
+    if len(games):
+        caption = "Choices and smoothed strategy probabilities in example games."
+        figure = draw.individual_strategies(states, games, study.data.arms)
+        blocks.append(Plot(f"{name}_individual_strategies", caption, figure))
+    return blocks
+
+
+def _exhibits(study: Analysis, name: str, fit: Fit, *, in_full: bool) -> list[Block]:
+    parameters = fit.parameters.round({"ess_bulk": 0})
+    caption = f"Population parameters of {name}, with 95% highest-density intervals."
+    whole = Table(f"{name}_parameters", caption, parameters, folded=True)
+    if not in_full:
+        return [whole]
+    typical = parameters[~parameters["kind"].isin(["trait", "tau"])]
+    caption = (
+        "The typical participant, with 95% highest-density intervals. Natural parameters are "
+        "intercepts transformed draw by draw; the others are on the sampled scale, such as logits."
+    )
+    blocks: list[Block] = [Table(f"{name}_typical", caption, typical), whole]
+    if "states" in fit.tables:
+        blocks += _state_blocks(study, name, fit)
+    if len(slopes := parameters[parameters["kind"] == "trait"]):
+        caption = (
+            "Effects of traits and conditions: means and 95% highest-density intervals, dark "
+            "where they exclude zero. Traits are centred and keep their own units."
+        )
+        blocks.append(Plot(f"{name}_trait_effects", caption, draw.trait_effects(slopes)))
+    if len(deciles := fit.tables.get("switching", pd.DataFrame())):
+        caption = "Posterior predictive check: switching in games that the model plays afresh."
+        blocks.append(Plot(f"{name}_switching", caption, draw.switching({name: deciles})))
+    if (people := fit.tables.get("individuals")) is not None:
+        natural = people[people["kind"] == "natural"]
+        means = (natural if len(natural) else people).pivot_table(
+            "mean", "participant", "name", sort=False
+        )
+        caption = "Each participant’s posterior means."
+        blocks.append(Table(f"{name}_individuals", caption, means.reset_index(), folded=True))
+    return blocks
+
+
+def _findings(name: str, fit: Fit) -> list[str]:
+    findings, parameters = [], fit.parameters.set_index("name")
+    if (states := fit.tables.get("states")) is not None:
+        shares = [
+            f"{state} {share(states[f'smoothed_{state}'].mean())}"
+            for state in draw.state_names(states)
+        ]
+        findings.append(f"The {name} model divides the rounds into {listed(shares)}.")
+    for effect, row in parameters.filter(regex=r"^(directed|random)\[\d+\]$", axis=0).iterrows():
+        kind, horizon = effect.rstrip("]").split("[")
+        unit = "tens of points of bonus" if kind == "directed" else "log noise"
+        findings.append(
+            f"The {name} model puts {kind} exploration at horizon {horizon} at {_interval(row)} "
+            f"(added {unit}; mean and 95% interval)."
+        )
+    if len(slopes := parameters[parameters["kind"] == "trait"]):
+        clear = slopes.index[(slopes["low"] > 0) | (slopes["high"] < 0)]
+        traits = dict.fromkeys(effect.partition("~")[2] for effect in clear)
+        findings.append(
+            f"Of its {count(len(slopes), 'effect')} of traits and conditions, {len(clear)} had a "
+            f"95% interval that excludes zero{f', involving {listed(traits)}' if traits else ''}."
+        )
+    return findings or [f"The fit of {name} converged."]
+
+
+def _left_out(fit: Fit) -> list[Block]:
+    left_out = pd.Series(fit.summary["left_out"], dtype=object)
+    return [
+        Text(f"Left out ({reason}): {listed(codes.index, most=40)}.")
+        for reason, codes in left_out.groupby(left_out)
+    ]
+
+
+def models(study: Analysis, fits: dict[str, Fit]) -> Section:
+    section = Section("Models")
+    if not fits:
+        section.blocks.append(Text("No model has been fitted yet. “manyarms fit” adds one here."))
+        return section
+    section.blocks.append(_overview(fits))
+    featured = _featured(fits)
+    for name in sorted(fits, key=lambda name: name not in featured):
+        fit = fits[name]
+        if not fit.summary["current"]:
+            continue
+        exhibits = _exhibits(study, name, fit, in_full=name in featured)
+        if name in featured:
+            section.findings += _findings(name, fit) if fit.converged else []
+            verdict = Text(fit.summary["verdict"], "paragraph" if fit.converged else "caution")
+            section.blocks += [Text(name, "heading"), verdict, *_left_out(fit)]
+        elif section.blocks.count(Text("Other fits", "heading")) == 0:
+            section.blocks.append(Text("Other fits", "heading"))
+        section.blocks += exhibits if fit.converged else map(unsound, exhibits)
+    for problem, advice in (
+        (NOT_CONVERGED, "Not converged, so not to be relied on: {}."),
+        (OUT_OF_DATE, "The data have changed since these were fitted, so they are not shown: {}."),
+    ):
+        if names := [name for name, fit in fits.items() if status(fit) == problem]:
+            warning = advice.format(listed(names)) + " Run “manyarms fit” again."
+            section.blocks.insert(0, Text(warning, "caution"))
+            section.findings.append(warning)
+    return section
+
+
+def _priors(priors: dict | None) -> str:
+    if priors is None:
+        return "the priors of its own program"
+    text = (
+        "normal priors with mean 0 and SD {shared_sd:g} on shared parameters, {intercept_sd:g} on "
+        "intercepts and {trait_sd:g} on trait effects, Exponential({tau_rate:g}) on individual SDs "
+        "and LKJ({lkj:g}) on their correlations"
+    ).format(**priors)
+    own = count(len(priors["normal"]), "parameter")
+    return f"{text}, except for {own} with their own normal priors" if priors["normal"] else text
+
+
+def fitting_methods(fits: dict[str, Fit]) -> list[str]:
+    """Fits that share their settings share a sentence."""
+    current = {name: fit.summary for name, fit in fits.items() if fit.summary["current"]}
+    alike: dict[str, list[str]] = {}
+    for name, summary in current.items():
+        software = listed(f"{package} {number}" for package, number in summary["versions"].items())
+        settings = (
+            f"by the No-U-Turn sampler ({count(summary['chains'], 'chain')}, {summary['warmup']:,} "
+            f"warm-up steps each, seed {summary['seed']}; {software}), with "
+            f"{_priors(summary['priors'])}"
+        )
+        traits = f"predictors {listed(summary['traits'])}" if summary["traits"] else "no predictors"
+        flag = "" if summary["converged"] else "; not converged"
+        alike.setdefault(settings, []).append(
+            f"{name} ({summary['draws']:,} draws; {traits}{flag})"
+        )
+    sentences = [f"We fitted {listed(names, 99)} {settings}." for settings, names in alike.items()]
+    if any("ewa" in summary["model"] for summary in current.values()):
+        sentences.append(
+            "The EEI/EWA models (Ferecatu and De Bruyn 2022) are hierarchical, and learn by "
+            "experience-weighted attraction (Camerer and Ho 1999)."
+        )
+    return sentences

@@ -1,0 +1,47 @@
+"""Tables for a paper. They need the booktabs package, and long ones longtable."""
+
+from modeling.report.content import Table
+from modeling.report.wording import cells, heading
+
+_PAGE_ROWS = 40
+_ESCAPES = str.maketrans(
+    {
+        **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+        # After the \\ that ends a row, these would be read as its options.
+        **{symbol: f"{{{symbol}}}" for symbol in "[*"},
+        **dict.fromkeys("\r\n", " "),
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "−": "$-$",
+        "×": r"$\times$",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+        "²": "$^2$",
+        "α": r"$\alpha$",
+        "χ": r"$\chi$",
+    }
+)
+
+
+def _row(texts: list[str] | tuple[str, ...]) -> str:
+    return " & ".join(text.translate(_ESCAPES) for text in texts) + r" \\"
+
+
+def as_latex(table: Table) -> str:
+    frame = table.frame
+    alignment = "".join("r" if dtype.kind in "iuf" else "l" for dtype in frame.dtypes)
+    columns = [cells(column, mixed=table.mixed) for _, column in frame.items()]
+    head = [r"\toprule", _row([heading(name) for name in frame.columns]), r"\midrule"]
+    body = [*map(_row, zip(*columns, strict=True)), r"\bottomrule"]
+    caption = rf"\caption{{{table.caption.translate(_ESCAPES)}}}"
+    if len(frame) > _PAGE_ROWS:
+        opening = [rf"\begin{{longtable}}{{{alignment}}}", caption + r" \\"]
+        lines = [*opening, *head, r"\endhead", *body, r"\end{longtable}"]
+    else:
+        opening = [r"\begin{table}", r"\centering", caption, rf"\begin{{tabular}}{{{alignment}}}"]
+        lines = [*opening, *head, *body, r"\end{tabular}", r"\end{table}"]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,126 @@
+"""The look that all figures share."""
+
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from modeling.dataset import EVERYONE
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart. Markers differ too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")
+MARKERS = "os^DvPX*"
+INK, GREY = "#22272e", "#8a929c"
+WIDTH = 7.2  # inches: a journal's two columns
+SETTINGS: dict[Any, Any] = {
+    "font.family": "DejaVu Sans",
+    "font.size": 8,
+    "text.parse_math": False,  # a $ in a user's label stays a $
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+}
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook even though pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        image = BytesIO()
+        self.savefig(image, format="png", dpi=110)
+        return image.getvalue()
+
+
+def blank(height: float) -> Figure:
+    return NotebookFigure(figsize=(WIDTH, height), layout="constrained")
+
+
+def panels(count: int, height: float, columns: int = 3, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, in rows of this height."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = blank(height * rows)
+    axes = figure.subplots(rows, columns, squeeze=False, **shared).ravel().tolist()
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def bands(heights: list[float]) -> tuple[Figure, list[SubFigure]]:
+    """A figure of rows that each have their own panels."""
+    figure = blank(sum(heights))
+    rows = figure.add_gridspec(len(heights), 1, height_ratios=heights)
+    return figure, [figure.add_subfigure(rows[row]) for row in range(len(heights))]
+
+
+def colour(place: int) -> str:
+    return COLOURS[place % len(COLOURS)]
+
+
+def marked(place: int) -> dict[str, Any]:
+    return {"color": colour(place), "marker": MARKERS[place % len(MARKERS)]}
+
+
+def percent(axes: Axes, label: str, *, whole: bool = True) -> None:
+    axes.set_ylabel(label)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if whole:
+        axes.set_ylim(-0.02, 1.02)
+
+
+def counted(axes: Axes, label: str) -> None:
+    axes.set_xlabel(label)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+
+
+def legend_below(figure: Figure, *sources: Axes) -> None:
+    """One legend for the whole figure, where it can hide no data."""
+    entries = {
+        label: handle
+        for axes in sources
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        columns = min(len(entries), max(1, 110 // (8 + max(map(len, entries)))))
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+
+
+def conditions(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """A table's rows for each condition, or for everyone if there are none, with a label."""
+    parts = [(str(label), rows) for label, rows in table.groupby("group", sort=False)]
+    named = [(f"Condition {label}", rows) for label, rows in parts if label != EVERYONE]
+    return named if len(named) > 1 else [("Participants", parts[0][1])] if parts else []
+
+
+def everyone(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["group"] == EVERYONE]
+
+
+def swarm(axes: Axes, samples: Sequence[pd.Series], labels: Iterable[object]) -> None:
+    """Each sample's values as dots, beside their mean and its standard error."""
+    for place, sample in enumerate(samples):
+        values = sample.dropna()
+        spread = np.random.default_rng(0).uniform(-0.25, 0.05, len(values))
+        axes.plot(place + spread, values, ".", color=colour(place), alpha=0.45, mew=0, ms=5)
+        axes.errorbar(place + 0.2, values.mean(), values.sem(), fmt="o", color=INK, ms=3.5)
+    axes.set_xticks(range(len(samples)), map(str, labels))
+    axes.set_xlim(-0.6, len(samples) - 0.4)

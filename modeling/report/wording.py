@@ -1,0 +1,85 @@
+"""Numbers and column names as a reader expects them."""
+
+import re
+from collections.abc import Iterable
+from math import isfinite
+
+import pandas as pd
+
+SIGNIFICANCE = 0.05
+MISSING = "–"
+_HEADINGS = {
+    "p": "p",
+    "n": "n",
+    "z": "z",
+    "df1": "df1",
+    "df2": "df2",
+    "r_hat": "R-hat",
+    "ess_bulk": "Bulk ESS",
+    "low": "95% low",
+    "high": "95% high",
+    "max_r_hat": "Highest R-hat",
+    "min_ess_bulk": "Lowest bulk ESS",
+    "mean_rt": "Mean time (s)",
+    "alpha": "Cronbach’s α",
+}
+_CAPITALS = re.compile(r"\b(sd|se|waic|mse|mae|elpd|rmse|lpd)\b", re.IGNORECASE)
+
+
+def number(value: float, decimals: int = 2) -> str:
+    return f"{value:z,.{decimals}f}".replace("-", "−") if isfinite(value) else MISSING
+
+
+def share(value: float) -> str:
+    return f"{number(100 * value, 1)}%" if isfinite(value) else MISSING
+
+
+def count(amount: float, noun: str) -> str:
+    return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(names: Iterable[object], most: int = 12, last: str = "and") -> str:
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} others"]
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def p_value(p: float) -> str:
+    return "< .001" if p < 0.001 else number(p, 3).removeprefix("0")
+
+
+def statistic(test: pd.Series) -> str:
+    """A row of a table of tests, as in `t(29) = 5.06, p < .001`."""
+    degrees = ", ".join(f"{df:.0f}" for df in (test["df1"], test["df2"]) if isfinite(df))
+    p = p_value(test["p"])
+    relation = p if p.startswith("<") else f"= {p}"
+    return f"{test['statistic']}({degrees}) = {number(test['value'])}, p {relation}"
+
+
+def heading(column: object) -> str:
+    words = str(column).replace("_", " ")
+    plain = _CAPITALS.sub(lambda found: found[0].upper(), words[:1].upper() + words[1:])
+    return _HEADINGS.get(str(column), plain)
+
+
+def _decimals(values: list[float]) -> int:
+    """Enough to tell the values apart, and none for counts."""
+    finite = [abs(value) for value in values if isfinite(value)]
+    if all(value % 1 == 0 for value in finite):
+        return 0
+    return 1 if max(finite) >= 100 else 2 if max(finite) >= 3 else 3
+
+
+def cells(column: pd.Series, *, mixed: bool = False) -> list[str]:
+    if column.dtype.kind == "b":
+        return ["yes" if value else "no" for value in column]
+    if column.dtype.kind not in "iuf":
+        return [MISSING if pd.isna(value) else str(value) for value in column]
+    values = column.astype(float).tolist()
+    if mixed:
+        return [number(value, _decimals([value])) for value in values]
+    if column.name == "p":
+        return [p_value(value) for value in values]
+    decimals = _decimals(values)
+    return [number(value, decimals) for value in values]

@@ -1,0 +1,84 @@
+"""Small made-up datasets."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from modeling.dataset import BANDIT_COLUMNS, HORIZON_COLUMNS, Dataset
+from tasks.horizon.design import HorizonStep, draw_schedule
+
+
+def people_of(table):
+    return pd.DataFrame({"condition": ""}, index=table["participant"].unique())
+
+
+def game(arms, rewards=50.0, *, participant="P1", condition="", number=1, set="", rt=1.0):
+    columns = (participant, condition, number, set, np.arange(len(arms)) + 1, arms, rewards, rt)
+    table = pd.DataFrame(dict(zip(BANDIT_COLUMNS, columns, strict=True))).astype(BANDIT_COLUMNS)
+    table.loc[table["arm"].isna(), ["reward", "rt"]] = np.nan
+    return table
+
+
+def bandit_of(*games, **settings):
+    table = pd.concat(games, ignore_index=True)
+    return Dataset(people_of(table), bandit=table, **settings)
+
+
+def bandit_players(people=8, lengths=None, *, arms=3, within=False, seed=0):
+    """Players who tend to stay after a good reward. `lengths` maps conditions to rounds."""
+    lengths = lengths or {"": 30}
+    random = np.random.default_rng(seed)
+    sets = random.normal(np.linspace(65, 35, arms), 15, (2, max(lengths.values()), arms)).round()
+    games = []
+    for person in range(people):
+        labels = list(lengths) if within else [list(lengths)[person % len(lengths)]]
+        for number, label in enumerate(labels, 1):
+            rewards, played = sets[person % 2], [random.integers(arms)]
+            for now in range(lengths[label] - 1):
+                stays = rewards[now, played[-1]] + random.logistic(0, 10) > 50
+                played.append(played[-1] if stays else random.integers(arms))
+            games.append(
+                game(
+                    np.array(played) + 1,
+                    rewards[np.arange(len(played)), played],
+                    participant=f"P{person:03}",
+                    condition=label,
+                    number=number,
+                    set=f"set{person % 2}",
+                    rt=random.lognormal(0, 0.5, len(played)),
+                )
+            )
+    return bandit_of(*games, arms=arms, stimuli={"set0": sets[0], "set1": sets[1]})
+
+
+def horizon_players(people=6, *, noise=6.0, conditions=("",), seed=0, **settings):
+    """Players who see the true means through logistic noise."""
+    random, tables = np.random.default_rng(seed), []
+    step = HorizonStep(**{"games": 80, **settings})
+    for person in range(people):
+        for condition in conditions:
+            trials = draw_schedule(step, random)
+            lead = (
+                trials["mean_right"] - trials["mean_left"] + random.logistic(0, noise, len(trials))
+            )
+            side = trials["forced_side"].fillna((lead > 0) * 1.0)
+            reward = trials["reward_left"].where(side == 0, trials["reward_right"])
+            played = {"participant": f"P{person:03}", "condition": condition, "rt": 0.7}
+            tables.append(trials.assign(side=side, reward=reward, **played))
+    table = pd.concat(tables, ignore_index=True)[list(HORIZON_COLUMNS)].astype(HORIZON_COLUMNS)
+    return Dataset(people_of(table), horizon=table)
+
+
+def both_tasks():
+    return replace(bandit_players(8), horizon=horizon_players(6).horizon)
+
+
+def values(summary, group="all"):
+    return summary[summary["group"] == group].set_index("measure")["value"]
+
+
+def printed(text):
+    """A value that must round to this printed one."""
+    return pytest.approx(float(text), abs=0.5001 * 10 ** -len(text.partition(".")[2]))

@@ -1,0 +1,145 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import manyarms
+from sessions.protocol import Protocol
+from tasks.bandit.design import BanditStep
+from tasks.bandit.optimal import optimal_total
+from tests.modeling.diagnostics.made import bandit_of, bandit_players, game, printed, values
+
+pytestmark = pytest.mark.filterwarnings("error")
+MISSED = np.nan
+
+
+@pytest.fixture(scope="module")
+def published(study1):
+    return manyarms.tables(manyarms.load(study1))
+
+
+@pytest.mark.parametrize(
+    ("measure", "expected"),
+    {
+        "participants": "89",
+        "switch_rate": "0.3627",
+        "switch_rate_first_ten": "0.5918",
+        "switch_rate_last_ten": "0.2258",
+        "hit_rate": "0.6807",
+        "mean_total": "5889.8",
+        "sd_total": "335.7",
+        "switch_logit_first_half": "-0.0568",
+        "switch_logit_second_half": "-0.0635",
+        "total_switches_correlation": "-0.743",
+        "mean_rt_first_ten": "1.885",
+        "mean_rt_last_ten": "0.860",
+        "fast_rate": "0.2237",
+        "fast_repeat_rate": "0.9237",
+        "rt_last_reward_spearman": "-0.115",
+        "never_tried_every_arm": "1",
+        "optimal_total": "6464.3",
+        "optimal_total_approximate": "6367.9",
+        "perfect_total": "6548.7",
+        "random_total": "5019.3",
+    }.items(),
+)
+def test_study1(published, measure, expected):
+    assert values(published["describe"])[measure] == printed(expected)
+
+
+def test_table_1_with_the_sets_as_the_authors_labelled_them(study1, real_data):
+    rounds = pd.read_csv(real_data / "ferecatu2022" / "businessTask_Study1.csv")
+    labels = rounds.groupby("usercode")["Set"].first()
+    data = manyarms.load(study1)
+    data = replace(data, bandit=data.bandit.assign(set=data.bandit["participant"].map(labels)))
+    table = manyarms.tables(data)["bandit_benchmarks"].set_index("policy")
+    assert table["mean_total"].drop("Finite-horizon index").tolist() == [
+        printed(total) for total in ("5020.7", "5889.8", "6470.8", "6378.9", "6555.0")
+    ]
+    efficiency = table.loc["Participants", "efficiency_vs_approximate"]
+    assert efficiency == pytest.approx((5889.8 - 5020.7) / (6378.9 - 5020.7), abs=1e-3)
+
+
+def test_the_tables_by_round_and_participant_add_up(published):
+    by_round, people = published["bandit_by_round"], published["bandit_by_participant"]
+    assert (len(by_round), len(people)) == (100, 89)
+    assert by_round["switch_rate"].mean() == printed("0.3627")
+    assert people["hit_rate"].mean() == printed("0.6807")
+    assert people["forgone"].mean() == pytest.approx(6464.3 - 5889.8, abs=0.1)
+
+
+def test_a_missed_round_is_no_switch_and_no_miss_of_the_best_arm():
+    value = values(manyarms.describe(bandit_of(game([1, MISSED, 1, 2, MISSED], 10))))
+    measures = ["switch_rate", "hit_rate", "mean_total", "missed_rounds"]
+    assert value[measures].tolist() == pytest.approx([1 / 2, 2 / 3, 30, 2])
+
+
+def test_no_switch_is_counted_across_games_or_lost_rows():
+    data = bandit_of(game([1, 1, 3, 2, 2]).drop(index=2), game([3, 3], number=2))
+    assert values(manyarms.describe(data))["switch_rate"] == 0
+
+
+def test_an_unfinished_game_counts_in_rates_but_not_in_totals():
+    rewards = np.random.default_rng(0).integers(0, 100, (4, 3))
+    data = bandit_of(
+        game([1, 1, 1, 1], rewards[:, 0], set="s"),
+        game([2, 2], rewards[:2, 1], participant="P2", set="s"),
+        protocol=Protocol(steps=(BanditStep(rounds=4),)),
+        stimuli={"s": rewards},
+    )
+    tables = manyarms.tables(data)
+    measures = ["unfinished_games", "hit_rate", "mean_total", "optimal_total"]
+    assert values(tables["describe"])[measures].tolist() == pytest.approx(
+        [1, 4 / 6, rewards[:, 0].sum(), optimal_total(rewards)]
+    )
+    assert tables["bandit_by_participant"].loc[1, "optimal_total"] == optimal_total(rewards[:2])
+
+
+def test_without_stimuli_the_optimal_keys_are_there_and_empty():
+    value = values(manyarms.describe(bandit_of(game([1]))))
+    assert value[["switch_rate", "optimal_total", "optimal_total_approximate"]].isna().all()
+
+
+@pytest.mark.parametrize("arms", [2, 8])
+def test_benchmarks_use_the_arms_and_the_discount(arms):
+    data = bandit_players(2, arms=arms)
+    expected = optimal_total(np.stack(list(data.stimuli.values())), discount=0.7).mean()
+    assert values(manyarms.describe(data, discount=0.7))["optimal_total"] == pytest.approx(expected)
+
+
+def test_conditions_between_people():
+    data = bandit_players(12, {"20": 20, "50": 50, "100": 100})
+    tables = manyarms.tables(data)
+    assert tables["describe"]["group"].unique().tolist() == ["all", "20", "50", "100"]
+    short = np.stack([rewards[:20] for rewards in data.stimuli.values()])
+    assert values(tables["describe"], "20")[["participants", "optimal_total_finite"]].tolist() == (
+        pytest.approx([4, optimal_total(short, rule="finite").mean()])
+    )
+    tests = tables["bandit_condition_tests"].set_index("measure")
+    for measure in ("switch_rate", "hit_rate", "forgone", "forgone_per_round"):
+        samples = [
+            rows[measure] for _, rows in tables["bandit_by_participant"].groupby("condition")
+        ]
+        assert tests.loc[measure, "p"] == pytest.approx(stats.f_oneway(*samples).pvalue)
+
+
+def test_conditions_within_people_are_repeated_measures():
+    tables = manyarms.tables(bandit_players(10, {"first": 40, "second": 40}, within=True))
+    hits = tables["bandit_by_participant"].pivot(
+        index="participant", columns="condition", values="hit_rate"
+    )
+    tests = tables["bandit_condition_tests"].set_index("measure")
+    assert tests.loc["hit_rate", ["design", "df2"]].tolist() == ["within", 9]
+    assert tests.loc["hit_rate", "p"] == pytest.approx(stats.ttest_rel(*hits.T.values).pvalue)
+
+    logit = tables["bandit_condition_logit"].set_index("term")
+    assert logit.loc["last_reward", "z"] < -3
+    assert tests.loc["switch", "p"] == pytest.approx(logit["p"].iloc[-1])
+
+
+def test_one_person_a_condition_gives_no_p_value():
+    tables = manyarms.tables(bandit_players(2, {"a": 30, "b": 30}))
+    assert tables["bandit_condition_tests"]["p"].isna().all()
+    assert tables["bandit_condition_logit"]["p"].isna().all()
