@@ -18,6 +18,7 @@ from modeling.report.horizon_section import horizon_task
 from modeling.report.methods import methods
 from modeling.report.page import write_report
 from modeling.report.participants_section import participants
+from modeling.report.planning_section import planning
 from modeling.report.quality_section import data_quality
 from modeling.report.wording import count
 from tasks.bandit.optimal import DISCOUNT
@@ -36,7 +37,7 @@ def _sections(study: Analysis) -> list[Section]:
         sections += [bandit_sections.behaviour(study), bandit_sections.distance_from_optimal(study)]
     if len(study.data.horizon):
         sections.append(horizon_task(study))
-    sections += [models(study, fits), comparisons(study.data)]
+    sections += [models(study, fits), comparisons(study.data), planning(study.data)]
     return [*sections, participants(study), methods(study, fitting_methods(fits))]
 
 

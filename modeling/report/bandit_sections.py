@@ -121,7 +121,7 @@ def _shortfall(games: pd.DataFrame) -> str:
     )
     if chance < min(earned, optimal):
         gain = (earned - chance) / (optimal - chance)
-        sentence += f": {share(gain)} of what optimal play gains over random"
+        sentence += f". That is {share(gain)} of the way from random to optimal"
     if not isfinite(excess):
         return f"{sentence}."
     return (

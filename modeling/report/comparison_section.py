@@ -5,8 +5,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from modeling.dataset import EVERYONE, Dataset
-from modeling.findings import RECORD, Findings
-from modeling.fitting.saved import is_current
+from modeling.findings import Findings
+from modeling.fitting.saved import saved_findings
 from modeling.report import model_figures as draw
 from modeling.report.content import Block, Plot, Section, Table, Text
 from modeling.report.fit_section import unsound
@@ -14,11 +14,6 @@ from modeling.report.wording import count, listed, number
 
 _SCHEMES = {"temporal": "later rounds", "participants": "new participants"}
 _PARTLY = "NOT ALL CONVERGED"
-
-
-def saved_result(data: Dataset, command: str) -> Findings | None:
-    folder = data.folder and data.folder / "results" / command
-    return Findings.open(folder) if folder and (folder / RECORD).exists() else None
 
 
 def _by_model(deciles: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -121,11 +116,10 @@ _PARTS: dict[str, tuple[str, Callable[[Findings, Section], list[Block]]]] = {
 def comparisons(data: Dataset) -> Section:
     section = Section("Comparisons")
     for command, (title, build) in _PARTS.items():
-        if (found := saved_result(data, command)) is None:
+        if (found := saved_findings(data, command)) is None:
             continue
         section.blocks.append(Text(title, "heading"))
-        fits = found.summary["fits"]
-        if not all(is_current(data, fit) for fit in fits):
+        if not found.summary["current"]:
             warning = (
                 f"The data have changed since “manyarms {command}” was run, so its results are "
                 "not shown. Run it again."
@@ -134,6 +128,7 @@ def comparisons(data: Dataset) -> Section:
             section.findings.append(warning)
             continue
         blocks = build(found, section)
+        fits = found.summary["fits"]
         if failed := dict.fromkeys(fit["model"] for fit in fits if not fit["converged"]):
             note = Text(f"These rest on fits that did not converge: {listed(failed)}.", "caution")
             blocks = [note, *(unsound(block, _PARTLY) for block in blocks)]

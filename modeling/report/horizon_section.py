@@ -107,7 +107,11 @@ def horizon_task(study: Analysis) -> Section:
         )
     section.blocks += [
         study.measures("horizon_measures", "Horizon task measures.", "included", "unfitted_cells"),
-        study.table("horizon_tests", "Paired t-tests and repeated-measures ANOVAs.", folded=True),
+        study.table(
+            "horizon_tests",
+            "Paired t-tests and repeated-measures ANOVAs.",
+            folded=bool(study.data.groups),
+        ),
         study.table("horizon_fits", "Every cell’s fit, in points.", folded=True),
     ]
     if len(tests := tables.get("horizon_condition_tests", pd.DataFrame())):

@@ -9,6 +9,7 @@ import pandas as pd
 SIGNIFICANCE = 0.05
 MISSING = "–"
 _HEADINGS = {
+    "meaning": "Measure",
     "p": "p",
     "n": "n",
     "z": "z",

@@ -10,7 +10,9 @@ from modeling.diagnostics import statistics
 
 @pytest.fixture
 def crossed():
-    index = pd.MultiIndex.from_product([range(9), "abc", range(4)], names=["participant", "f", "g"])
+    index = pd.MultiIndex.from_product(
+        [range(9), [*"abc"], range(4)], names=["participant", "f", "g"]
+    )
     table = index.to_frame(index=False)
     return table.assign(y=np.random.default_rng(0).normal(table["g"] / 3))
 
