@@ -1,8 +1,10 @@
 """How exact response times are, how soon feedback follows, and how soon `run` shows a screen.
 
-A real session runs on a virtual screen while another process injects key presses and clicks and
-notes when it did. Needs Linux, Xvfb and manyarms[lab]. A virtual screen has no keyboard latency
-and no refresh, and is drawn by the processor: this measures the software, not a lab's hardware.
+A real session runs on a virtual screen, in a cubicle that copies to a shared folder, while another
+process injects key presses and clicks and notes when it did.
+
+Needs Linux, Xvfb and manyarms[lab]. A virtual screen has no keyboard latency and no refresh, and is
+drawn by the processor: this measures the software, not a lab's hardware.
 """
 
 import argparse
@@ -23,6 +25,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from sessions import cubicles  # noqa: E402
 from sessions.creation import draw, new  # noqa: E402
 from sessions.launch import run  # noqa: E402
 from sessions.recorder import Recorder  # noqa: E402
@@ -89,11 +92,15 @@ def measure_session(folder: Path, rounds: int) -> dict[str, dict[str, float]]:
     protocol = new(folder, participants=1, seed=1).folder / "protocol.toml"
     text = protocol.read_text().replace("rounds = 100", f"rounds = {rounds}")
     protocol.write_text(text.replace('[[steps]]\nkind = "instructions"\n', ""))
-    study = draw(folder)
+    staff = draw(folder)
+    cubicles.set_pin(staff, "benchmark")
+    cubicles.allot(staff, ["c1"])
+    study = cubicles.set_up(staff, "c1", folder.with_name("cubicle"))
     orders, theirs = multiprocessing.Pipe()
     hands = multiprocessing.get_context("spawn").Process(target=inject, args=(theirs,), daemon=True)
     hands.start()
-    flips, presses, writes, prompts = [], [], [], []
+    flips, presses, writes = list[float](), list[float](), list[float]()
+    prompts: list[object] = []
     show, respond, write = Window.show, Person.respond, Recorder._write
 
     def timed_show(window: Window, shapes: Any) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from sessions.disk import replace_file, visible
+from sessions.disk import PARTIAL, replace_file, visible
 from sessions.study import Study
 from tasks.errors import ManyarmsError
 from tasks.play import Entry, Question, Stage
@@ -66,19 +66,18 @@ def store_details(study: Study, code: str, details: BankDetails) -> None:
 
 
 def staff_store(study: Study) -> Path:
-    return Path(study.lab.bank_folder) if study.lab.bank_folder else _local_store(study)
+    return study.bank_folder or _local_store(study)
 
 
 def _stores(study: Study) -> list[Path]:
     """This PC's private folder and, on the staff's copy, the folder that cubicles hand in to."""
-    inbox = None if study.cubicle else study.lab.bank_folder
-    if inbox and not Path(inbox).is_dir():
+    inbox = None if study.cubicle else study.bank_folder
+    if inbox and not inbox.is_dir():
         raise ManyarmsError(f"The bank folder {inbox} cannot be reached. Connect it and try again.")
-    return [study.private / DETAILS, *([Path(inbox)] if inbox else [])]
+    return [study.private / DETAILS, *([inbox] if inbox else [])]
 
 
 def _detail_files(study: Study) -> Iterator[Path]:
-    # Several studies may share a bank folder, so only this roster's codes count.
     for store in _stores(study):
         yield from (p for p in visible(store) if p.suffix == ".json" and p.stem in study.roster)
 
@@ -94,7 +93,7 @@ def bank_details(study: Study) -> dict[str, BankDetails]:
         if not (iban := valid_iban(details.iban)):
             raise ManyarmsError(f"{path} holds an invalid IBAN. Correct it, or delete the file.")
         accounts[path.stem] = replace(details, iban=iban)
-    return accounts
+    return {code: accounts[code] for code in sorted(accounts.keys() - study.erased)}
 
 
 def hand_in(source: Study, inbox: Path) -> int:
@@ -113,6 +112,7 @@ def purge_details(study: Study, code: str | None = None) -> int:
     for path in visible(study.private / TRANSFERS):
         if code is None or code.encode() in path.read_bytes():
             path.unlink()
-    for path in details:
+    half_written = [path for store in _stores(study) for path in store.glob(f".*{PARTIAL}")]
+    for path in details + (half_written if code is None else []):
         path.unlink()
     return len(details)

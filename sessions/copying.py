@@ -17,7 +17,7 @@ CONFLICTS, SETTLED = "conflicts", "settled"
 Files = Mapping[str, bytes]
 
 
-def _snapshot(folder: Path, code: str) -> dict[str, bytes]:
+def snapshot(folder: Path, code: str) -> dict[str, bytes]:
     """The header first and the events last, which is the order to write them in."""
     tables = [table_path(folder, code, table) for table in COLUMNS]
     # Read the other way round, so that "finished" is never copied without the rows before it.
@@ -31,7 +31,7 @@ def _extends(longer: Files, shorter: Files) -> bool:
 
 
 def _make(folder: Path, root: Path) -> None:
-    """Never make `root` itself: an absent shared folder must stay absent, not become a local one."""
+    """Never make `root` itself: an absent shared folder must not turn into a local one."""
     for part in folder.relative_to(root).parts:
         root /= part
         root.mkdir(exist_ok=True)
@@ -44,10 +44,9 @@ def _write(files: Files, existing: Files, folder: Path, root: Path) -> None:
             replace_file(folder / name, content)
 
 
-def copy_session(code: str, source: Path, target: Path, *, keep_conflict: bool = True) -> str:
+def take_in(ours: Files, code: str, target: Path, *, keep_conflict: bool = True) -> str:
     """Bring the `target` study up to date. Returns "copied", "up to date" or "conflict"."""
-    ours = _snapshot(source / "data" / code, code)
-    theirs = _snapshot(target / "data" / code, code)
+    theirs = snapshot(target / "data" / code, code)
     if _extends(theirs, ours):
         return "up to date"
     if _extends(ours, theirs):
@@ -60,7 +59,7 @@ def copy_session(code: str, source: Path, target: Path, *, keep_conflict: bool =
 
 def _set_aside(code: str, files: Files, target: Path) -> None:
     for folder in visible(target / CONFLICTS / code):
-        kept = _snapshot(folder, code)
+        kept = snapshot(folder, code)
         if _extends(kept, files):
             return None
         if _extends(files, kept):
@@ -90,7 +89,7 @@ def settle(study: Study, code: str, use: str | None = None) -> None:
         if use not in copies:
             raise unknown("copy", use, copies)
         current = study.data / code
-        current.rename(copies[use].with_name(_copy_name(_snapshot(current, code))))
+        current.rename(copies[use].with_name(_copy_name(snapshot(current, code))))
         copies[use].rename(current)
         (current / SETTLED).unlink(missing_ok=True)
     for copy in visible(study.folder / CONFLICTS / code):

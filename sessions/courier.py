@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from sessions.bank import hand_in
-from sessions.copying import copy_session
+from sessions.copying import snapshot, take_in
 from sessions.disk import replace_file, visible
 from sessions.erasing import erase_codes
 from sessions.recorder import holding
@@ -40,10 +40,13 @@ def take_orders(staff: Study, cubicle: Study) -> None:
     erase_codes(cubicle, staff.erased)
 
 
-def fetch(staff: Study, cubicle: Study, code: str) -> None:
-    """Bring a code's rows from other PCs to this cubicle."""
+def fetch(staff: Study, cubicle: Study, code: str) -> bool:
+    """Bring a code's rows from other PCs to this cubicle. False if they contradict its own."""
+    # Read before locking: a read that hangs must not keep the code from starting.
+    if not (files := snapshot(staff.data / code, code)):
+        return True
     with holding(cubicle, code):
-        copy_session(code, staff.folder, cubicle.folder, keep_conflict=False)
+        return take_in(files, code, cubicle.folder, keep_conflict=False) != "conflict"
 
 
 def _state(folder: Path) -> object:
@@ -60,7 +63,7 @@ def deliver(cubicle: Study, staff: Study, seen: Seen | None = None) -> dict[str,
     for folder in session_folders(cubicle):
         code, ours = folder.name, _state(folder)
         if code not in erased and seen.get(code) != (ours, _state(staff.data / code)):
-            outcomes[code] = copy_session(code, cubicle.folder, staff.folder)
+            outcomes[code] = take_in(snapshot(folder, code), code, staff.folder)
             seen[code] = (ours, _state(staff.data / code))
     if late := staff.erased & set(outcomes):  # erased while we were copying
         erase_codes(staff, late)
@@ -80,9 +83,8 @@ def shared_study(cubicle: Study) -> Study | None:
 
 
 def hand_in_bank_details(study: Study) -> None:
-    if study.cubicle and study.cubicle.shared:
-        if inbox := study.cubicle.bank_folder or study.lab.bank_folder:
-            hand_in(study, Path(inbox))
+    if study.cubicle and study.bank_folder:
+        hand_in(study, study.bank_folder)
 
 
 def within(seconds: float, work: Callable[[], object]) -> str:
@@ -128,14 +130,22 @@ class Courier:
     def catch_up(self, code: str) -> None:
         """Before a code starts: learn whether it was moved, and what it has played elsewhere."""
 
+        contradicted = threading.Event()
+
         def ask() -> None:
             if staff := shared_study(self.study):
                 take_orders(staff, self.study)
-                if self.study.allotment.get(code) == self.study.cubicle_name:
-                    fetch(staff, self.study, code)
+                ours = self.study.allotment.get(code) == self.study.cubicle_name
+                if ours and not fetch(staff, self.study, code):
+                    contradicted.set()
 
         # Rows that arrive late cannot disturb the session, because `fetch` needs the code's lock.
         within(PATIENCE_SECONDS, ask)
+        if contradicted.is_set():
+            raise ManyarmsError(
+                f"{code} went on in another cubicle, and this PC holds an older, different copy. "
+                "Use `manyarms move` to seat them at any other PC."
+            )
 
     def _work(self) -> None:
         while True:
@@ -154,7 +164,7 @@ class Courier:
                 problem = problem or str(error)
         with suppress(OSError, ManyarmsError):
             destination = shared_study(self.study) or self.study
-        with suppress(OSError):
+        with suppress(OSError, ManyarmsError):
             status = self.status().model_copy(update={"problem": problem})
             (destination.folder / STATUS).mkdir(exist_ok=True)
             path = destination.folder / STATUS / f"{status.cubicle}.json"

@@ -1,18 +1,16 @@
 """What staff do to run a study on several PCs."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
-from tasks.tables import write_table
 
 from sessions import bank
 from sessions.copying import CONFLICTS
 from sessions.courier import deliver, take_orders
-from sessions.disk import visible
+from sessions.disk import replace_table, visible
 from sessions.erasing import erase_codes
 from sessions.fingerprint import fingerprint, require_unchanged
 from sessions.lab import Cubicle, write_settings
@@ -22,6 +20,7 @@ from sessions.study import ALLOTMENT, CUBICLE, LAB, PROTOCOL, ROSTER, Study
 from tasks.errors import ManyarmsError, unknown
 from tasks.settings import validated
 
+CLAIM = ".manyarms-bank-folder"
 DESIGN_FOLDERS = ("text", "scales", "stimuli")
 
 
@@ -45,6 +44,11 @@ def set_bank_folder(study: Study, folder: Path) -> None:
         )
     if study.lab.bank_folder not in ("", str(folder)) and bank.bank_details(study):
         raise ManyarmsError(f"{study.lab.bank_folder} is in use. Pay and purge before changing it.")
+    if study.lab.bank_folder != str(folder):
+        # Studies drawn from one seed have the same codes, so a shared folder would mix accounts up.
+        if (folder / CLAIM).exists():
+            raise ManyarmsError(f"{folder} is another study's bank folder. Give each its own.")
+        (folder / CLAIM).touch()
     write_settings(study.lab.model_copy(update={"bank_folder": str(folder)}), study.folder / LAB)
 
 
@@ -53,7 +57,7 @@ def _save(study: Study, allotment: dict[str, str]) -> pd.DataFrame:
         [(allotment[code], code) for code in study.codes if code in allotment],
         columns=["cubicle", "participant"],
     )
-    write_table(table, study.folder / ALLOTMENT)
+    replace_table(table, study.folder / ALLOTMENT)
     return table
 
 
@@ -80,7 +84,7 @@ def move(study: Study, code: str, to: str, *, new_cubicle: bool = False) -> int:
     if new_cubicle:
         validated(Cubicle, {"name": to, "fingerprint": ""}, "The cubicle")
     elif to not in allotment.values():
-        problem = unknown("cubicle", to, Counter(allotment.values()))
+        problem = unknown("cubicle", to, sorted(set(allotment.values())))
         raise ManyarmsError(f"{problem} For a spare PC, add --new.")
     record = read_record(study.data / code) if visible(study.data / code) else None
     if code in study.erased or (record and record.finished):
@@ -96,7 +100,7 @@ def set_up(
 ) -> Study:
     """Make or update a cubicle's own copy. It gets no one else's data, and nothing private."""
     if name not in staff.allotment.values():
-        problem = unknown("cubicle", name, Counter(staff.allotment.values()))
+        problem = unknown("cubicle", name, sorted(set(staff.allotment.values())))
         raise ManyarmsError(f"{problem} Name the cubicles first, with `manyarms allot`.")
     if not staff.lab.pin_hash:
         raise ManyarmsError("A cubicle needs a staff PIN. Set one first, with `manyarms pin`.")

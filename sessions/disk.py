@@ -2,14 +2,19 @@
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
+
+import pandas as pd
+
+from tasks.tables import table_text
 
 PARTIAL = ".partial"
 
 
 def sync_folder(folder: Path) -> None:
-    """Make new names in the folder durable. Windows does this by itself."""
-    if os.name == "posix":
+    """Make new names durable, where the system allows: not on Windows, nor in a drop folder."""
+    with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -33,6 +38,11 @@ def replace_file(path: Path, content: bytes, *, durable: bool = True, mode: int 
         partial.unlink(missing_ok=True)
     if durable:
         sync_folder(path.parent)
+
+
+def replace_table(frame: pd.DataFrame, path: Path) -> None:
+    """For tables that cubicles may be reading at this moment."""
+    replace_file(path, table_text(frame).encode("utf-8-sig"))
 
 
 def visible(folder: Path) -> list[Path]:

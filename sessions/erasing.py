@@ -6,12 +6,13 @@ from pathlib import Path
 
 from sessions.bank import purge_details
 from sessions.copying import CONFLICTS
-from sessions.disk import replace_file, visible
+from sessions.disk import replace_file, replace_table, visible
 from sessions.recorder import holding
 from sessions.roster import CODE
 from sessions.status import STATUS
 from sessions.study import ERASED, Study
 from tasks.errors import ManyarmsError
+from tasks.tables import read_table
 
 
 def _delete(paths: Iterable[Path]) -> None:
@@ -27,6 +28,10 @@ def _remove_traces(study: Study, code: str) -> None:
     if any(folder.exists() for folder in folders):
         with holding(study, code):
             _delete([*visible(study.results), *folders])
+    if (path := study.folder / "participants.csv").exists():  # the researcher's own columns
+        table = read_table(path, required=("participant",))
+        if (theirs := table["participant"].str.upper() == code.upper()).any():
+            replace_table(table[~theirs], path)
     purge_details(study, code)
     _delete(p for p in visible(study.folder / STATUS) if f'"{code}"'.encode() in p.read_bytes())
 

@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from datetime import datetime
 
 import pandas as pd
-from tasks.tables import read_table, write_table
 
 from sessions import stimuli
+from sessions.disk import replace_table
 from sessions.records import Header, read_headers
 from sessions.study import AMENDMENTS, PROTOCOL, Study
 from tasks.errors import ManyarmsError
+from tasks.tables import read_table
 
 
 def digest(content: object) -> str:
@@ -82,5 +83,5 @@ def amend(study: Study, reason: str) -> str:
     entry = {"time": datetime.now().astimezone().isoformat(timespec="seconds")}
     entry |= {"fingerprint": current, "reason": reason}
     rows = [*_amendments(study).to_dict("records"), entry]
-    write_table(pd.DataFrame(rows), study.folder / AMENDMENTS)
+    replace_table(pd.DataFrame(rows), study.folder / AMENDMENTS)
     return current

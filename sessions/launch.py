@@ -43,7 +43,7 @@ def require_allotted(study: Study, code: str) -> None:
     if code in study.erased:
         raise ManyarmsError(f"{code} withdrew and was erased. Use a new code.")
     allotment = study.allotment
-    if allotment and allotment.get(code) != study.cubicle_name:
+    if (allotment or study.cubicle) and allotment.get(code) != study.cubicle_name:
         raise ManyarmsError(
             f"{code} is allotted to {allotment.get(code, 'no cubicle')}. Seat them there, or use "
             "`manyarms move`."

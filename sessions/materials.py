@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
-from instruments.bomb import BombStep
+from instruments.bomb import BombStep, bomb_scores
 from instruments.questions import ComprehensionStep, DemographicsStep, Questionnaire, Quiz
 from instruments.scales import Scale, ScaleStep
 from sessions.protocol import PagesStep, Protocol
@@ -31,7 +31,7 @@ def file_of(step: Step) -> str | None:
 
 
 def _read_phrases(path: Path) -> dict[str, str]:
-    phrases = {}
+    phrases: dict[str, str] = {}
     for section, entries in read_toml(path).items():
         if not isinstance(entries, dict) or not all(isinstance(e, str) for e in entries.values()):
             raise ManyarmsError(f"{path}, at {section}: put text in quotes, under a [section].")
@@ -115,11 +115,7 @@ class Materials:
 
 def read_scales(folder: Path, protocol: Protocol) -> dict[str, Scale]:
     steps = protocol.steps_of(ScaleStep)
-    scales = {step.name: read_settings(Scale, folder / str(file_of(step))) for step in steps}
-    names = [score for scale in scales.values() for score in scale.scores]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ManyarmsError(f"{folder / 'scales'}: two scales score '{repeated[0]}'. Rename one.")
-    return scales
+    return {step.name: read_settings(Scale, folder / str(file_of(step))) for step in steps}
 
 
 def read_materials(folder: Path, protocol: Protocol) -> Materials:
@@ -136,6 +132,7 @@ def read_materials(folder: Path, protocol: Protocol) -> Materials:
     phrases = _read_phrases(folder / SCREENS)
     materials = Materials(protocol, phrases, pages, forms, read_scales(folder, protocol))
     _check_phrases(folder / SCREENS, phrases, protocol)
+    _check_columns(folder, materials)
     facts = set(materials.wording().facts)
     for key, phrase in phrases.items():
         allowed = facts | set(_PLACEHOLDER.findall(_english()[key]))
@@ -143,6 +140,19 @@ def read_materials(folder: Path, protocol: Protocol) -> Materials:
     for name, text in pages.items():
         _check_text(f"{folder / 'text' / name}.txt", text, facts)
     return materials
+
+
+def _check_columns(folder: Path, materials: Materials) -> None:
+    """Scores and demographics each become a column of the participants' table."""
+    names = ["participant", "condition", "finished", *bomb_scores(1)]
+    names += [score for scale in materials.scales.values() for score in scale.scores]
+    for step in materials.protocol.steps_of(DemographicsStep):
+        names += [query.id for query in materials.forms[step.name].questions]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ManyarmsError(
+            f"{folder}: '{repeated[0]}' is used twice as a score or a question's id. Rename it in "
+            "scales/ or text/."
+        )
 
 
 def _check_phrases(path: Path, phrases: Mapping[str, str], protocol: Protocol) -> None:

@@ -39,7 +39,7 @@ class Person:
     def respond(self, prompt: object, seconds: float) -> Response:
         if not isinstance(prompt, StaffCall):
             return self._present(SCREENS[type(prompt)](prompt, self.look), seconds)
-        self._pause()
+        self._pause(perf_counter())
         try:
             self.respond(Pages(prompt.text), inf)
             while not self._admits_staff():
@@ -72,7 +72,7 @@ class Person:
                 if device == "text":
                     screen.on_text(what)
                 elif what == STAFF:
-                    self._staff_menu()
+                    self._staff_menu(time)
                 elif listening:
                     value = screen.on_key(what)
             if value is None and screen.animated:
@@ -92,8 +92,8 @@ class Person:
             if (earlier := self.window.inputs.popleft()).value == STAFF:
                 self.window.inputs.append(earlier)
 
-    def _pause(self) -> None:
-        self.paused_at = self.paused_at or perf_counter()
+    def _pause(self, since: float) -> None:
+        self.paused_at = self.paused_at or since
 
     def _resume(self) -> None:
         if self.paused_at:
@@ -112,19 +112,19 @@ class Person:
             sleep(WRONG_PIN_SECONDS)
         return False
 
-    def _staff_menu(self) -> None:
-        """Clocks stop only once the PIN is right, so the chord alone buys no time."""
+    def _staff_menu(self, called: float) -> None:
+        """With the right PIN the pause counts from the chord; without, the chord buys no time."""
         if self._with_staff:
             return
         self._with_staff, say = True, self.look.say
         try:
             if not self._admits_staff():
                 return
-            self.notify("paused", "")
             # Skipping ahead would lose an answer that is still waiting to be saved.
             can_wrap_up = self.code and not self.paused_at
             actions = ("resume", "close", "wrap_up") if can_wrap_up else ("resume", "close")
-            self._pause()
+            self._pause(called)
+            self.notify("paused", "")
             options = tuple(say(f"staff.{action}") for action in actions)
             menu = Question(say("staff.title"), say("staff.paused"), options)
             action = actions[self.respond(menu, inf).value]

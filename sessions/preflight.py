@@ -3,7 +3,9 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
+from uuid import uuid4
 
 import pandas as pd
 
@@ -45,7 +47,7 @@ def _unchanged(study: Study) -> str:
 
 
 def _writable(folder: Path) -> str:
-    probe = folder / ".check"
+    probe = folder / f".check-{uuid4().hex}"
     replace_file(probe, b"manyarms")
     probe.unlink(missing_ok=True)
     if (free := shutil.disk_usage(folder).free // 2**20) < MIN_FREE_MB:
@@ -63,9 +65,8 @@ def _network(study: Study) -> Iterator[Finding]:
     errands: dict[str, Callable[[], object]] = {}
     if study.cubicle and study.cubicle.shared:
         errands["shared folder"] = shared
-    inbox = (study.cubicle and study.cubicle.bank_folder) or study.lab.bank_folder
-    if inbox and (errands or not study.cubicle):
-        errands["bank folder"] = lambda: _writable(Path(inbox))
+    if inbox := study.bank_folder:
+        errands["bank folder"] = lambda: _writable(inbox)
     for name, errand in errands.items():
         problem = within(PATIENCE_SECONDS, errand)
         # Sessions carry on without the network, so this does not stop the day.
@@ -130,7 +131,8 @@ def _findings(
             WARNING,
             f"Two different copies of {', '.join(flagged)}. See `manyarms settle`.",
         )
-    yield _attempt("fonts", lambda: _fonts(study))
+    if display or find_spec("psychopy"):
+        yield _attempt("fonts", lambda: _fonts(study))
     if display:
         try:
             yield from _apparatus(study, screen, key_seconds)

@@ -3,7 +3,7 @@
 from tasks.errors import unknown
 
 HEADER = """\
-# The steps below run in order. After editing, run: manyarms check .
+# The steps below run in order. After editing, run: manyarms check . --no-display
 format = 1
 title = "Decision-making study"
 seed = {seed}

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,7 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from tasks.tables import escape_cell
 
 from sessions import fingerprint
 from sessions.disk import replace_file, sync_folder
@@ -29,6 +29,8 @@ from sessions.records import (
 )
 from sessions.study import Study
 from tasks.errors import ManyarmsError
+from tasks.play import Row
+from tasks.tables import escape_cell
 
 
 def _now() -> str:
@@ -38,6 +40,12 @@ def _now() -> str:
 @cache
 def _software() -> str:
     return f"manyarms {version('manyarms')}"
+
+
+def _line(row: Row) -> bytes:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(escape_cell, row.values()))
+    return line.getvalue().encode()
 
 
 class Recorder:
@@ -74,9 +82,7 @@ class Recorder:
             column: "" if given.get(column) is None else " ".join(str(given[column]).splitlines())
             for column in COLUMNS[table]
         }
-        line = io.StringIO()
-        csv.writer(line, lineterminator="\n").writerow(map(escape_cell, row.values()))
-        self._write(table, line.getvalue().encode())
+        self._write(table, _line(row))
         self.record.tables[table].append(row)
 
     def _write(self, table: str, line: bytes) -> None:
@@ -109,7 +115,7 @@ class Recorder:
 def holding(study: Study, code: str) -> Iterator[None]:
     """Only one program at a time may write a code's files. A killed program's lock ends with it."""
     (study.folder / ".locks").mkdir(exist_ok=True)
-    lock = FileLock(study.folder / ".locks" / code, timeout=0)
+    lock = FileLock(study.folder / ".locks" / code, timeout=1)
     try:
         lock.acquire()
     except Timeout:
@@ -170,11 +176,10 @@ def _resumed(folder: Path, fresh: Header) -> Record:
             f"{code}'s condition, stimuli or payment changed after their session began. Undo the "
             "change to the roster, stimuli or protocol, and they can resume."
         )
-    for table in COLUMNS:
+    for table, rows in record.tables.items():
         path = table_path(folder, code, table)
-        if path.exists() and not as_recorded(path.read_bytes(), table):
-            raise ManyarmsError(
-                f"{path} was saved by another program in mid-session, so rows cannot be added to "
-                "it. Restore it from a copy."
-            )
+        if path.exists() and not as_recorded(content := path.read_bytes(), table):
+            # Another program saved it. Keep that, and go back to the layout that rows are added in.
+            replace_file(path.with_suffix(f".{time.time_ns()}.bak"), content)
+            replace_file(path, heading(table) + b"".join(map(_line, rows)))
     return record

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
-from tasks.tables import read_table, unescape_cell
 
 from instruments.bomb import BOMB_ITEM, BombStep, bomb_scores, boxes_kept
 from instruments.questions import ComprehensionStep, DemographicsStep
@@ -17,6 +16,7 @@ from tasks.bandit import rules as bandit
 from tasks.errors import ManyarmsError
 from tasks.horizon import rules as horizon
 from tasks.play import Row, points
+from tasks.tables import read_table, to_numbers, unescape_cell
 
 HEADER = "session.json"
 _RESPONSE = ("rt", "device", "timed_out", "dropped_frames")
@@ -79,10 +79,21 @@ def as_recorded(content: bytes, table: str) -> bool:
     return content.startswith(heading(table)) or heading(table).startswith(content.rstrip(b"\0"))
 
 
+def _resaved_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
+    """The rows as they were recorded, whatever their order and decimal mark now."""
+    table = read_table(path, required=columns)
+    for column in {"rt", "elapsed"} & set(columns):
+        table[column] = table[column].str.replace(",", ".")
+    elapsed = to_numbers(table["elapsed"])
+    for line in table.index[elapsed.isna()][:1]:
+        raise ManyarmsError(f"{path}, line {line} is not a recorded row. Remove it.")
+    return table.loc[elapsed.sort_values(kind="stable").index, list(columns)].to_dict("records")
+
+
 def _read_rows(path: Path, table: str) -> list[Row]:
     content, columns = path.read_bytes() if path.exists() else b"", COLUMNS[table]
     if not as_recorded(content, table):
-        return read_table(path, required=columns[1:]).to_dict("records")
+        return _resaved_rows(path, columns)
     lines = whole_lines(content).decode(errors="replace").split("\n")[1:-1]
     rows = []
     for number, cells in enumerate(csv.reader(lines), 2):
@@ -116,7 +127,7 @@ class Record:
     @property
     def elapsed(self) -> float:
         last = [rows[-1]["elapsed"] for rows in self.tables.values() if rows]
-        return max((float(seconds.replace(",", ".")) for seconds in last), default=0.0)
+        return max(map(float, last), default=0.0)
 
     def paid(self, task: str) -> list[Row]:
         """The task's rows without the practice."""
@@ -219,6 +230,6 @@ def _check_plays(path: Path, rows: list[Row], place: tuple[str, ...]) -> None:
 
 
 def read_records(study: Study) -> list[Record]:
-    """Everyone who has begun, in order of code. Pilots and erased participants are not among them."""
+    """Everyone who has begun, in order of code, without pilots and erased participants."""
     erased = study.erased
     return [read_record(folder) for folder in session_folders(study) if folder.name not in erased]

@@ -6,11 +6,12 @@ from pathlib import Path
 from random import Random
 
 import pandas as pd
-from tasks.tables import read_table, write_table
 
+from sessions.disk import replace_table
 from sessions.protocol import Protocol
 from tasks.bandit.design import BanditStep
 from tasks.errors import ManyarmsError, unknown
+from tasks.tables import read_table
 
 MAX_PARTICIPANTS = 5000
 CODE = re.compile(r"[A-Z][A-Z0-9_-]{0,39}", re.IGNORECASE | re.ASCII)
@@ -53,7 +54,7 @@ def write_roster(path: Path, roster: dict[str, Assignment]) -> None:
         (order, code, assignment.condition, " ".join(assignment.sets))
         for order, (code, assignment) in enumerate(roster.items(), 1)
     ]
-    write_table(pd.DataFrame(rows, columns=["order", "participant", "condition", "set"]), path)
+    replace_table(pd.DataFrame(rows, columns=["order", "participant", "condition", "set"]), path)
 
 
 def read_roster(path: Path) -> dict[str, Assignment]:

@@ -26,6 +26,8 @@ from tasks.horizon.design import HorizonStep, draw_schedule
 from tasks.horizon.rules import play_horizon
 from tasks.play import Pages, Response, Row
 
+STEP_OVER = ("step_done", "step_timeout")
+
 
 class TimeUp(Exception):
     """The step's or the session's limit has run out."""
@@ -93,10 +95,13 @@ class Session:
         """Returns "finished" or "declined"."""
         steps, resuming = self.study.protocol.steps, self.recorder.begun
         if steps[0].kind == "consent" and not resuming and not self._consents():
-            self.ask(Pages(self.say("consent.declined")))
+            with suppress(WrapUp):
+                self.ask(Pages(self.say("consent.declined")))
             return "declined"
         self._insist(self.recorder.begin)
         self.player.notify = self._note
+        over = {row["step"] for row in self.saved.tables["events"] if row["event"] in STEP_OVER}
+        self.step = next((step for step in steps if step.name not in over), steps[-1])
         self._log("resumed" if resuming else "started", self.player.describe())
         if resuming:
             self._tell("general.resumed")
@@ -107,9 +112,10 @@ class Session:
         for step in steps[:farewell]:
             self._take(step)
         self._log("finished")
-        for self.step in steps[farewell:]:
+        for step in steps[farewell:]:
+            self.step, self.progress = step, (0, 0)
             with suppress(WrapUp):
-                self._play(self.step)
+                self._play(step)
         return "finished"
 
     def _consents(self) -> bool:
@@ -122,7 +128,7 @@ class Session:
     def _take(self, step: AnyStep) -> None:
         self.step, self.progress = step, (0, 0)
         cut_short = self.saved.count("session_timeout", "wrapped_up")
-        if self._logged("step_done", "step_timeout") or (cut_short and self._can_be_cut):
+        if self._logged(*STEP_OVER) or (cut_short and self._can_be_cut):
             return
         if not self._logged("step_started"):
             self._log("step_started")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tasks.tables import read_table, to_numbers, write_table
 
 from sessions.protocol import Protocol
 from tasks.bandit.design import BanditStep, draw_rewards
@@ -14,6 +13,7 @@ from tasks.bandit.sets import draw_sets
 from tasks.errors import ManyarmsError
 from tasks.horizon.design import FORCED_TRIALS, SCHEDULE_COLUMNS, HorizonStep, draw_schedule
 from tasks.settings import read_text
+from tasks.tables import read_table, to_numbers, write_table
 
 SETS, DRAWN_WITH = "stimuli/sets.csv", "stimuli/drawn-with.json"
 PRACTICE = "practice"

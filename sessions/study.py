@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tasks.tables import read_table
 
 from instruments.bomb import BombStep
 from instruments.scales import Scale
@@ -18,6 +17,7 @@ from sessions.roster import Assignment, check_assignment, read_roster
 from tasks.bandit.design import BanditGame, BanditStep
 from tasks.errors import ManyarmsError
 from tasks.settings import read_settings, read_text
+from tasks.tables import read_table
 
 PROTOCOL, ROSTER = "protocol.toml", "roster.csv"
 LAB, CUBICLE = "lab.toml", "cubicle.toml"
@@ -150,6 +150,14 @@ class Study:
     @property
     def cubicle_name(self) -> str:
         return self.cubicle.name if self.cubicle else ""
+
+    @property
+    def bank_folder(self) -> Path | None:
+        """Where cubicles hand bank details in, as this PC knows it; an offline cubicle has none."""
+        if self.cubicle and not self.cubicle.shared:
+            return None
+        path = (self.cubicle and self.cubicle.bank_folder) or self.lab.bank_folder
+        return Path(path) if path else None
 
     def require_same(self, other: "Study") -> None:
         if (other.protocol.seed, other.simulated) != (self.protocol.seed, self.simulated):

@@ -21,12 +21,14 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, Mapping) else ():
+        for key, value in given.items() if isinstance(given, Mapping) else ():
             if key not in cls.model_fields:
                 nearest = get_close_matches(key.lower(), cls.model_fields, n=1)
                 hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
                 keys = ", ".join(cls.model_fields)
                 raise ValueError(f"unknown key '{key}'.{hint} The keys allowed here are {keys}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                raise ValueError(f"{key} cannot be true or false. Give it a value, or remove it")
         return given
 
 

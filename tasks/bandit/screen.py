@@ -48,12 +48,14 @@ def _banners(look: Look, last: Play | None) -> list[Shape]:
             Label(name, middle, top + 58, 36, CARD, bold=True, room=room),
             *key_cap(look.key_name(key), middle, top + BANNER_HEIGHT + 26),
         ]
+        pill = min(room, 230)
+        well = Box(middle - pill / 2, top + 110, pill, 58, tint(colour, 0.82), 29)
         if last and last[0] == button:
-            pill, reward = min(room, 230), look.say("bandit.reward", reward=last[1])
-            shapes += [
-                Box(middle - pill / 2, top + 110, pill, 58, CARD, 29),
-                Label(reward, middle, top + 139, 30, colour, bold=True, room=pill - 20),
-            ]
+            reward = look.say("bandit.reward", reward=last[1])
+            label = Label(reward, middle, top + 139, 30, colour, bold=True, room=pill - 20)
+            shapes += [well._replace(colour=CARD), label]
+        else:
+            shapes.append(well)
     return shapes
 
 

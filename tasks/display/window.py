@@ -103,7 +103,7 @@ class Window:
     def on_key_release(self, symbol: int, modifiers: int) -> None:
         # On X11 pyglet filters auto-repeat by symbol. Letting go of Shift first changes the symbol,
         # which would leave the key "held" and swallow its next press.
-        held = getattr(self.handle, "pressed_keys", set())
+        held: set[int] = getattr(self.handle, "pressed_keys", set())
         held -= {other for other in held if NAMES.get(other) == NAMES.get(symbol)}
 
     def on_text(self, text: str) -> bool:

@@ -1,5 +1,6 @@
 """Editing a study as a researcher would, and playing it with scripted answers."""
 
+from contextlib import suppress
 from random import Random
 
 from sessions.recorder import open_recorder
@@ -10,7 +11,7 @@ from sessions.study import Study
 from tasks.bandit.rules import BanditTurn
 from tasks.play import Entry, Response
 
-IBAN = "NL91ABNA0417164300"  # the specimen in the IBAN registry
+IBAN = "NL91ABNA0417164300"  # a widely used specimen
 
 
 def edit(study, old, new, file="protocol.toml"):
@@ -36,11 +37,8 @@ class Scripted(SimulatedPlayer):
 def play(study, code, script=None, seed=1, **options):
     """Returns the prompts that were shown."""
     player = Scripted(study, code, script, seed)
-    with open_recorder(study, code, durable=False, **options) as recorder:
-        try:
-            Session(study, recorder, player, Random(seed)).run()
-        except Closed:
-            pass
+    with open_recorder(study, code, durable=False, **options) as recorder, suppress(Closed):
+        Session(study, recorder, player, Random(seed)).run()
     return player.prompts
 
 

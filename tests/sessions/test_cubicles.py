@@ -154,6 +154,24 @@ def test_a_participant_moves_from_a_dead_pc_and_its_extra_rows_are_flagged(lab):
     assert len(list((staff.folder / "conflicts" / code).iterdir())) == 1
 
 
+def test_a_revived_pc_does_not_replay_what_was_played_elsewhere(lab):
+    staff, first, second = lab()
+    code = code_of(first)
+    play(first, code, at_round(5))
+    cubicles.move(staff, code, "c2")
+    play(second, code, at_round(50))
+    copy_now(second)
+    cubicles.move(staff, code, "c1")
+    with ExitStack() as sitting, pytest.raises(ManyarmsError, match="another cubicle"):
+        Desk(first, pilot=False).admit(code, sitting)
+
+
+def test_two_studies_cannot_share_a_bank_folder(lab, fresh, tmp_path):
+    lab()
+    with pytest.raises(ManyarmsError, match="another study's"):
+        cubicles.set_bank_folder(fresh(name="twin"), tmp_path / "bank")
+
+
 def test_offline_cubicles_merge_and_bank_details_move_only_on_request(lab, tmp_path):
     staff, pc, other = lab("study1", offline=True)
     code = code_of(pc)
@@ -191,6 +209,7 @@ def test_erasing_reaches_every_copy_and_nothing_brings_the_data_back(lab, tmp_pa
     copy_now(other)
     (staff.results / "fits").mkdir(parents=True)
     (staff.results / "fits" / "fit.nc").write_text(code)
+    (staff.folder / "participants.csv").write_text(f"participant;iq\n{code};99\n{stays};101\n")
     erase(staff.folder, code.lower())
     copy_now(pc)
     cubicles.merge(staff, [stick], bank_details=True)

@@ -19,14 +19,15 @@ from tasks.play import Response
 from tests.sessions.helpers import Scripted, answers_of, at_round, edit, play, record_of
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Needs fork and resource limits")
+WATCHED = ("rules.py", "bomb.py", "scales.py", "questions.py", "recorder.py", "disk.py")
 HORIZON = 'kind = "horizon"\ngames = 16\ndifferences = [8]\n\n[[steps]]\nkind = "demographics"'
 
 
 def play_watched(study, code, watcher):
-    """Play, calling `watcher` at every call and return, those of write and fsync included."""
+    """Play, calling `watcher` at each call and return of the rules, the runner and the recorder."""
     with open_recorder(study, code) as recorder:
         session = Session(study, recorder, Scripted(study, code), Random(1))
-        sys.setprofile(lambda *event: watcher())
+        sys.setprofile(lambda frame, *_: frame.f_code.co_filename.endswith(WATCHED) and watcher())
         try:
             session.run()
         finally:
@@ -56,7 +57,7 @@ def test_200_kills_at_random_points_change_no_row(fresh, monkeypatch):
     kills, steps = 0, set()
     while kills < 200:
         shutil.rmtree(study.data / code)
-        while killed_after(study, code, chance.randrange(length // 4)):
+        while killed_after(study, code, chance.randrange(length // 3)):
             kills += 1
             for path in sorted((study.data / code).glob("*.csv")):
                 if chance.random() < 0.2:  # as a power cut might leave it
@@ -69,9 +70,7 @@ def test_200_kills_at_random_points_change_no_row(fresh, monkeypatch):
         record = record_of(study, code)
         assert record.finished
         events = record.tables["events"]
-        steps |= {
-            a["step"] for a, b in zip(events, events[1:], strict=False) if b["event"] == "resumed"
-        }
+        steps |= {row["step"] for row in events if row["event"] == "resumed"}
     assert {"bandit", "horizon", "thinking_style"} <= steps
 
 
@@ -99,6 +98,18 @@ def test_a_last_line_that_lacks_only_its_newline_is_not_replayed(fresh):
     play(study, code, seed=2)
     assert record_of(study, code).tables["bandit"][:30] == before
     assert len(record_of(study, code).paid("bandit")) == 100
+
+
+def test_a_file_sorted_and_saved_in_a_spreadsheet_resumes(fresh):
+    study, whole = fresh(), fresh(name="whole")
+    code = study.codes[0]
+    play(whole, code)
+    play(study, code, at_round(20))
+    path = table_path(study.data / code, code, "bandit")
+    header, *rows = path.read_text("utf-8").replace(",", ";").replace(".", ",").splitlines()
+    path.write_text("\n".join([header, *reversed(rows)]), "utf-8", newline="\r\n")
+    play(study, code)
+    assert answers_of(study, code) == answers_of(whole, code)
 
 
 def test_each_choice_is_on_disk_before_its_reward_is_shown(fresh):

@@ -134,7 +134,9 @@ def test_a_step_limit_counts_across_sittings_and_the_next_step_follows(fresh):
     play(study, code, at_round(20))
     play(study, code)
     record = record_of(study, code)
-    began, ended = (float(r["elapsed"]) for r in record.tables["events"] if r["step"] == "bandit")
+    began, _, ended = (
+        float(r["elapsed"]) for r in record.tables["events"] if r["step"] == "bandit"
+    )
     assert ended - began == pytest.approx(90, abs=0.01)
     assert 20 < len(record.paid("bandit")) < 100 and record.bomb and record.finished
 

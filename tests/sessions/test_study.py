@@ -97,7 +97,7 @@ def test_once_there_are_data_draw_only_adds_codes(fresh):
             "no. 4 > bandit: unknown key 'rouds'. Did you mean 'rounds'",
         ),
         ("protocol.toml", "rounds = 100", "rounds = 0", "rounds > for everyone: 0 is not allowed"),
-        ("protocol.toml", "rounds = 100", "rounds = true", "True is not allowed"),
+        ("protocol.toml", "rounds = 100", "rounds = true", "rounds cannot be true or false"),
         ("protocol.toml", "rounds = 100", "rounds = 101", "has 100 rounds of 101"),
         ("protocol.toml", "rounds = 100", "rounds = { a = 5 }", "Use the same labels"),
         ("protocol.toml", "sd = 15", "sd = -1", "bandit > sd: -1 is not allowed"),
@@ -146,7 +146,7 @@ def test_files_saved_again_by_excel_and_notepad_mean_the_same(fresh, preset):
         return fingerprint(again), again.roster, assignment_digest(again, code), facts
 
     before = meaning()
-    for path in study.folder.rglob("*.*"):
+    for path in study.folder.rglob("[!.]*.*"):
         if path.suffix == ".csv":
             table = pd.read_csv(path, dtype=str).rename(columns=str.upper)
             text = table.replace(r"^(\d+)\.(\d+)$", r"\1,\2", regex=True).to_csv(

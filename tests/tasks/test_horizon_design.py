@@ -25,7 +25,7 @@ def games_of(step, seed):
 
 
 def assert_balanced(games, *factors):
-    """Every combination is there equally often, with two forced plays on the right twice as often."""
+    """Every combination is equally frequent, but two forced plays on the right count double."""
     counts = games.groupby(list(factors)).size()
     assert len(counts) == np.prod([games[factor].nunique() for factor in factors])
     if "on_right" in factors:

@@ -1,0 +1,62 @@
+"""Layout and painting, which need the font but no window."""
+
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+if not find_spec("psychopy"):
+    pytest.skip("The font comes with PsychoPy", allow_module_level=True)
+
+from PIL import Image
+
+from sessions.creation import new
+from sessions.screens import SCREENS, look_of
+from tasks.bandit.rules import BanditTurn
+from tasks.display.painter import Painter
+from tasks.display.shapes import Label
+from tasks.display.typeface import Typeface
+from tasks.play import Pages, Question
+
+
+@pytest.fixture(scope="module")
+def look(tmp_path_factory):
+    study = new(tmp_path_factory.mktemp("display") / "study", participants=1, seed=1)
+    return look_of(study.materials.wording(), Typeface())
+
+
+def painted(painter, shapes, onto=None):
+    image = onto or Image.new("RGBA", painter.size)
+    for area, patch in painter.patches(shapes):
+        image.paste(patch, area)
+    return image
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (1024, 768), (1920, 1200)])
+def test_repainting_only_the_changes_gives_the_same_pixels(look, size):
+    history = tuple((None, 0) if day == 3 else (day % 3, 17 * day % 101) for day in range(12))
+    painter, image = Painter(size, look.typeface), None
+    for played in range(13):
+        turn = BanditTurn(1, False, 12, (0, 1, 2), history[:played], open=played < 12)
+        shapes = SCREENS[BanditTurn](turn, look).shapes()
+        image = painted(painter, shapes, image)
+    assert np.array_equal(image, painted(Painter(size, look.typeface), shapes))
+
+
+def test_long_text_runs_on_to_more_pages_with_every_word_as_typed(look):
+    words = [f"3*4*{number}" for number in range(600)] + ["x" * 300]
+    screen, seen = SCREENS[Pages](Pages("# Title\n" + " ".join(words)), look), []
+    while True:
+        lines = [s for s in screen.shapes() if isinstance(s, Label) and s.size == 23]
+        assert all(line.y < 600 and look.typeface.width(line.text, 23) <= 880 for line in lines)
+        seen += [line.text for line in lines]
+        if screen.on_key("space") is not None:
+            break
+    assert screen.at > 3 and "".join(seen).replace(" ", "") == "".join(words)
+
+
+def test_space_alone_never_picks_an_option(look):
+    screen = SCREENS[Question](Question("", "Which?", ("a", "b", "c")), look)
+    assert [screen.on_key(key) for key in ("space", "9", "space", "up", "up", "enter")] == [
+        None
+    ] * 5 + [1]
