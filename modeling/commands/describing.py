@@ -37,7 +37,9 @@ def describe(
         show(described["describe"], as_json=True)
     else:
         wide = groups_across(described["describe"])
-        show(wide.reset_index(allow_duplicates=True))
+        # With a column for each condition, a terminal has no room for the meanings too.
+        shown = wide if wide.shape[1] == 1 else wide.droplevel("meaning")
+        show(shown.reset_index(allow_duplicates=True))
         for name, title in _ALSO_PRINTED.items():
             if len(described.get(name, ())):
                 show(described[name].dropna(axis=1, how="all"), title)

@@ -13,7 +13,7 @@ from modeling.report import bandit_sections, style
 from modeling.report.analysis import Analysis
 from modeling.report.comparison_section import comparisons
 from modeling.report.content import Plot, Section
-from modeling.report.fit_section import fitting_methods, models
+from modeling.report.fit_section import models
 from modeling.report.horizon_section import horizon_task
 from modeling.report.methods import methods
 from modeling.report.page import write_report
@@ -32,13 +32,18 @@ def _analyse(source: Source, exclusion: bool, discount: float) -> Analysis:
 
 
 def _sections(study: Analysis) -> list[Section]:
-    fits, sections = saved_fits(study.data), [data_quality(study)]
+    sections = [data_quality(study)]
     if len(study.data.bandit):
         sections += [bandit_sections.behaviour(study), bandit_sections.distance_from_optimal(study)]
     if len(study.data.horizon):
         sections.append(horizon_task(study))
-    sections += [models(study, fits), comparisons(study.data), planning(study.data)]
-    return [*sections, participants(study), methods(study, fitting_methods(fits))]
+    sections += [
+        models(study, saved_fits(study.data)),
+        comparisons(study.data),
+        planning(study.data),
+    ]
+    modelling = [sentence for section in sections for sentence in section.methods]
+    return [*sections, participants(study), methods(study, modelling)]
 
 
 def figures(

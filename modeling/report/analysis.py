@@ -27,7 +27,9 @@ class Analysis:
         summary = self.tables["describe"]
         wanted = self.overall.loc[first:last].index  # type: ignore[misc]
         wide = groups_across(summary[summary["measure"].isin(wanted)]).droplevel("measure")
-        return Table(name, caption, wide.reset_index(), mixed=True)
+        return Table(
+            name, caption, wide.reset_index(allow_duplicates=True), mixed=True, crossed=True
+        )
 
     def table(self, name: str, caption: str, *, folded: bool = False) -> Table:
         """One of `describe`'s tables, without the columns that say nothing in this study."""

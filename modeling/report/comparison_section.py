@@ -52,6 +52,11 @@ def _validation(found: Findings, section: Section) -> list[Block]:
         elif len(scores) > 1:
             section.findings.append(_ranking(scheme, scores))
         blocks += exhibits
+    schemes = listed(_SCHEMES[scheme] for scheme in found.tables["validation"]["scheme"].unique())
+    section.methods.append(
+        f"Models were ranked by their log predictive density on held-out {schemes}, each choice "
+        f"being predicted from those before it (seed {found.summary['seed']})."
+    )
     return blocks
 
 

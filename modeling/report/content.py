@@ -31,6 +31,8 @@ class Table:
     """Shown on request, because few readers need it."""
     mixed: bool = False
     """Its rows are different measures, so each number is rounded on its own."""
+    crossed: bool = False
+    """Its columns after the first are named by the data, such as conditions or models."""
     kind: ClassVar[str] = "table"
 
 
@@ -62,3 +64,5 @@ class Section:
     blocks: list[Block] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     """Plain sentences for the top of the report."""
+    methods: list[str] = field(default_factory=list)
+    """Sentences that it adds to the methods."""

@@ -16,6 +16,19 @@ from modeling.report.wording import count, listed, number, share
 
 NOT_CONVERGED, OUT_OF_DATE = "NOT CONVERGED", "OUT OF DATE"
 
+_GLOSSARY = {
+    "transition[": "In each round a person follows a hidden strategy: exploring, exploiting or, if "
+    "the model has inertia, repeating the last choice.",
+    "disappointment[": "A reward is disappointing when it is no higher than expected, and shifts "
+    "the odds of the next strategy.",
+    "lambda_exploit": "Lambda is how strongly choices follow the arms’ attractions; rho and phi are "
+    "the shares of an arm’s experience and attraction that outlast each play of it.",
+    "bonus_h": "Bonus, bias and noise are in points, and h is the horizon.",
+    "directed[": "Directed and random are what a longer horizon adds to the bonus, in tens of "
+    "points, and to the log of noise.",
+}
+"""A sentence for each fit whose parameters’ names hold the key."""
+
 
 def status(fit: Fit) -> str:
     if not fit.summary["current"]:
@@ -105,6 +118,9 @@ def _exhibits(study: Analysis, name: str, fit: Fit, *, in_full: bool) -> list[Bl
         "intercepts transformed draw by draw; the others are on the sampled scale, such as logits."
     )
     blocks: list[Block] = [Table(f"{name}_typical", caption, typical), whole]
+    names = " ".join(typical["name"])
+    if meanings := [meaning for key, meaning in _GLOSSARY.items() if key in names]:
+        blocks.insert(0, Text(" ".join(meanings)))
     if "states" in fit.tables:
         blocks += _state_blocks(study, name, fit)
     if len(slopes := parameters[parameters["kind"] == "trait"]):
@@ -122,7 +138,9 @@ def _exhibits(study: Analysis, name: str, fit: Fit, *, in_full: bool) -> list[Bl
             "mean", "participant", "name", sort=False
         )
         caption = "Each participant’s posterior means."
-        blocks.append(Table(f"{name}_individuals", caption, means.reset_index(), folded=True))
+        blocks.append(
+            Table(f"{name}_individuals", caption, means.reset_index(), folded=True, crossed=True)
+        )
     return blocks
 
 
@@ -160,7 +178,7 @@ def _left_out(fit: Fit) -> list[Block]:
 
 
 def models(study: Analysis, fits: dict[str, Fit]) -> Section:
-    section = Section("Models")
+    section = Section("Models", methods=_methods(fits))
     if not fits:
         section.blocks.append(Text("No model has been fitted yet. “manyarms fit” adds one here."))
         return section
@@ -201,7 +219,7 @@ def _priors(priors: dict | None) -> str:
     return f"{text}, except for {own} with their own normal priors" if priors["normal"] else text
 
 
-def fitting_methods(fits: dict[str, Fit]) -> list[str]:
+def _methods(fits: dict[str, Fit]) -> list[str]:
     """Fits that share their settings share a sentence."""
     current = {name: fit.summary for name, fit in fits.items() if fit.summary["current"]}
     alike: dict[str, list[str]] = {}

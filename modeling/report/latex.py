@@ -1,7 +1,7 @@
 """Tables for a paper. They need the booktabs package, and long ones longtable."""
 
 from modeling.report.content import Table
-from modeling.report.wording import cells, heading
+from modeling.report.wording import headings, numeric_columns, rows
 
 _PAGE_ROWS = 40
 _ESCAPES = str.maketrans(
@@ -32,13 +32,11 @@ def _row(texts: list[str] | tuple[str, ...]) -> str:
 
 
 def as_latex(table: Table) -> str:
-    frame = table.frame
-    alignment = "".join("r" if dtype.kind in "iuf" else "l" for dtype in frame.dtypes)
-    columns = [cells(column, mixed=table.mixed) for _, column in frame.items()]
-    head = [r"\toprule", _row([heading(name) for name in frame.columns]), r"\midrule"]
-    body = [*map(_row, zip(*columns, strict=True)), r"\bottomrule"]
+    alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table))
+    head = [r"\toprule", _row(headings(table)), r"\midrule"]
+    body = [*map(_row, rows(table)), r"\bottomrule"]
     caption = rf"\caption{{{table.caption.translate(_ESCAPES)}}}"
-    if len(frame) > _PAGE_ROWS:
+    if len(table.frame) > _PAGE_ROWS:
         opening = [rf"\begin{{longtable}}{{{alignment}}}", caption + r" \\"]
         lines = [*opening, *head, r"\endhead", *body, r"\end{longtable}"]
     else:

@@ -65,8 +65,8 @@ def individual_strategies(states: pd.DataFrame, games: pd.DataFrame, arms: int) 
             lw=0,
         )
         counted(chances, "Round")
-    grid[0, 0].set_ylabel("Arm (1 is best)")
-    percent(grid[1, 0], "Probability of the strategy")
+    grid[0, 0].set_ylabel("Arm")
+    percent(grid[1, 0], "Probability")
     style.legend_below(figure, grid[1, 0])
     return figure
 

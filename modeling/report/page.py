@@ -10,7 +10,7 @@ from rich.progress import track
 
 from modeling.report.content import Plot, Section, Table
 from modeling.report.latex import as_latex
-from modeling.report.wording import cells, heading
+from modeling.report.wording import headings, numeric_columns, rows
 from tasks.tables import write_table
 
 DPI = 200
@@ -32,12 +32,8 @@ def _save_plot(plot: Plot, folder: Path) -> str:
 
 
 def _grid(table: Table) -> dict[str, list]:
-    frame = table.frame.head(MAX_PAGE_ROWS)
-    return {
-        "headings": [heading(name) for name in frame.columns],
-        "numeric": [dtype.kind in "iuf" for dtype in frame.dtypes],
-        "rows": list(zip(*(cells(c, mixed=table.mixed) for _, c in frame.items()), strict=True)),
-    }
+    shown = rows(table, MAX_PAGE_ROWS)
+    return {"headings": headings(table), "numeric": numeric_columns(table), "rows": shown}
 
 
 def write_report(
@@ -73,7 +69,6 @@ def write_report(
         simulated=simulated,
         today=date.today().isoformat(),
         sections=[section for section in sections if section.blocks],
-        findings=[finding for section in sections for finding in section.findings],
         images=images,
         grid=_grid,
     )

@@ -7,12 +7,17 @@ from matplotlib.ticker import PercentFormatter
 from modeling.dataset import Dataset
 from modeling.findings import Findings
 from modeling.fitting.saved import saved_findings
+from modeling.models.catalogue import family_of
 from modeling.report import style
 from modeling.report.content import Block, Plot, Section, Table, Text
 from modeling.report.style import INK, colour, counted, marked, panels, percent
 from modeling.report.wording import count
 
 _USUAL_POWER = 0.8
+
+
+def _unit(found: Findings) -> str:
+    return "rounds" if family_of(found.summary["model"]).task == "bandit" else "games"
 
 
 def _recovery_figure(parameters: pd.DataFrame) -> Figure:
@@ -30,10 +35,10 @@ def _recovery_figure(parameters: pd.DataFrame) -> Figure:
     return figure
 
 
-def _power_figure(table: pd.DataFrame) -> Figure:
+def _power_figure(table: pd.DataFrame, unit: str) -> Figure:
     figure, (axes,) = panels(1, 2.8)
     for place, (length, rows) in enumerate(table.groupby("length")):
-        label = f"{length} rounds or games"
+        label = f"{length} {unit}"
         axes.errorbar(
             rows["participants"], rows["power"], rows["power_se"], label=label, **marked(place)
         )
@@ -49,7 +54,7 @@ def _recovery(found: Findings) -> list[Block]:
     truth = "drawn from the prior" if summary["from_prior"] else "fixed"
     design = (
         f" Each study had {count(summary['participants'], 'participant')} and {summary['length']} "
-        f"rounds or games; true values were {truth} (seed {summary['seed']})."
+        f"{_unit(found)}; true values were {truth} (seed {summary['seed']})."
     )
     blocks: list[Block] = [
         Text("Recovery", "heading"),
@@ -69,18 +74,24 @@ def _recovery(found: Findings) -> list[Block]:
     if "confusion" in tables:
         matrix = tables["confusion"].pivot_table("share", "simulated", "fitted", sort=False)
         caption = "For each simulated model, the share of studies that each model predicted best."
-        blocks.append(Table("recovery_confusion", caption, matrix.reset_index()))
+        blocks.append(Table("recovery_confusion", caption, matrix.reset_index(), crossed=True))
     return blocks
 
 
 def _power(found: Findings) -> list[Block]:
     summary, table = found.summary, found.table
     cost = f"cost ({summary['currency']})" if summary["currency"] else "cost"
-    shown = table.rename(columns={"cost": cost, "converged": "share_converged"})
+    shown = table.rename(
+        columns={"length": _unit(found), "cost": cost, "converged": "share_converged"}
+    )
     return [
         Text("Power", "heading"),
         Text(f"{summary['verdict']} The seed was {summary['seed']}."),
-        Plot("power", "Power with its Monte Carlo error; dotted: 80%.", _power_figure(table)),
+        Plot(
+            "power",
+            "Power with its Monte Carlo error; dotted: 80%.",
+            _power_figure(table, _unit(found)),
+        ),
         Table("power", "Power and expected pay by size of study.", shown.dropna(axis=1, how="all")),
     ]
 

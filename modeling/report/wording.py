@@ -6,6 +6,8 @@ from math import isfinite
 
 import pandas as pd
 
+from modeling.report.content import Table
+
 SIGNIFICANCE = 0.05
 MISSING = "–"
 _HEADINGS = {
@@ -24,6 +26,7 @@ _HEADINGS = {
     "mean_rt": "Mean time (s)",
     "alpha": "Cronbach’s α",
 }
+_FIXED_DECIMALS = {"cost": 2, **dict.fromkeys(["mean", "sd", "low", "high", "estimate", "se"], 3)}
 _CAPITALS = re.compile(r"\b(sd|se|waic|mse|mae|elpd|rmse|lpd)\b", re.IGNORECASE)
 
 
@@ -58,10 +61,15 @@ def statistic(test: pd.Series) -> str:
     return f"{test['statistic']}({degrees}) = {number(test['value'])}, p {relation}"
 
 
-def heading(column: object) -> str:
-    words = str(column).replace("_", " ")
+def _heading(column: str) -> str:
+    words = column.replace("_", " ")
     plain = _CAPITALS.sub(lambda found: found[0].upper(), words[:1].upper() + words[1:])
-    return _HEADINGS.get(str(column), plain)
+    return _HEADINGS.get(column, plain)
+
+
+def headings(table: Table) -> list[str]:
+    first, *rest = map(str, table.frame.columns)
+    return [_heading(first), *(rest if table.crossed else map(_heading, rest))]
 
 
 def _decimals(values: list[float]) -> int:
@@ -72,7 +80,7 @@ def _decimals(values: list[float]) -> int:
     return 1 if max(finite) >= 100 else 2 if max(finite) >= 3 else 3
 
 
-def cells(column: pd.Series, *, mixed: bool = False) -> list[str]:
+def _cells(column: pd.Series, mixed: bool) -> list[str]:
     if column.dtype.kind == "b":
         return ["yes" if value else "no" for value in column]
     if column.dtype.kind not in "iuf":
@@ -82,5 +90,14 @@ def cells(column: pd.Series, *, mixed: bool = False) -> list[str]:
         return [number(value, _decimals([value])) for value in values]
     if column.name == "p":
         return [p_value(value) for value in values]
-    decimals = _decimals(values)
+    decimals = _FIXED_DECIMALS.get(str(column.name).partition(" ")[0]) or _decimals(values)
     return [number(value, decimals) for value in values]
+
+
+def rows(table: Table, most: int | None = None) -> list[tuple[str, ...]]:
+    columns = [_cells(column, table.mixed) for _, column in table.frame.iloc[:most].items()]
+    return list(zip(*columns, strict=True))
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    return [dtype.kind in "iuf" for dtype in table.frame.dtypes]
