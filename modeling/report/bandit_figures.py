@@ -41,9 +41,14 @@ def draw_choices(axes: Axes, rounds: pd.DataFrame, arms: int) -> None:
 
 def learning(by_round: pd.DataFrame, arms: int) -> Figure:
     figure, (switching, hits) = panels(2, 2.8)
-    for place, (label, rows) in enumerate(style.conditions(by_round)):
-        switching.plot(rows["round"], rows["switch_rate"], color=colour(place), label=label)
-        hits.plot(rows["round"], rows["hit_rate"], color=colour(place))
+    groups = style.conditions(by_round)
+    for place, (label, rows) in enumerate(groups):
+        look = {"color": colour(place)}
+        if len(groups) > 1:  # several noisy curves would hide each other
+            tenth = (rows["round"] - 1) * 10 // rows["round"].max()
+            rows, look = rows.groupby(tenth.to_numpy()).mean(numeric_only=True), marked(place)
+        switching.plot(rows["round"], rows["switch_rate"], label=label, **look)
+        hits.plot(rows["round"], rows["hit_rate"], **look)
     rows = style.everyone(by_round)
     if rows["optimal_hit_rate"].notna().any():
         hits.plot(rows["round"], rows["optimal_hit_rate"], color=GREY, lw=0.9, label="Optimal play")
@@ -113,7 +118,7 @@ def optimal_path(data: Dataset, rewards: np.ndarray, discount: float) -> Figure:
 
 
 def earnings(games: pd.DataFrame) -> Figure:
-    """Totals are shown for each round played when games differ in length."""
+    """Games of different lengths are shown per round, against the finite-horizon index."""
     equal = games["rounds"].nunique() == 1
     totals = games[list(POLICIES)].div(1 if equal else games["rounds"], axis=0).dropna(axis=1)
     figure, (boxes, shortfall) = panels(2, 2.7)
@@ -128,8 +133,12 @@ def earnings(games: pd.DataFrame) -> Figure:
     boxes.invert_yaxis()
     boxes.set(title="A  Earnings", xlabel="Total (clicks)" if equal else "Clicks a round")
 
-    forgone = games["forgone"] / (1 if equal else games["rounds"])
-    shortfall.plot(games["excess_exploration"], forgone, "o", color=colour(0), alpha=0.55, mew=0)
+    names = (
+        ["excess_exploration", "forgone"]
+        if equal
+        else ["excess_exploration_finite", "forgone_per_round"]
+    )
+    shortfall.plot(*games[names].to_numpy().T, "o", color=colour(0), alpha=0.55, mew=0)
     shortfall.axhline(0, color=GREY, lw=0.7)
     shortfall.axvline(0, color=GREY, lw=0.7)
     shortfall.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -54,6 +54,7 @@ def _findings(study: Analysis) -> list[str]:
 def behaviour(study: Analysis) -> Section:
     tables, data = study.tables, study.data
     games = tables["bandit_by_participant"]
+    labels = [label for label in data.groups if (games["condition"] == label).any()]
     section = Section("Bandit behaviour", findings=_findings(study))
     section.blocks += [
         Text(
@@ -62,7 +63,8 @@ def behaviour(study: Analysis) -> Section:
         ),
         Plot(
             "bandit_learning",
-            "Switching and choices of the best arm, round by round.",
+            "Switching and choices of the best arm, "
+            + ("in each tenth of the game." if len(labels) > 1 else "round by round."),
             draw.learning(tables["bandit_by_round"], data.arms),
         ),
     ]
@@ -88,7 +90,6 @@ def behaviour(study: Analysis) -> Section:
         study.table("bandit_by_round", "Bandit play by round.", folded=True),
     ]
     if (tests := tables.get("bandit_condition_tests")) is not None:
-        labels = [label for label in data.groups if (games["condition"] == label).any()]
         section.findings += condition_findings(tests, _TESTED)
         section.blocks += [
             Text("Conditions", "heading"),
@@ -113,11 +114,15 @@ def behaviour(study: Analysis) -> Section:
 
 
 def _shortfall(games: pd.DataFrame) -> str:
-    earned, optimal = games["total"].mean(), games["optimal_total"].mean()
-    chance, excess = games["random_total"].mean(), games["excess_exploration"].mean()
+    unequal = games["rounds"].nunique() > 1 and games["optimal_total_finite"].notna().all()
+    rule, unit, decimals = ("_finite", "round", 1) if unequal else ("", "game", 0)
+    totals = games[["total", f"optimal_total{rule}", "random_total"]]
+    earned, optimal, chance = totals.div(games["rounds"] if unequal else 1, axis=0).mean()
+    excess = games[f"excess_exploration{rule}"].mean()
     sentence = (
-        f"Participants earned {number(earned, 0)} clicks a game, where optimal play earns "
-        f"{number(optimal, 0)} and random play {number(chance, 0)}"
+        f"Participants earned {number(earned, decimals)} clicks a {unit}, where optimal play"
+        f"{' for the game’s length' if unequal else ''} earns {number(optimal, decimals)} and "
+        f"random play {number(chance, decimals)}"
     )
     if chance < min(earned, optimal):
         gain = (earned - chance) / (optimal - chance)
@@ -161,6 +166,7 @@ def distance_from_optimal(study: Analysis) -> Section:
             "bandit_benchmarks",
             "Total clicks under each policy. Gain is the improvement over random play, as a "
             "fraction of it; efficiency is that improvement as a fraction of the benchmark’s.",
+            folded=len(study.data.groups) > 1,
         ),
         Plot(
             "bandit_earnings",

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from modeling.comparison.validation import FITTED_SHARE, FOLDS
 from modeling.dataset import EVERYONE, Dataset
 from modeling.findings import Findings
 from modeling.fitting.saved import saved_findings
@@ -13,6 +14,10 @@ from modeling.report.fit_section import unsound
 from modeling.report.wording import count, listed, number
 
 _SCHEMES = {"temporal": "later rounds", "participants": "new participants"}
+_SPLITS = {
+    "temporal": f"the last {1 - FITTED_SHARE:.0%} of each person’s choices after fitting the rest",
+    "participants": f"new participants in {FOLDS}-fold cross-validation",
+}
 _PARTLY = "NOT ALL CONVERGED"
 
 
@@ -52,9 +57,9 @@ def _validation(found: Findings, section: Section) -> list[Block]:
         elif len(scores) > 1:
             section.findings.append(_ranking(scheme, scores))
         blocks += exhibits
-    schemes = listed(_SCHEMES[scheme] for scheme in found.tables["validation"]["scheme"].unique())
+    schemes = listed(_SPLITS[scheme] for scheme in found.tables["validation"]["scheme"].unique())
     section.methods.append(
-        f"Models were ranked by their log predictive density on held-out {schemes}, each choice "
+        f"Models were ranked by their log predictive density on {schemes}, each choice "
         f"being predicted from those before it (seed {found.summary['seed']})."
     )
     return blocks

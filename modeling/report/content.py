@@ -30,7 +30,7 @@ class Table:
     folded: bool = False
     """Shown on request, because few readers need it."""
     mixed: bool = False
-    """Its rows are different measures, so each number is rounded on its own."""
+    """Its rows are different measures, so each row is rounded on its own."""
     crossed: bool = False
     """Its columns after the first are named by the data, such as conditions or models."""
     kind: ClassVar[str] = "table"

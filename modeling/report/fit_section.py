@@ -21,8 +21,8 @@ _GLOSSARY = {
     "the model has inertia, repeating the last choice.",
     "disappointment[": "A reward is disappointing when it is no higher than expected, and shifts "
     "the odds of the next strategy.",
-    "lambda_exploit": "Lambda is how strongly choices follow the arms’ attractions; rho and phi are "
-    "the shares of an arm’s experience and attraction that outlast each play of it.",
+    "lambda_exploit": "Lambda is how strongly choices follow the arms’ attractions; rho and phi "
+    "are the shares of an arm’s experience and attraction that outlast each play of it.",
     "bonus_h": "Bonus, bias and noise are in points, and h is the horizon.",
     "directed[": "Directed and random are what a longer horizon adds to the bonus, in tens of "
     "points, and to the log of noise.",

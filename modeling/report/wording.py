@@ -80,14 +80,14 @@ def _decimals(values: list[float]) -> int:
     return 1 if max(finite) >= 100 else 2 if max(finite) >= 3 else 3
 
 
-def _cells(column: pd.Series, mixed: bool) -> list[str]:
+def _cells(column: pd.Series, by_row: list[int]) -> list[str]:
     if column.dtype.kind == "b":
         return ["yes" if value else "no" for value in column]
     if column.dtype.kind not in "iuf":
         return [MISSING if pd.isna(value) else str(value) for value in column]
     values = column.astype(float).tolist()
-    if mixed:
-        return [number(value, _decimals([value])) for value in values]
+    if by_row:
+        return [number(value, decimals) for value, decimals in zip(values, by_row, strict=True)]
     if column.name == "p":
         return [p_value(value) for value in values]
     decimals = _FIXED_DECIMALS.get(str(column.name).partition(" ")[0]) or _decimals(values)
@@ -95,7 +95,9 @@ def _cells(column: pd.Series, mixed: bool) -> list[str]:
 
 
 def rows(table: Table, most: int | None = None) -> list[tuple[str, ...]]:
-    columns = [_cells(column, table.mixed) for _, column in table.frame.iloc[:most].items()]
+    frame = table.frame.iloc[:most]
+    by_row = [*map(_decimals, frame.select_dtypes("number").to_numpy())] if table.mixed else []
+    columns = [_cells(column, by_row) for _, column in frame.items()]
     return list(zip(*columns, strict=True))
 
 

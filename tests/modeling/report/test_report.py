@@ -117,7 +117,7 @@ def test_figures_show_the_tables_values_with_labelled_axes():
     figures = manyarms.figures(data)
     by_round = manyarms.tables(data)["bandit_by_round"].query("group == '50'")
     assert figures["bandit_learning"].axes[1].lines[1].get_ydata() == pytest.approx(
-        by_round["hit_rate"].to_numpy()
+        by_round["hit_rate"].to_numpy().reshape(10, 5).mean(axis=1)
     )
     assert all(
         axes.get_xlabel() and axes.get_ylabel() for axes in figures["bandit_conditions"].axes
