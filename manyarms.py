@@ -21,7 +21,17 @@ _HOMES = {
     "tables": "modeling.diagnostics",
     "figures": "modeling.report",
     "report": "modeling.report",
-    "fit": "modeling.fitting",
+    "fit": "modeling.fitting.fit",
+    "stan_program": "modeling.fitting.fit",
+    "Fit": "modeling.fitting.result",
+    "Findings": "modeling.findings",
+    "compare": "modeling.comparison.compare",
+    "contrast": "modeling.comparison.contrast",
+    "profiles": "modeling.comparison.profiles",
+    "simulate": "modeling.planning.simulate",
+    "recover": "modeling.planning.recover",
+    "power": "modeling.planning.power",
+    "demo": "modeling.demo",
 }
 __all__ = ["ManyarmsError", "main", *_HOMES]
 
@@ -36,7 +46,7 @@ def main() -> None:
     """Run the `manyarms` command."""
     import typer
 
-    from modeling.commands import describing, files, models
+    from modeling.commands import describing, files, models, planning
     from sessions import commands
 
     app = typer.Typer(
@@ -45,7 +55,7 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in (commands, files, describing, models):
+    for module in (commands, files, describing, models, planning):
         app.add_typer(module.app)
     try:
         app(prog_name="manyarms")

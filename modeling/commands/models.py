@@ -1,3 +1,217 @@
+"""The commands that fit and compare models."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Option
+
+from modeling.commands.output import JsonOption, StudyArgument, show
+from tasks.errors import ManyarmsError
+
+if TYPE_CHECKING:
+    from modeling.findings import Findings
 
 app = typer.Typer()
+
+Model = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Such as eei-ewa, delta+lapse or horizon-kalman; docs/models.md."),
+]
+Engine = Annotated[str, Option(metavar="native|stan", help="Both fit the same posterior.")]
+Group = Annotated[str, Option(metavar="LABEL", help="Use only this condition.")]
+Traits = Annotated[
+    str | None,
+    Option(metavar="A,B", help="Participant columns, or none. By default, scores and conditions."),
+]
+Exclusion = Annotated[bool, Option(help="Leave out Horizon participants who chose at chance.")]
+Seed = Annotated[int, Option(min=0, help="The same seed repeats the result.")]
+Chains = Annotated[int | None, Option(help="By default, one for each core.")]
+Warmup = Annotated[int, Option(help="Iterations a chain before the draws.")]
+Draws = Annotated[
+    int | None, Option(help="Exactly this many a chain; by default, until converged.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on a Dask cluster.")]
+
+
+def listed(text: str | None) -> list[str] | None:
+    if text is None:
+        return None
+    return [] if text == "none" else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    """Read NAME=1 and NAME=1,2. A name may itself hold = and commas."""
+    found = {}
+    for text in texts or []:
+        name, _, values = text.rpartition("=")
+        try:
+            numbers = tuple(map(float, values.split(",")))
+        except ValueError:
+            name = ""
+        if not name:
+            raise ManyarmsError(f"'{text}' is not understood. Write NAME=NUMBER, with a point.")
+        found[name.strip()] = numbers if len(numbers) > 1 else numbers[0]
+    return found
+
+
+def numbers_by_name(texts: list[str] | None) -> dict[str, float]:
+    found = assignments(texts)
+    for name, value in found.items():
+        if isinstance(value, tuple):
+            raise ManyarmsError(f"{name} has several values. Give one number, with a point.")
+    return found
+
+
+def present(found: Findings, as_json: bool, *further: str) -> None:
+    """Print the main table and any of the further ones, then the verdict."""
+    show(found.table, as_json=as_json)
+    for name in further:
+        if name in found.tables and not as_json:
+            show(found.tables[name], name.capitalize())
+    print(found.summary["verdict"], file=sys.stderr if as_json else sys.stdout)
+
+
+@app.command()
+def fit(
+    study: StudyArgument,
+    model: Model = None,
+    engine: Engine = "native",
+    group: Group = "all",
+    traits: Traits = None,
+    prior: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE", help="A setting (trait_sd=0.5) or a normal (rho_logit=1,0.3)."
+        ),
+    ] = None,
+    priors_from: Annotated[
+        Path | None, Option(metavar="FIT", help="Take priors from a folder under results/fits.")
+    ] = None,
+    stan: Annotated[Path | None, Option(metavar="FILE", help="Fit your own Stan program.")] = None,
+    exclusion: Exclusion = True,
+    seed: Seed = 0,
+    chains: Chains = None,
+    warmup: Warmup = 1000,
+    draws: Draws = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a hierarchical model, and save it under results/fits."""
+    from modeling.fitting.fit import fit
+
+    result = fit(
+        study, model, engine=engine, group=group, traits=listed(traits), priors=assignments(prior),
+        priors_from=priors_from, stan=stan, exclude=exclusion, seed=seed, chains=chains,
+        warmup=warmup, draws=draws,
+    )  # fmt: skip
+    if as_json:
+        print(json.dumps(result.as_json()))
+        return
+    summary = result.summary
+    show(result.parameters, result.model + ("" if result.converged else ": NOT CONVERGED"))
+    waic = "" if summary["waic"] is None else f"WAIC {summary['waic']:,.1f}. "
+    print(f"{waic}{summary['divergences']} of {summary['draws']:,} draws diverged.")
+    print(summary["verdict"])
+    if draws is None and not result.converged:
+        raise typer.Exit(1)
+
+
+@app.command()
+def compare(
+    study: StudyArgument,
+    models: Annotated[
+        str | None,
+        Option(metavar="A,B", help="By default the paper's six, or both Horizon models."),
+    ] = None,
+    validate: Annotated[
+        str | None,
+        Option(metavar="temporal,participants", help="Rank the models on held-out choices."),
+    ] = None,
+    group: Group = "all",
+    traits: Traits = None,
+    exclusion: Exclusion = True,
+    scheduler: Scheduler = None,
+    engine: Engine = "native",
+    seed: Seed = 0,
+    chains: Chains = None,
+    warmup: Warmup = 1000,
+    draws: Draws = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit several models and set them side by side. An interrupted run resumes."""
+    from modeling.comparison.compare import compare
+
+    found = compare(
+        study, listed(models), validate=listed(validate) or (), group=group, traits=listed(traits),
+        exclude=exclusion, scheduler=scheduler, engine=engine, seed=seed, chains=chains,
+        warmup=warmup, draws=draws,
+    )  # fmt: skip
+    present(found, as_json, "validation")
+
+
+@app.command()
+def contrast(
+    study: StudyArgument,
+    model: Model = None,
+    carry_over: Annotated[
+        bool, Option("--carry-over", help="A later game takes its priors from the one before.")
+    ] = False,
+    traits: Traits = None,
+    exclusion: Exclusion = True,
+    scheduler: Scheduler = None,
+    engine: Engine = "native",
+    seed: Seed = 0,
+    chains: Chains = None,
+    warmup: Warmup = 1000,
+    draws: Draws = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit each condition apart, and give the posterior differences."""
+    from modeling.comparison.contrast import contrast
+
+    found = contrast(
+        study, model, carry_over=carry_over, traits=listed(traits), exclude=exclusion,
+        scheduler=scheduler, engine=engine, seed=seed, chains=chains, warmup=warmup, draws=draws,
+    )  # fmt: skip
+    present(found, as_json)
+
+
+@app.command()
+def profiles(
+    study: StudyArgument,
+    profile: Annotated[
+        list[str] | None,
+        Option(metavar="'A=1;B=2'", help="Trait values. By default, each one SD below and above."),
+    ] = None,
+    fit: Annotated[
+        Path | None, Option(metavar="FOLDER", help="A saved fit; by default, eei-ewa is fitted.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Simulate the earnings and strategies of people with chosen traits."""
+    from modeling.comparison.profiles import profiles
+    from modeling.fitting.result import Fit
+
+    chosen = [numbers_by_name(text.split(";")) for text in profile or []]
+    present(profiles(study, chosen, fit=Fit.open(fit) if fit else None, seed=seed), as_json)
+
+
+@app.command()
+def stan(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The new .stan file.")],
+    model: Model = None,
+    horizons: Annotated[int, Option(min=1, max=11, help="How many the Horizon study has.")] = 2,
+) -> None:
+    """Write a built-in model out as a Stan program, to edit and pass to fit --stan."""
+    from modeling.fitting.fit import stan_program
+
+    if file.exists():
+        raise ManyarmsError(f"{file} already exists. Give a new name.")
+    text = stan_program(model or "eei-ewa", horizons=range(1, 5 * horizons, 5))
+    file.write_text(text, encoding="utf-8")
+    print(f"Wrote {file}. Fit it with: manyarms fit STUDY --stan {file}")

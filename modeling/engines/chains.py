@@ -4,21 +4,29 @@ nutpie calls the density as a C function, the way it calls a compiled PyMC model
 callback costs as much again as the whole gradient, and would make the chains share the GIL.
 """
 
+import warnings
 from dataclasses import fields
 from typing import Any
 
 import numba
 import numpy as np
-import nutpie
-from nutpie.compile_pymc import CompiledPyMCModel
 
 from modeling.engines.driver import Density, Walker, as_struct, callbacks
+from tasks.errors import ManyarmsError
+
+with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ announces 1.0
+    import nutpie
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+_STATISTICS = ("diverging", "energy", "n_steps", "step_size")
+
 
 class Chain:
     def __init__(
         self, density: Density, start: np.ndarray, warmup: int, draws: int, seed: int, **tuning: Any
     ) -> None:
         self.warmup = warmup
+        self._trace: Any = None
         positions = np.empty((warmup + draws, len(start)), np.float32)
         self._walker = Walker(density, start.copy(), start.copy(), positions, np.zeros(1, np.int64))
         log_density, keep = callbacks(numba.typeof(self._walker))
@@ -53,8 +61,24 @@ class Chain:
     def positions(self, draws: int) -> np.ndarray:
         return self._walker.positions[self.warmup : self.warmup + draws]
 
-    def stop(self) -> dict[str, np.ndarray]:
-        """End the chain, and return its statistics for each draw after warm-up."""
-        _, (table,) = self._sampler.abort().get_arrow_trace()
-        names = ("diverging", "energy", "logp", "n_steps", "step_size", "depth")
-        return {name: table.column(name).to_numpy() for name in names}
+    def wait_for(self, iterations: int, seconds: float) -> bool:
+        """Whether the chain has come this far, after waiting a little for it."""
+        if self.iterations < iterations and not self._trace:
+            try:
+                self._trace = self._sampler.wait(timeout=seconds)
+            except TimeoutError:
+                pass
+            except RuntimeError as error:
+                raise ManyarmsError(
+                    f"The sampler stopped: {error}. Check the traits and rewards for extreme values."
+                ) from None
+        return self.iterations >= iterations
+
+    def stop(self) -> None:
+        self._trace = self._trace or self._sampler.abort()
+
+    def statistics(self, draws: int) -> dict[str, np.ndarray]:
+        """Of each draw after warm-up. Ask once, when the chain has been stopped."""
+        _, (table,) = self._trace.get_arrow_trace()
+        kept = table.slice(self.warmup, draws)
+        return {name: kept.column(name).to_numpy() for name in _STATISTICS}

@@ -1,22 +1,18 @@
 """Compile a model, and lay a study's games out in lanes for it."""
 
+from functools import cache
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
-from modeling.engines.driver import Buffers, Density
+from modeling.engines.driver import Buffers, Density, evaluate
+from modeling.engines.guide import Guide
 from modeling.engines.lanes import LANES, lane_array
-from modeling.engines.stages import Level, compile_stage
+from modeling.engines.stages import Stage, compile_stage
 from modeling.models.games import Games
 from modeling.models.hierarchy import Hierarchy
 from modeling.models.priors import PriorArrays
-
-
-class Guide(NamedTuple):
-    """Each person's log likelihood, roughly: slope·δ − δ·curve·δ / 2."""
-
-    slope: np.ndarray
-    curve: np.ndarray
 
 
 def build(
@@ -43,18 +39,15 @@ def build(
     round_data = seen[np.arange(seen.shape[1]) < longest[:, None]]
     prior_data = np.tile(hierarchy.population_data(priors), (1, LANES, 1))
 
-    def top(own: list, given: list, data: list) -> tuple:
-        # Every lane repeats this level, and their slopes are summed.
-        results, log_density = hierarchy.population(own, given, data)
-        return results, log_density / LANES
-
     start = list(hierarchy.family.start().values())
-    population = _buffers(top, hierarchy.population_size, 0, prior_data)
-    person = _buffers(hierarchy.person, size, population.stage.results, person_data, len(person_of))
-    game = _buffers(hierarchy.game, person.stage.results, 0, games.within[rows], 1, game_dtype)
+    population = _buffers(hierarchy, "population", hierarchy.population_size, 0, prior_data)
+    person = _buffers(
+        hierarchy, "person", size, population.stage.results, person_data, len(person_of)
+    )
+    game = _buffers(hierarchy, "game", person.stage.results, 0, games.within[rows], 1, game_dtype)
     steps = int(longest.max()) + 1
     round_ = _buffers(
-        hierarchy.round, len(start), game.stage.results, round_data, steps, game_dtype, recurs=True
+        hierarchy, "round", len(start), game.stage.results, round_data, steps, game_dtype
     )
     round_.own[0] = np.array(start)[:, None]
     first_round = np.append(0, np.cumsum(longest)).astype(np.int64)
@@ -78,19 +71,54 @@ def _game_rows(games: Games, person_of: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _buffers(
-    level: Level,
+    hierarchy: Hierarchy,
+    level: str,
     own: int,
     given: int,
     data: np.ndarray,
     copies: int = 1,
     dtype: str = "float64",
-    recurs: bool = False,
 ) -> Buffers:
     """`data` is item × lane × column."""
-    stage = compile_stage(level, own, given, data.shape[2], dtype, recurs)
+    stage = _stage(hierarchy, level, own, given, data.shape[2], dtype)
     laid_out = lane_array(len(data), data.shape[2], dtype=dtype)
     laid_out[:] = data.swapaxes(1, 2)
     sizes = (own, own, stage.tape, stage.results, stage.results, 1)
     return Buffers(stage, laid_out, *(lane_array(copies, size, dtype=dtype) for size in sizes))
 
 
+@cache
+def _stage(hierarchy: Hierarchy, level: str, own: int, given: int, data: int, dtype: str) -> Stage:
+    def traced(*inputs: list) -> tuple:
+        results, log_density = getattr(hierarchy, level)(*inputs)
+        # Every lane repeats the population's level and their slopes are summed.
+        return results, log_density / (LANES if level == "population" else 1)
+
+    return compile_stage(traced, own, given, data, dtype, recurs=level == "round")
+
+
+class Readout(NamedTuple):
+    """Draw × person, then × effect."""
+
+    log_likelihood: np.ndarray
+    effects: np.ndarray
+    slopes: np.ndarray
+    """Of each person's log likelihood by their effects."""
+
+
+def read(density: Density, positions: np.ndarray) -> Readout:
+    """Find what each position means for each person."""
+    lanes = density.person_of.ravel()
+    block, lane = np.divmod(np.argsort(lanes)[(lanes < 0).sum() :], LANES)
+    size = density.person.own.shape[1]
+    shape = (len(positions), len(block))
+    out = Readout(np.empty(shape), *np.empty((2, *shape, size), np.float32))
+    position, gradient = np.empty((2, positions.shape[1]))
+    # Calling the compiled function itself skips working out the arguments' types each time.
+    compiled = evaluate.compile(tuple(map(numba.typeof, (density, position, gradient))))
+    for draw, position[:] in enumerate(positions):
+        compiled(density, position, gradient)
+        out.log_likelihood[draw] = density.log_likelihood[block, lane]
+        out.effects[draw] = density.person.results[block, :size, lane]
+        out.slopes[draw] = density.person.d_results[block, :size, lane]
+    return out

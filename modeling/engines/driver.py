@@ -70,7 +70,9 @@ def run(typing_context: Any, address: Any, arrays: Any) -> Any:
         table = cgutils.alloca_once(builder, cgutils.voidptr_t, size=len(arrays))
         for index, array in enumerate(cgutils.unpack_tuple(builder, arguments[1])):
             data = context.make_array(arrays[index])(context, builder, array).data
-            builder.store(builder.bitcast(data, cgutils.voidptr_t), cgutils.gep(builder, table, index))
+            builder.store(
+                builder.bitcast(data, cgutils.voidptr_t), cgutils.gep(builder, table, index)
+            )
         kernel = ir.FunctionType(ir.VoidType(), [table.type]).as_pointer()
         builder.call(builder.inttoptr(arguments[0], kernel), [table])
 

@@ -90,9 +90,15 @@ class _Vectors:
         # Adding this rounds n, and leaves it in the low bits with the exponent's bias.
         rounder = self.real(1.5 * 2**self.format.nmant + self.format.maxexp - 1)
         rounded = self.add(self.multiply(x, self.real(1 / np.log(2))), rounder)
-        rest = self.subtract(x, self.multiply(self.subtract(rounded, rounder), self.real(np.log(2))))
-        power = self.builder.shl(self.builder.bitcast(rounded, self.integers), self.integer(self.format.nmant))
-        return self.multiply(self._horner(self.exp_series, rest), self.builder.bitcast(power, self.reals))
+        rest = self.subtract(
+            x, self.multiply(self.subtract(rounded, rounder), self.real(np.log(2)))
+        )
+        power = self.builder.shl(
+            self.builder.bitcast(rounded, self.integers), self.integer(self.format.nmant)
+        )
+        return self.multiply(
+            self._horner(self.exp_series, rest), self.builder.bitcast(power, self.reals)
+        )
 
     def log(self, x: ir.Value) -> ir.Value:
         """log x = n log 2 + 2 atanh((m − 1)/(m + 1)), where x = 2^n · m and m is near 1."""
@@ -102,7 +108,9 @@ class _Vectors:
         n = builder.ashr(builder.sub(bits, self.integer(root_half)), shift)
         m = builder.bitcast(builder.sub(bits, builder.shl(n, shift)), self.reals)
         ratio = builder.fdiv(self.subtract(m, self.real(1)), self.add(m, self.real(1)))
-        near_one = self.multiply(ratio, self._horner(self.atanh_series, self.multiply(ratio, ratio)))
+        near_one = self.multiply(
+            ratio, self._horner(self.atanh_series, self.multiply(ratio, ratio))
+        )
         # Processors without AVX-512 convert only 32-bit integers a vector at a time.
         whole = builder.sitofp(builder.trunc(n, ir.VectorType(ir.IntType(32), LANES)), self.reals)
         return self.add(self.multiply(whole, self.real(np.log(2))), near_one)

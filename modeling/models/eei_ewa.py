@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from modeling.models.family import (
+    NO_CHOICE,
     PRIOR_MEAN,
     Beliefs,
     Family,
@@ -18,7 +19,6 @@ from modeling.models.family import (
 )
 
 STATES = ("explore", "exploit", "inertia")
-NO_CHOICE = -1.0
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,10 @@ class EeiEwa(Family):
         return explore + [f"disappointment{move}" for move in self.moves if not self.stationary]
 
     @property
-    def switches(self) -> bool:
-        return len(self.states) > 1
+    def plausible(self) -> dict[str, float]:
+        # A sensitivity of 0.5 a point makes most real choices all but impossible.
+        sensitivity = "explore_logit" if self.switches else "lambda_logit"
+        return {sensitivity: -2.5} if self.learns else {}
 
     def natural(self, raw: Named) -> dict[str, Number]:
         if not self.learns:

@@ -18,6 +18,7 @@ Beliefs = dict[str, Number]
 
 PRIOR_MEAN = 50.0
 """What a newcomer expects of an option. Rewards on another scale are moved to this one."""
+NO_CHOICE = -1.0
 
 
 class Family(ABC):
@@ -29,6 +30,8 @@ class Family(ABC):
 
     options: int
     """How many things there are to choose from."""
+    states: tuple[str, ...] = ()
+    """Hidden states, if any. The chance of each is a belief of that name."""
 
     @property
     @abstractmethod
@@ -40,6 +43,15 @@ class Family(ABC):
         """The unbounded parameters that everyone shares."""
         return []
 
+    @property
+    def switches(self) -> bool:
+        return len(self.states) > 1
+
+    @property
+    def plausible(self) -> dict[str, float]:
+        """Where chains should start, for parameters that are implausible near 0."""
+        return {}
+
     @abstractmethod
     def natural(self, raw: Named) -> dict[str, Number]:
         """Transform effects and shared parameters into the quantities that papers report."""
@@ -47,6 +59,11 @@ class Family(ABC):
     def parameters(self, raw: Named) -> dict[str, Number]:
         """Work out, once a game, what the step functions use in every round."""
         return self.natural(raw)
+
+    def named(self, effects: np.ndarray, shared: np.ndarray) -> dict[str, np.ndarray]:
+        """Name the last axes of the effects and of the shared parameters."""
+        values = [*np.moveaxis(effects, -1, 0), *np.moveaxis(shared, -1, 0)]
+        return dict(zip(self.effects + self.shared, values, strict=True))
 
     def start(self) -> Beliefs:
         """The beliefs before the first round."""
@@ -93,7 +110,7 @@ def put(values: Sequence[Number], choice: Number, new: Number) -> list[Number]:
     return [np.where(np.equal(choice, option), new, old) for option, old in enumerate(values)]
 
 
-def softmax(values: Sequence[Number], choice: Number, sensitivity: Number) -> Number:
+def softmax(values: Sequence[Number], choice: Number, sensitivity: Number = 1.0) -> Number:
     """The chance of the chosen option, from how far each rival is ahead of it."""
     chosen = pick(values, choice)
     rivals = [np.where(choice > j, values[j], values[j + 1]) for j in range(len(values) - 1)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from hashlib import sha256
 
 import numpy as np
 
@@ -18,7 +19,10 @@ class Games:
 
     people: list[str]
     person: np.ndarray
-    """Each row's index into `people`."""
+    """Each row's index into `people`, in rising order."""
+    labels: np.ndarray
+    """Each row's game number in the study's data; for Horizon, which session it is."""
+    conditions: np.ndarray
     lengths: np.ndarray
     seen: dict[str, np.ndarray]
     """Row × round: `choice` from 0, and whatever else the task's models use."""
@@ -30,6 +34,8 @@ class Games:
     """Person × trait, centred."""
     within: np.ndarray
     """Row × trait, centred."""
+    centres: np.ndarray
+    """What was taken from each trait after the intercept."""
 
     @property
     def played(self) -> np.ndarray:
@@ -41,12 +47,25 @@ class Games:
         """Row × trait, for all traits."""
         return np.hstack([self.between[self.person], self.within])
 
+    @property
+    def digest(self) -> str:
+        """Changes if anything that a model sees does."""
+        arrays = [self.person, self.lengths, self.between, self.within, *self.seen.values()]
+        digest = sha256(repr((self.people, self.traits)).encode())
+        for array in arrays:
+            digest.update((np.asarray(array, float).round(9) + 0.0).tobytes())
+        return digest.hexdigest()
+
+    def row_effects(self, effects: np.ndarray, gamma: np.ndarray) -> np.ndarray:
+        """From [draw ×] person × effect to [draw ×] row × effect, adding each row's condition."""
+        return effects[..., self.person, :] + self.within @ gamma[..., self.between.shape[-1] :, :]
+
     def at(self, round_index: int) -> dict[str, np.ndarray]:
         return {name: values[:, round_index] for name, values in self.seen.items()}
 
     def by_person(self, values: np.ndarray) -> np.ndarray:
         """Add up the last axis, which has a value for each row, over each person's rows."""
-        return values @ (self.person[:, None] == np.arange(len(self.people)))
+        return np.add.reduceat(values, np.flatnonzero(np.diff(self.person, prepend=-1)), axis=-1)
 
     def opening(self, lengths: np.ndarray) -> Games:
         """Keep this many rounds of each row."""
@@ -56,15 +75,16 @@ class Games:
         return replace(self, lengths=lengths, seen=seen, rounds=rounds)
 
     def only(self, kept: np.ndarray) -> Games:
-        """Keep the people marked true. Traits keep their centres, so estimates carry over."""
-        rows = kept[self.person]
-        return Games(
-            people=[code for code, keep in zip(self.people, kept, strict=True) if keep],
-            person=(np.cumsum(kept) - 1)[self.person[rows]],
-            lengths=self.lengths[rows],
-            seen={name: values[rows] for name, values in self.seen.items()},
-            rounds=self.rounds[rows],
-            traits=self.traits,
-            between=self.between[kept],
-            within=self.within[rows],
-        )
+        """Keep the rows marked true. Traits keep their centres, so estimates carry over."""
+        people, person = np.unique(self.person[kept], return_inverse=True)
+        return replace(
+            self,
+            people=[self.people[index] for index in people],
+            person=person,
+            labels=self.labels[kept],
+            conditions=self.conditions[kept],
+            seen={name: values[kept] for name, values in self.seen.items()},
+            rounds=self.rounds[kept],
+            between=self.between[people],
+            within=self.within[kept],
+        ).opening(self.lengths[kept])

@@ -5,14 +5,31 @@ unconstrained parameters, what the level above gives it and its data to its resu
 the log density. Like a family's functions, these are plain arithmetic on lists of numbers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from math import prod
 
 import numpy as np
 
-from modeling.models.algebra import (Matrix, Numbers, dot, flat, inverse, lower_root, plus, solve, solve_transposed, square, symmetric_times, take, triangle)
+from modeling.models.algebra import (
+    Matrix,
+    Numbers,
+    dot,
+    flat,
+    inverse,
+    lower_root,
+    plus,
+    solve,
+    solve_transposed,
+    square,
+    symmetric_times,
+    take,
+    triangle,
+)
 from modeling.models.family import Family, Number
+from modeling.models.games import Games
+from modeling.models.population import Population
 from modeling.models.priors import PriorArrays
 
 
@@ -23,6 +40,10 @@ class Hierarchy:
     """How many traits vary between people, counting the intercept."""
     within: int
     """How many vary between one person's games."""
+
+    @classmethod
+    def of(cls, family: Family, games: Games) -> "Hierarchy":
+        return cls(family, games.between.shape[1], games.within.shape[1])
 
     @property
     def effects(self) -> int:
@@ -46,9 +67,13 @@ class Hierarchy:
         means = np.append(priors.shared_mean, priors.gamma_mean)
         weights = 1 / np.append(priors.shared_sd, priors.gamma_sd)
         tau = np.column_stack([priors.tau_rate, priors.tau_mean, priors.tau_weight])
-        return np.concatenate([np.column_stack([means, weights]).ravel(), tau.ravel(), [priors.lkj]])
+        return np.concatenate(
+            [np.column_stack([means, weights]).ravel(), tau.ravel(), [priors.lkj]]
+        )
 
-    def population(self, own: Numbers, _: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+    def population(
+        self, own: Numbers, _: Numbers, data: Iterable[Number]
+    ) -> tuple[Numbers, Number]:
         """Results: the coefficients, τ, L, then the precision of δ and half its log determinant."""
         size, raw, prior = self.effects, iter(own), iter(data)
         coefficients = take(raw, self.coefficients)
@@ -66,7 +91,9 @@ class Hierarchy:
             log_density += log_jacobian - rate * tau[-1] - 0.5 * square((tau[-1] - mean) * weight)
 
         cholesky, log_lkj = _correlation_cholesky(raw, size, next(prior))
-        whitening = inverse([[scale * x for x in row] for scale, row in zip(tau, cholesky, strict=True)])
+        whitening = inverse(
+            [[scale * x for x in row] for scale, row in zip(tau, cholesky, strict=True)]
+        )
         precision = [
             sum(whitening[m][i] * whitening[m][j] for m in range(i, size))
             for i in range(size)
@@ -75,6 +102,32 @@ class Hierarchy:
         half_log_det = sum(np.log(row[-1]) for row in whitening)
         results = [*coefficients, *tau, *flat(cholesky), *precision, half_log_det]
         return results, log_density + log_lkj
+
+    def decode(self, positions: np.ndarray) -> Population:
+        """The population's parameters at sampled positions, whatever their leading axes."""
+        own = np.moveaxis(positions[..., : self.population_size].astype(float), -1, 0)
+        results = iter(self.population(list(own), [], repeat(1.0))[0])  # the priors do not matter
+        shape, size = positions.shape[:-1], self.effects
+
+        def stacked(count: int) -> np.ndarray:
+            values = np.empty((*shape, count))
+            for index, value in enumerate(take(results, count)):
+                values[..., index] = value
+            return values
+
+        shared, gamma = stacked(self.shared), stacked(self.coefficients - self.shared)
+        tau, cholesky = stacked(size), np.zeros((*shape, size, size))
+        cholesky[..., *np.tril_indices(size)] = stacked(size * (size + 1) // 2)
+        return Population(shared, gamma.reshape(*shape, -1, size), tau, cholesky)
+
+    def encode(self, population: Population, xi: np.ndarray) -> np.ndarray:
+        """The unguided position of these parameters, with ξ as person × effect."""
+        shared, gamma, tau, cholesky = population
+        rows, columns = np.tril_indices(self.effects, -1)
+        unexplained = np.sqrt(np.cumsum(cholesky[..., ::-1] ** 2, axis=-1)[..., ::-1])
+        partial = cholesky[..., rows, columns] / unexplained[..., rows, columns]
+        parts = (shared, gamma, np.log(np.expm1(tau)), np.arctanh(partial), xi)
+        return np.concatenate([part.reshape(*tau.shape[:-1], -1) for part in parts], axis=-1)
 
     def person_data(self, traits: np.ndarray, slope: np.ndarray, curve: np.ndarray) -> np.ndarray:
         """A row a person. The guide says their log likelihood is near slope·δ − δ·curve·δ / 2."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from modeling.models.family import Family
+from modeling.models.population import gamma_names, tau_names
 from tasks.errors import ManyarmsError, unknown
-from modeling.models.names import gamma_names, tau_names
 
 
 class PriorArrays(NamedTuple):
@@ -49,9 +49,28 @@ class Priors:
     def settings(cls) -> list[str]:
         return [setting.name for setting in fields(cls) if setting.name != "normal"]
 
+    @classmethod
+    def from_settings(cls, given: Mapping[str, Any]) -> Priors:
+        """A setting takes a number, and a parameter a (mean, SD) pair."""
+        for name, value in given.items():
+            shape = () if name in cls.settings() else (2,)
+            if np.shape(value) != shape or not np.isfinite(value).all():
+                raise ManyarmsError(
+                    f"The prior {name} = {value} is not usable. Give one number for a setting "
+                    f"({', '.join(cls.settings())}), or a mean and an SD for a parameter."
+                )
+        settings: dict[str, Any] = {n: float(x) for n, x in given.items() if n in cls.settings()}
+        normal = {n: (float(x[0]), float(x[1])) for n, x in given.items() if n not in settings}
+        return cls(**settings, normal=normal)
+
+    @staticmethod
+    def names(family: Family, traits: list[str]) -> list[str]:
+        """The parameters that have priors of their own."""
+        return [*family.shared, *gamma_names(family, traits).flat, *tau_names(family)]
+
     def arrays(self, family: Family, traits: list[str]) -> PriorArrays:
         gamma, tau = gamma_names(family, traits), tau_names(family)
-        known = [*family.shared, *gamma.flat, *tau]
+        known = self.names(family, traits)
         for name in self.normal:
             if name not in known:
                 raise unknown("prior", name, [*self.settings(), *known])

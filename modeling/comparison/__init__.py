@@ -1,0 +1,1 @@
+"""Setting models, conditions and trait profiles beside each other."""

@@ -1,0 +1,134 @@
+"""The `compare` call."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from modeling.comparison import validation
+from modeling.dataset import EVERYONE, Dataset, Source
+from modeling.engines.sampling import WARMUP, Sampling
+from modeling.findings import Findings
+from modeling.fitting.fit import announce_left_out
+from modeling.fitting.many import fit_many, provenance, unconverged_warning
+from modeling.fitting.preparing import tasks_of
+from modeling.fitting.problem import Problem, Recipe, pose
+from modeling.fitting.result import Fit
+from modeling.fitting.saved import saved_fits
+from modeling.jobs import run_or_recall
+from modeling.loading import load
+from modeling.models.catalogue import COMPARED, family_of
+from modeling.progress import note
+from tasks.errors import ManyarmsError, unknown
+
+_MEASURES = (
+    *("model", "task", "waic", "waic_se", "hit_rate", "hit_rate_filtered"),
+    *("mse", "mse_filtered", "switch_mae", "converged"),
+)
+
+
+def compare(
+    source: Source,
+    models: Sequence[str] | None = None,
+    *,
+    validate: Sequence[str] = (),
+    group: str = EVERYONE,
+    traits: Sequence[str] | None = None,
+    exclude: bool = True,
+    scheduler: str | None = None,
+    engine: str = "native",
+    seed: int = 0,
+    chains: int | None = None,
+    warmup: int = WARMUP,
+    draws: int | None = None,
+) -> Findings:
+    """Fit several models to the same choices and set them side by side.
+
+    `models` defaults to the paper's six, or the two Horizon models. Your own Stan programs join
+    them once fitted. `validate` takes "temporal" and "participants", and ranks the models on
+    held-out choices. `scheduler` is a Dask address. An interrupted comparison resumes.
+
+    >>> manyarms.compare("my-study", ["ewa", "delta"], validate=["temporal"]).tables["validation"]
+    """
+    data, sampling = load(source), Sampling(engine, seed, chains, warmup, draws)
+    for scheme in validate:
+        if scheme not in validation.SCHEMES:
+            raise unknown("validation", scheme, validation.SCHEMES)
+    names = list(dict.fromkeys(models or [m for task in tasks_of(data) for m in COMPARED[task]]))
+    problems, own = [], []
+    for task in dict.fromkeys(family_of(name).task for name in names):
+        # Every model sees the same people, even one that has no use for their traits.
+        recipe = Recipe(task, group, traits, exclude)
+        games, _, left_out = recipe.follow(data)
+        without = [code for code, why in left_out.items() if why.startswith("lacks")]
+        for name in (name for name in names if family_of(name).task == task):
+            choices = {"group": group, "traits": traits, "exclude": exclude, "without": without}
+            problems.append(pose(data, name, sampling, **choices))
+        announce_left_out(replace(problems[-1], model="the comparison", left_out=left_out))
+        own += _own_programs(data, problems[-1], games.people)
+
+    fits = fit_many(data, problems, scheduler) + [fit for fit, _ in own]
+    table = pd.DataFrame([fit.summary for fit in fits]).reindex(columns=list(_MEASURES))
+    tables = {"models": table.sort_values(["task", "waic"], ignore_index=True)}
+    if deciles := [
+        f.tables["switching"].assign(model=f.model) for f in fits if "switching" in f.tables
+    ]:
+        tables["switching"] = pd.concat(deciles, ignore_index=True)
+    verdict = "Ordered by WAIC, which is unreliable here; rank models with --validate."
+    if validate:
+        everything = problems + [problem for _, problem in own]
+        tables |= _validation_tables(data, everything, dict.fromkeys(validate), scheduler)
+        best = tables["validation"].query("rank == 1")
+        verdict = " ".join(
+            f"Best on {row.scheme} validation: {row.model}." for row in best.itertuples()
+        )
+        if not tables["validation"]["converged"].all():
+            verdict += " Some held-out fits did not converge; see that column."
+    summary = {"verdict": verdict + unconverged_warning(fits), "seed": seed, "group": group}
+    return Findings(summary | {"fits": provenance(fits)}, tables).save_in(data.folder, "compare")
+
+
+def _own_programs(data: Dataset, like: Problem, people: list[str]) -> list[tuple[Fit, Problem]]:
+    """The researcher's saved Stan fits that give a likelihood for these very choices."""
+    found = []
+    for fit in saved_fits(data).values():
+        summary = fit.summary
+        if summary["program"] is None or summary["task"] != like.family.task:
+            continue
+        games = Recipe(**summary["recipe"]).follow(data)[0] if summary["current"] else None
+        if summary["waic"] is None:
+            note(f"{fit.model} is not compared: it has no log_lik.")
+        elif games is None or games.people != people or summary["group"] != like.recipe.group:  # type: ignore[union-attr]
+            note(f"{fit.model} is not compared: it was fitted to other data. Fit it again.")
+        else:
+            sampling = replace(like.sampling, engine="stan")
+            found.append(
+                (fit, Problem(fit.model, like.family, games, sampling, program=summary["program"]))
+            )
+    return found
+
+
+def _validation_tables(
+    data: Dataset, problems: list[Problem], schemes: Sequence[str] | dict, scheduler: str | None
+) -> dict[str, pd.DataFrame]:
+    jobs, keys = {}, dict[tuple[str, str], dict[str, list[str]]]()
+    for scheme in schemes:
+        for problem in problems:
+            light = replace(problem, sampling=problem.sampling.lighter())
+            splits = validation.splits(light.games, scheme, light.sampling.seed)
+            if not all(split.any() and (split < light.games.lengths).any() for split in splits):
+                raise ManyarmsError(
+                    f"There is too little data for {scheme} validation. Leave it out."
+                )
+            own = {f"{light.key}-{scheme}{n}": (light, split) for n, split in enumerate(splits)}
+            keys.setdefault((problem.family.task, scheme), {})[problem.model] = list(own)
+            jobs |= own
+    done = run_or_recall(validation.validate, jobs, "Validating", data.folder, scheduler)
+    scored = []
+    for (task, scheme), by_model in keys.items():
+        results = {model: [done[key] for key in own] for model, own in by_model.items()}
+        scored.append(
+            [t.assign(task=task, scheme=scheme) for t in validation.score_tables(results)]
+        )
+    scores, deciles = (pd.concat(tables, ignore_index=True) for tables in zip(*scored, strict=True))
+    return {"validation": scores, "validation_switching": deciles}

@@ -1,0 +1,92 @@
+"""The `contrast` call: a fit for each condition, and their posterior differences."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from modeling.dataset import Source
+from modeling.engines.sampling import WARMUP, Sampling
+from modeling.findings import Findings
+from modeling.fitting.fit import announce_left_out, carrying_over
+from modeling.fitting.many import fit_many, provenance, unconverged_warning
+from modeling.fitting.problem import main_model, pose
+from modeling.fitting.summaries import intervals
+from modeling.loading import load
+from modeling.models.catalogue import family_of
+from tasks.errors import ManyarmsError
+
+_PAIRS = 10_000
+
+
+def contrast(
+    source: Source,
+    model: str | None = None,
+    *,
+    carry_over: bool = False,
+    traits: Sequence[str] | None = None,
+    exclude: bool = True,
+    scheduler: str | None = None,
+    engine: str = "native",
+    seed: int = 0,
+    chains: int | None = None,
+    warmup: int = WARMUP,
+    draws: int | None = None,
+) -> Findings:
+    """Fit each condition apart, and summarise every parameter's difference between each pair.
+
+    With `carry_over`, a later game takes its priors from the fit of the game before.
+
+    >>> manyarms.contrast("my-study3", "ewa").table
+    """
+    data, sampling = load(source), Sampling(engine, seed, chains, warmup, draws)
+    model = model or main_model(data)
+    choices = getattr(data, family_of(model).task)
+    groups = [group for group in data.groups if (choices["condition"] == group).any()]
+    if len(groups) < 2:
+        raise ManyarmsError("This study has fewer than two conditions. Use `manyarms fit`.")
+    if carry_over:
+        position = choices.groupby("condition")["game"].mean()
+        if family_of(model).task != "bandit" or position.duplicated().any():
+            raise ManyarmsError(
+                "--carry-over needs bandit conditions that are played one after another. Leave it "
+                "out, or choose an order with `manyarms fit --group LABEL --priors-from FIT`."
+            )
+        groups.sort(key=position.get)
+    problems = [
+        pose(data, model, sampling, group=g, traits=traits, exclude=exclude) for g in groups
+    ]
+    announce_left_out(problems[0])
+    if carry_over:
+        fits = fit_many(data, problems[:1], scheduler)
+        for problem in problems[1:]:
+            fits += fit_many(data, [carrying_over(fits[-1], problem)], scheduler)
+    else:
+        fits = fit_many(data, problems, scheduler)
+
+    rng, family, names = np.random.default_rng(seed), problems[0].family, problems[0].games.traits
+    populations = [fit.population() for fit in fits]
+    kinds = [
+        p.select(rng.integers(len(p.tau), size=_PAIRS)).by_kind(family, names) for p in populations
+    ]
+    tables = []
+    for a, b in combinations(range(len(groups)), 2):
+        rows = [(name, kind) for kind, named in kinds[a].items() for name in named]
+        difference = np.stack([kinds[b][k][name] - kinds[a][k][name] for name, k in rows], axis=1)
+        tables.append(
+            pd.DataFrame(rows, columns=["name", "kind"]).assign(
+                contrast=f"{groups[b]} - {groups[a]}",
+                **intervals(difference),
+                p_positive=(difference > 0).mean(axis=0),
+                converged=fits[a].converged and fits[b].converged,
+            )
+        )
+    summary = {
+        "verdict": f"Differences in {model} between conditions." + unconverged_warning(fits),
+        "model": model,
+        "carry_over": carry_over,
+        "fits": provenance(fits),
+    }
+    found = Findings(summary, {"contrasts": pd.concat(tables, ignore_index=True)})
+    return found.save_in(data.folder, "contrast")

@@ -1,0 +1,133 @@
+"""Predict choices that the fit has not seen: the paper's Table 5, and Figures 13 and 14.
+
+Each choice is predicted one step ahead. Draws are weighted by how well they predicted the person's
+earlier held-out choices, so the logs of the predictions add up to the log predictive density.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp, softmax
+
+from modeling.engines.sampling import mixing
+from modeling.fitting import checks
+from modeling.fitting.own_program import elements, sample_own
+from modeling.fitting.posterior import Posterior, sample
+from modeling.fitting.problem import Problem
+from modeling.models.family import Family, Named
+from modeling.models.games import Games
+from modeling.models.stepping import forecast, of_choice, tolerating_overflow, walk
+
+SCHEMES = ("temporal", "participants")
+FITTED_SHARE = 0.8
+FOLDS = 10
+_NEWCOMERS = 20_000
+"""How many possible sets of effects stand in for a participant whom the fit has not seen."""
+
+
+def splits(games: Games, scheme: str, seed: int) -> list[np.ndarray]:
+    """For each fit, how many opening rounds of each row it sees."""
+    if scheme == "temporal":
+        return [np.maximum((games.lengths * FITTED_SHARE).astype(int), 1)]
+    fold = np.random.default_rng(seed).permutation(len(games.people)) % FOLDS
+    return [games.lengths * (fold[games.person] != held_out) for held_out in np.unique(fold)]
+
+
+@tolerating_overflow
+def forecasts(family: Family, raw: Named, games: Games, fitted: np.ndarray) -> np.ndarray:
+    """Row × round × option, for one person's held-out rounds. `raw` is draw × row."""
+    predictions = np.full((*games.rounds.shape, family.options), 1 / family.options)
+    log_weights = np.zeros(len(next(iter(raw.values()))))
+    for row in range(len(games.lengths)):
+        game = games.only(np.arange(len(games.lengths)) == row)
+        p = family.parameters({name: x[:, min(row, x.shape[1] - 1)] for name, x in raw.items()})
+        for t, (beliefs, seen) in enumerate(walk(family, p, game)):
+            if t >= fitted[row]:
+                chances = np.nan_to_num(forecast(family, p, beliefs, seen), copy=False)
+                predictions[row, t] = softmax(log_weights) @ chances
+                log_weights += np.log(chances[:, int(seen["choice"][0])])
+    return predictions
+
+
+def _held_out(games: Games, fitted: np.ndarray) -> np.ndarray:
+    return games.played & (np.arange(games.rounds.shape[1]) >= fitted[:, None])
+
+
+def _draws_for(posterior: Posterior, games: Games, rng: np.random.Generator) -> Named:
+    """One person's parameters as draw × row: their posterior, or the population's if they are new."""
+    population, effects = posterior.thinned(posterior.effects.size)
+    known = posterior.problem.games.people
+    if games.people[0] in known:
+        effects = effects[:, [known.index(games.people[0])]]
+    else:
+        population = population.select(np.arange(_NEWCOMERS) % len(effects))
+        effects = population.draw_effects(games.between, rng)
+    by_row = games.row_effects(effects, population.gamma)
+    return posterior.problem.family.named(by_row, population.shared[:, None])
+
+
+def validate(problem: Problem, fitted: np.ndarray) -> dict[str, Any]:
+    """Fit the opening rounds and score the rest, giving a row for each person who has any."""
+    games, family = problem.games, problem.family
+    rng = np.random.default_rng(problem.sampling.seed)
+    if problem.program is None:
+        posterior = sample(replace(problem, games=games.opening(fitted).only(fitted > 0)), True)
+        judged = posterior.population.by_name(family, games.traits)
+    else:
+        variables, log_chance, _ = sample_own(problem, fitted)
+        judged = elements(variables)
+    people = []
+    for person in np.unique(games.person[fitted < games.lengths]):
+        rows = games.person == person
+        own = games.only(rows)
+        held_out, choices = _held_out(own, fitted[rows]), own.seen["choice"]
+        scores = {"participant": own.people[0], "choices": int(held_out.sum())}
+        if problem.program is None:
+            chances = forecasts(family, _draws_for(posterior, own, rng), own, fitted[rows])
+            log_predicted = np.log(of_choice(chances, choices)[held_out])
+            if family.task == "bandit":
+                switch = 1 - of_choice(chances[:, 1:], choices[:, :-1])
+                for name, values in (("observed", checks.switches(own)), ("predicted", switch)):
+                    scores[name] = float(checks.switch_rates(own, values, held_out)[0])
+        else:
+            assert log_chance is not None
+            by_draw = np.concatenate(log_chance)[:, rows, : choices.shape[1]][:, held_out]
+            so_far = logsumexp(by_draw.cumsum(axis=1), axis=0, b=1 / len(by_draw))
+            log_predicted = np.diff(so_far, prepend=0)
+        chance = np.exp(log_predicted)
+        totals = {"lpd": log_predicted, "hits": chance, "errors": (1 - chance) ** 2}
+        people.append(scores | {name: float(values.sum()) for name, values in totals.items()})
+    return {"people": people, "converged": problem.sampling.accepts(mixing(judged))}
+
+
+def score_tables(results: dict[str, list[dict[str, Any]]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Rank the models, given each one's jobs. Standard errors are over participants."""
+    people = {
+        model: pd.DataFrame([row for job in jobs for row in job["people"]])
+        .set_index("participant")
+        .reindex(columns=["choices", "lpd", "hits", "errors", "observed", "predicted"])
+        for model, jobs in results.items()
+    }
+    best = max(people.values(), key=lambda scores: scores["lpd"].sum())["lpd"]
+    rows, deciles = [], []
+    for model, scores in people.items():
+        behind, root = scores["lpd"] - best, np.sqrt(len(scores))
+        rows.append(
+            {
+                "model": model,
+                "lpd": scores["lpd"].sum(),
+                "lpd_se": scores["lpd"].std() * root,
+                "lpd_difference": behind.sum(),
+                "difference_se": behind.std() * root,
+                "hit_rate": scores["hits"].sum() / scores["choices"].sum(),
+                "mse": scores["errors"].sum() / scores["choices"].sum(),
+                "switch_mae": (scores["predicted"] - scores["observed"]).abs().mean(),
+                "converged": all(job["converged"] for job in results[model]),
+            }
+        )
+        observed, predicted = scores[["observed", "predicted"]].to_numpy(float).T
+        deciles.append(checks.by_decile(observed, predicted[None]).assign(model=model))
+    table = pd.DataFrame(rows).sort_values("lpd", ascending=False, ignore_index=True)
+    return table.assign(rank=table.index + 1), pd.concat(deciles).drop(columns=["low", "high"])

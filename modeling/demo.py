@@ -1,0 +1,30 @@
+"""The `demo` call: a whole study, from simulated sessions to the report."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from modeling.diagnostics import describe
+from modeling.fitting.fit import fit
+from modeling.payments import pay
+from modeling.planning.simulate import simulate
+from modeling.progress import note
+from modeling.report import report
+from sessions.creation import new
+
+PARTICIPANTS = 48
+
+
+def demo(folder: Path | str = "manyarms-demo", *, seed: int = 1) -> Path:
+    """Simulate Study 1 from its published estimates, analyse it, and return the report's path.
+
+    >>> manyarms.demo("manyarms-demo")
+    """
+    with TemporaryDirectory() as scratch:
+        design = new(Path(scratch) / "study", "study1", participants=PARTICIPANTS, seed=seed)
+        study = simulate(design.folder, to=folder, seed=seed)
+    owed = pay(study)
+    note(f"Payments: {owed['total'].sum():.2f} EUR for {len(owed)} participants.")
+    measures = describe(study).set_index("measure")["value"]
+    note(f"Switch rate {measures['switch_rate']:.1%}; hit rate {measures['hit_rate']:.1%}.")
+    note(fit(study, seed=seed).summary["verdict"])
+    return report(study)

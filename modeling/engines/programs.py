@@ -1,0 +1,82 @@
+"""The text of the Stan programs, and the data that they are given."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from modeling.models.family import Family
+from modeling.models.games import Games
+from modeling.models.horizon import FORCED
+from modeling.models.priors import PriorArrays
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent.parent / "models" / "stan"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+# The type of each prior, and its default in a program written out for editing.
+_PRIORS = {
+    "shared_mean": ("vector[n_shared]", "rep_vector(0, n_shared)"),
+    "shared_sd": ("vector[n_shared]", "rep_vector(1, n_shared)"),
+    "gamma_mean": ("matrix[traits, n_effects]", "rep_matrix(0, traits, n_effects)"),
+    "gamma_sd": ("matrix[traits, n_effects]", "rep_matrix(1, traits, n_effects)"),
+    "tau_rate": ("vector[n_effects]", "rep_vector(1, n_effects)"),
+    "tau_mean": ("vector[n_effects]", "rep_vector(0, n_effects)"),
+    "tau_weight": ("vector[n_effects]", "rep_vector(0, n_effects)"),
+    "lkj": ("real", "2"),
+}
+
+
+def _settings(family: Family) -> dict[str, Any]:
+    sizes = {"n_effects": len(family.effects), "n_shared": len(family.shared)}
+    return sizes | family.stan_settings()
+
+
+def program_text(family: Family, standalone: bool = False) -> str:
+    """A standalone program needs only the documented data, and gives each choice's likelihood."""
+    settings = [
+        (f"{'int' if isinstance(value, int) else 'real'} {name}", value)
+        for name, value in _settings(family).items()
+    ]
+    settings += [(f"{kind} {name}", default) for name, (kind, default) in _PRIORS.items()]
+    template = _TEMPLATES.get_template(f"{family.program}.stan")
+    text = template.render(settings=settings, standalone=standalone)
+    if not standalone:
+        return text
+    lists = {"effect": family.effects, "shared": family.shared}
+    legend = [f"// {kind}[{i}]: {x}\n" for kind in lists for i, x in enumerate(lists[kind], 1)]
+    return "".join(legend) + text
+
+
+def study_data(games: Games, options: int, fitted: np.ndarray | None = None) -> dict[str, Any]:
+    """The documented data block. Stan counts from 1."""
+    seen = games.seen
+    data = {
+        "people": len(games.people),
+        "games": len(games.lengths),
+        "rounds": games.rounds.shape[1],
+        "options": options,
+        "traits": len(games.traits),
+        "person": games.person + 1,
+        "length": games.lengths,
+        "fitted": games.lengths if fitted is None else fitted,
+        "design": games.design,
+        "choice": seen["choice"].astype(int) + 1,
+    }
+    if "reward" in seen:
+        return data | {"reward": seen["reward"]}
+    return data | {
+        "horizon": seen["horizon"].astype(int) + 1,
+        "information": seen["information"],
+        "difference": seen["difference"],
+        "forced_side": np.dstack([seen[f"side{play}"] for play in FORCED]).astype(int) + 1,
+        "forced_reward": np.dstack([seen[f"reward{play}"] for play in FORCED]),
+    }
+
+
+def model_data(family: Family, games: Games, priors: PriorArrays) -> dict[str, Any]:
+    """All that a built-in program is given."""
+    return study_data(games, family.options) | _settings(family) | priors._asdict()

@@ -1,0 +1,87 @@
+"""What the two engines share: their settings, their result, and when a run is long enough."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tasks.errors import ManyarmsError, unknown
+
+ENGINES = ("native", "stan")
+WARMUP = 1000
+DRAW_BUDGET = 30_000
+"""The most draws a chain that an unconverged fit is given."""
+_LIMITS = {"seed": (0, 2**31 - 1), "chains": (1, 64), "warmup": (1, 100_000), "draws": (1, 200_000)}
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Mixing(NamedTuple):
+    ess: np.ndarray
+    r_hat: np.ndarray
+
+
+def mixing(parameters: Mapping[str, np.ndarray]) -> Mixing:
+    """Bulk ESS and rank-normalised split R-hat of each chain × draw array."""
+    from arviz_stats.base import array_stats
+
+    draws = np.stack(list(parameters.values()))
+    if draws.shape[2] < 8:
+        return Mixing(*np.full((2, len(draws)), np.nan))
+    # R-hat needs two chains, and a lone chain's halves can serve.
+    halves = draws[:, 0, : draws.shape[2] // 2 * 2].reshape(len(draws), 2, -1)
+    with np.errstate(all="ignore"):
+        return Mixing(
+            array_stats.ess(draws, 1, 2, method="bulk"),
+            array_stats.rhat(draws if draws.shape[1] > 1 else halves, 1, 2),
+        )
+
+
+@dataclass(frozen=True)
+class Sampling:
+    engine: str = "native"
+    seed: int = 0
+    chains: int | None = None
+    """One for each core, and at least two, unless given."""
+    warmup: int = WARMUP
+    draws: int | None = None
+    """Exactly this many a chain; unless given, as many as convergence takes."""
+    min_ess: int = 400
+    max_r_hat: float = 1.01
+    budget: int = DRAW_BUDGET
+
+    def __post_init__(self) -> None:
+        if self.engine not in ENGINES:
+            raise unknown("engine", self.engine, ENGINES)
+        for name, (low, high) in _LIMITS.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise ManyarmsError(f"{name} is {value}. Give a number from {low} to {high:,}.")
+
+    @property
+    def chain_count(self) -> int:
+        return self.chains or min(max(2, cores()), _LIMITS["chains"][1])
+
+    def lighter(self) -> "Sampling":
+        """For the many fits whose means are averaged again, in validation, recovery and power."""
+        return replace(
+            self,
+            chains=self.chains or 2,
+            min_ess=100,
+            max_r_hat=1.05,
+            budget=3000,
+            warmup=min(self.warmup, 500),
+        )
+
+    def accepts(self, mixed: Mixing) -> bool:
+        return bool((mixed.ess >= self.min_ess).all() and (mixed.r_hat <= self.max_r_hat).all())
+
+
+class Run(NamedTuple):
+    """Chain × draw, in each array."""
+
+    values: np.ndarray
+    statistics: dict[str, np.ndarray]

@@ -1,0 +1,145 @@
+"""The Stan engine, through PyStan."""
+
+import asyncio
+import re
+import shutil
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
+from importlib.util import find_spec
+from io import StringIO
+from threading import current_thread, main_thread
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from modeling.engines.programs import model_data, program_text
+from modeling.engines.sampling import Run, Sampling, mixing
+from modeling.models.games import Games
+from modeling.models.hierarchy import Hierarchy
+from modeling.models.population import Population
+from modeling.models.priors import PriorArrays
+from modeling.progress import note
+from tasks.errors import ManyarmsError
+
+_FIRST_DRAWS = 1000
+_MOST_KEPT = 4000
+"""Draws a chain. Longer runs are thinned, because PyStan passes every value as JSON."""
+_STATISTICS = {
+    "diverging": "divergent__",
+    "energy": "energy__",
+    "n_steps": "n_leapfrog__",
+    "step_size": "stepsize__",
+}
+
+Draws = dict[str, np.ndarray]
+"""Chain × draw × the variable's own shape."""
+
+
+_STAN_THREAD = ThreadPoolExecutor(1)
+
+
+def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Call PyStan, with its progress on standard error.
+
+    It starts an event loop, which a notebook's thread cannot, and a model works only on the thread
+    that loaded it. A plain script keeps it on the main thread, where Ctrl+C reaches it.
+    """
+    with redirect_stdout(sys.stderr):
+        if current_thread() is main_thread() and asyncio._get_running_loop() is None:
+            return function(*arguments, **options)
+        return _STAN_THREAD.submit(function, *arguments, **options).result()
+
+
+def build(text: str, data: Mapping[str, Any], seed: int = 0, name: str = "the program") -> Any:
+    """Compile a program, which takes about a minute the first time, and bind its data."""
+    if not find_spec("stan") or not any(map(shutil.which, ("g++", "clang++"))):
+        raise ManyarmsError(
+            "Stan needs PyStan and a C++ compiler, on Linux or macOS. Install g++ or clang, "
+            "or use --engine native, which needs neither."
+        )
+    with warnings.catch_warnings(action="ignore"):  # about PyStan's own use of pkg_resources
+        import stan
+    try:
+        # Parallel jobs would otherwise build the same program into the same folder.
+        with FileLock(user_cache_path("manyarms", ensure_exists=True) / "stan.lock"):
+            return _call(stan.build, text, data=dict(data), random_seed=seed)
+    except (ValueError, RuntimeError) as error:
+        raise _explained(error, name) from None
+
+
+def _explained(error: Exception, name: str) -> ManyarmsError:
+    message = re.sub(r"'?[^\s']*model_\w+\.stan'?", lambda _: name, str(error)).replace("\\n", "\n")
+    return ManyarmsError(f"Stan could not run {name}. Correct it and try again.\n{message}")
+
+
+def _by_chain(fit: Any, variable: str) -> np.ndarray:
+    own_shape = dict(zip(fit.param_names, fit.dims, strict=True)).get(variable, ())
+    shape = (*own_shape, fit.num_samples // fit.num_thin, fit.num_chains)
+    values = fit[variable] if np.prod(shape) else np.empty(0)
+    return np.moveaxis(values.reshape(shape), (-1, -2), (0, 1))
+
+
+def run_until_converged(
+    model: Any,
+    variables: list[str],
+    judged: Callable[[Draws], Mapping[str, np.ndarray]],
+    sampling: Sampling,
+    name: str = "the program",
+    most_kept: int = _MOST_KEPT,
+    **options: Any,
+) -> tuple[Draws, Draws]:
+    """Return the variables' draws and the sampler's statistics.
+
+    PyStan cannot extend a chain, so a run that falls short is repeated at greater length.
+    """
+    chains, length = sampling.chain_count, sampling.draws or _FIRST_DRAWS
+    while True:
+        thin = 1 if sampling.draws else -(-length // most_kept)
+        try:
+            fit = _call(
+                model.sample,
+                num_chains=chains,
+                num_warmup=sampling.warmup,
+                num_samples=length // thin * thin,
+                num_thin=thin,
+                **options,
+            )
+        except (ValueError, RuntimeError) as error:
+            raise _explained(error, name) from None
+        if fit is None:  # PyStan swallows Ctrl+C
+            raise KeyboardInterrupt
+        draws = {variable: _by_chain(fit, variable) for variable in variables}
+        mixed = mixing(judged(draws))
+        if sampling.draws or length >= sampling.budget or sampling.accepts(mixed):
+            statistics = {ours: _by_chain(fit, theirs) for ours, theirs in _STATISTICS.items()}
+            return draws, statistics | {"diverging": statistics["diverging"] > 0}
+        shortfall = sampling.min_ess / max(np.nan_to_num(mixed.ess).min(), 1)
+        length = min(int(length * max(2, 1.5 * shortfall)), sampling.budget)
+        note(f"Not converged yet. Sampling again with {length:,} draws a chain.")
+
+
+def sample(hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sampling) -> Run:
+    """Sample a built-in program, and return its draws as the native engine's unguided positions."""
+    family = hierarchy.family
+    note("Building the Stan program, which takes about a minute the first time.")
+    # Stan's style checker warns, wrongly, that priors given as data are no priors.
+    with redirect_stderr(StringIO()):
+        model = build(program_text(family), model_data(family, games, priors), sampling.seed)
+
+    def population(draws: Draws) -> Population:
+        return Population(*(draws[name] for name in Population._fields))
+
+    draws, statistics = run_until_converged(
+        model,
+        [*Population._fields, "xi"],
+        lambda draws: population(draws).by_name(family, games.traits),
+        sampling,
+        init_radius=0.3,
+        delta=0.85,
+    )
+    return Run(hierarchy.encode(population(draws), draws["xi"].swapaxes(-1, -2)), statistics)

@@ -1,0 +1,79 @@
+"""The tables that an analysis produces, and their folder under results/."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import pandas as pd
+
+from tasks.errors import ManyarmsError
+from tasks.tables import write_table
+
+RECORD = "record.json"
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table as JSON-ready rows, with null for a missing number."""
+    return json.loads(table.to_json(orient="records", double_precision=15))
+
+
+@dataclass(eq=False, repr=False)
+class Findings:
+    """`table` is the main result, `tables` has all of them by name, and `summary` the settings."""
+
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return next(iter(self.tables.values()))
+
+    def save(self, folder: Path) -> None:
+        """Write beside the folder and then swap, so that an interruption leaves no half result."""
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+            draft = Path(scratch) / "draft"
+            draft.mkdir()
+            self._write(draft)
+            if folder.exists():
+                shutil.rmtree(folder)
+            draft.rename(folder)
+
+    def save_in(self, study: Path | None, name: str) -> Self:
+        if study is not None:
+            self.save(study / "results" / name)
+        return self
+
+    def _write(self, folder: Path) -> None:
+        # A CSV travels without its summary, so each says whether its fit can be relied on.
+        verdict = {key: self.summary[key] for key in ["converged"] if key in self.summary}
+        for name, table in self.tables.items():
+            write_table(table.assign(**verdict), folder / f"{name}.csv")
+        tables = {name: table.to_dict("list") for name, table in self.tables.items()}
+        record = json.dumps({"summary": self.summary, "tables": tables})
+        (folder / RECORD).write_text(record, encoding="utf-8")
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        try:
+            record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            raise ManyarmsError(
+                f"{folder} is not a saved result, or is damaged. Check the path, or delete the "
+                "folder and run its command again."
+            ) from None
+        tables = {name: pd.DataFrame(columns) for name, columns in record["tables"].items()}
+        return cls(record["summary"], tables)
+
+    def __repr__(self) -> str:
+        return f"{self.summary['verdict']}\n{self.table.to_string(index=False, max_rows=20)}"
+
+    def _repr_html_(self) -> str:
+        table = self.table.to_html(index=False, float_format="{:.3f}".format)
+        return f"<p>{escape(self.summary['verdict'])}</p>{table}"

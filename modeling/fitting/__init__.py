@@ -1,0 +1,1 @@
+"""Fitting a hierarchical model to a study."""

@@ -1,0 +1,70 @@
+"""How well a fit accounts for the choices it was fitted to: the paper's Table 4 and Figure 12."""
+
+import numpy as np
+import pandas as pd
+
+from modeling.models.eei_ewa import EeiEwa
+from modeling.models.family import Family, Named
+from modeling.models.games import Games
+from modeling.models.stepping import play, resampled_payouts, tolerating_overflow, walk
+
+
+@tolerating_overflow
+def accuracy(family: Family, raw: Named, games: Games) -> dict[str, float]:
+    """The expected hit rate and squared error of a choice drawn from the model.
+
+    As in the paper, a state is drawn first. The filtered measures draw it knowing the choice that
+    is being predicted, which flatters models with states; the plain ones look one step ahead.
+    """
+    p, played = family.parameters(raw), games.played
+    totals = np.zeros((2, 2))
+    for t, (beliefs, seen) in enumerate(walk(family, p, games)):
+        if isinstance(family, EeiEwa) and family.switches:
+            chances = family.emissions(p, beliefs, seen["choice"])
+            weights = [beliefs, family.filtered(p, beliefs, seen)]
+        else:
+            chances, weights = {"": family.probability(p, beliefs, seen)}, [{"": 1.0}] * 2
+        for total, weight in zip(totals, weights, strict=True):
+            hit = sum(weight[state] * chance for state, chance in chances.items())
+            error = sum(weight[state] * (1 - chance) ** 2 for state, chance in chances.items())
+            total += [np.atleast_2d(x).mean(axis=0) @ played[:, t] for x in (hit, error)]
+    names = ("hit_rate", "mse", "hit_rate_filtered", "mse_filtered")
+    return dict(zip(names, map(float, totals.ravel() / played.sum()), strict=True))
+
+
+def switch_rates(games: Games, switched: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Each person's rate, from [draw ×] row × round. A first round is not counted."""
+    counted = counted[:, 1:]
+    with np.errstate(invalid="ignore"):
+        return games.by_person((switched * counted).sum(-1)) / games.by_person(counted.sum(-1))
+
+
+def switches(games: Games) -> np.ndarray:
+    return np.diff(games.seen["choice"], axis=-1) != 0
+
+
+def by_decile(observed: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
+    """Group people by their observed switching. `predicted` is draw × person."""
+    order = np.argsort(observed, kind="stable")[: np.isfinite(observed).sum()]
+    rows = []
+    for decile, people in enumerate(np.array_split(order, max(1, min(10, len(order)))), start=1):
+        if len(people):
+            means = predicted[:, people].mean(axis=1)
+            low, high = np.quantile(means, [0.025, 0.975])
+            rows.append((decile, len(people), observed[people].mean(), means.mean(), low, high))
+    columns = ["decile", "participants", "observed", "predicted", "low", "high"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def replicated_switching(
+    family: Family, raw: Named, games: Games, rng: np.random.Generator
+) -> tuple[pd.DataFrame, float]:
+    """Have the model play everyone's games afresh; return the deciles and the mean absolute error."""
+    payouts = resampled_payouts(games, family.options, games.rounds.shape, rng)
+    replicated, _ = play(family, raw, games, payouts, rng)
+    observed, predicted = (
+        switch_rates(games, switches(g), games.played) for g in (games, replicated)
+    )
+    return by_decile(observed, predicted), float(
+        pd.Series(abs(predicted - observed).ravel()).mean()
+    )

@@ -1,0 +1,99 @@
+"""The `fit` call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from modeling.dataset import EVERYONE, Source
+from modeling.engines.programs import program_text
+from modeling.engines.sampling import WARMUP, Sampling
+from modeling.fitting import saved
+from modeling.fitting.problem import Problem, main_model, pose
+from modeling.fitting.result import Fit
+from modeling.loading import load
+from modeling.models.catalogue import family_of
+from modeling.models.priors import Priors
+from modeling.progress import note
+from tasks.errors import ManyarmsError
+
+
+def fit(
+    source: Source,
+    model: str | None = None,
+    *,
+    engine: str = "native",
+    group: str = EVERYONE,
+    traits: Sequence[str] | None = None,
+    priors: Mapping[str, float | tuple[float, float]] | None = None,
+    priors_from: Fit | Path | str | None = None,
+    stan: Path | str | None = None,
+    exclude: bool = True,
+    seed: int = 0,
+    chains: int | None = None,
+    warmup: int = WARMUP,
+    draws: int | None = None,
+) -> Fit:
+    """Fit a hierarchical model, or reuse the study's saved fit if nothing has changed.
+
+    `model` defaults to the task's main one, and `traits` to the study's scores and conditions.
+    `priors` takes settings such as `{"trait_sd": 0.5}` and (mean, SD) pairs by parameter name;
+    `priors_from` takes them from an earlier fit. `stan` is the path of your own program. Without
+    `draws`, sampling goes on until it converges. docs/models.md has the details.
+
+    >>> result = manyarms.fit("my-study", "ewa", seed=1)
+    >>> result.converged, result.parameters
+    """
+    data = load(source)
+    sampling = Sampling("stan" if stan else engine, seed, chains, warmup, draws)
+    if stan and (priors or priors_from):
+        raise ManyarmsError(f"Priors for {stan} belong in that file. Leave out the prior options.")
+    problem = pose(
+        data,
+        model or main_model(data),
+        sampling,
+        Priors.from_settings(priors or {}),
+        Path(stan) if stan else None,
+        group=group,
+        traits=traits,
+        exclude=exclude,
+    )
+    if priors_from is not None:
+        earlier = priors_from if isinstance(priors_from, Fit) else Fit.open(Path(priors_from))
+        problem = carrying_over(earlier, problem)
+    announce_left_out(problem)
+    if reused := saved.reusable(data, problem):
+        note(f"Reusing the saved fit of {problem.model}: the data and settings are unchanged.")
+        return reused
+    from modeling.fitting.solving import solve
+
+    return saved.keep(data, problem, solve(problem, quiet=False))
+
+
+def announce_left_out(problem: Problem) -> None:
+    for reason in dict.fromkeys(problem.left_out.values()):
+        codes = [code for code, why in problem.left_out.items() if why == reason]
+        note(f"Left out of {problem.model} ({reason}): {', '.join(codes)}")
+
+
+def carrying_over(earlier: Fit, problem: Problem) -> Problem:
+    """Give each population parameter a normal prior with its earlier posterior mean and SD."""
+    if earlier.model != problem.model:
+        raise ManyarmsError(
+            f"The earlier fit is of {earlier.model}, not {problem.model}. Use the same model."
+        )
+    if not earlier.converged:
+        note(f"The fit of {earlier.model} that gives these priors did not converge.")
+    wanted = Priors.names(problem.family, problem.games.traits)
+    rows = earlier.parameters[earlier.parameters["name"].isin(wanted)]
+    normal = {name: (mean, sd) for name, mean, sd in rows[["name", "mean", "sd"]].to_numpy()}
+    return replace(
+        problem, priors=replace(problem.priors, normal={**normal, **problem.priors.normal})
+    )
+
+
+def stan_program(model: str = "eei-ewa", horizons: Sequence[int] = (1, 6)) -> str:
+    """A built-in model as a self-contained Stan program, to edit and pass to `fit(stan=...)`.
+
+    >>> print(manyarms.stan_program("delta+lapse"))
+    """
+    return program_text(family_of(model, horizons=horizons), standalone=True)

@@ -1,0 +1,30 @@
+"""Several fits of one study at once, each saved as it finishes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from modeling.dataset import Dataset
+from modeling.fitting import saved
+from modeling.fitting.problem import Problem
+from modeling.fitting.result import Fit
+from modeling.fitting.solving import solve
+from modeling.jobs import run_jobs
+
+
+def fit_many(data: Dataset, problems: Sequence[Problem], scheduler: str | None) -> list[Fit]:
+    fits = {str(n): fit for n, p in enumerate(problems) if (fit := saved.reusable(data, p))}
+    jobs = {str(n): (problem,) for n, problem in enumerate(problems) if str(n) not in fits}
+    for key, fit in run_jobs(solve, jobs, "Fitting", scheduler):
+        fits[key] = saved.keep(data, problems[int(key)], fit)
+    return [fits[str(n)] for n in range(len(problems))]
+
+
+def provenance(fits: Sequence[Fit]) -> list[dict[str, Any]]:
+    """What a result built on these fits must remember, to notice later that the data changed."""
+    kept = ("model", "group", "converged", "seed", "recipe", "data_digest")
+    return [{key: fit.summary[key] for key in kept} for fit in fits]
+
+
+def unconverged_warning(fits: Sequence[Fit]) -> str:
+    names = [f"{fit.model} ({fit.summary['group']})" for fit in fits if not fit.converged]
+    return f" NOT CONVERGED, so do not rely on: {', '.join(names)}." if names else ""

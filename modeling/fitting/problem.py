@@ -1,0 +1,93 @@
+"""A fit to be made: all that a worker needs, and a key that changes if any of it does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+
+from modeling.dataset import EVERYONE, Dataset
+from modeling.engines.sampling import Sampling
+from modeling.fitting.preparing import prepare, tasks_of
+from modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
+from modeling.models.family import Family
+from modeling.models.games import Games
+from modeling.models.priors import Priors
+from tasks.errors import ManyarmsError
+
+FORMAT = 1
+"""Of a saved fit. Raise it when a model or a saved table changes its meaning."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a study becomes a model's games. It is saved, so that changed data can be noticed."""
+
+    task: str
+    group: str = EVERYONE
+    traits: Sequence[str] | None = None
+    exclude: bool = True
+    """Whether Horizon participants who chose no better than chance are left out."""
+    without: Sequence[str] = ()
+    """People who lack a trait that another model in a comparison needs."""
+
+    def follow(self, data: Dataset) -> tuple[Games, tuple[int, ...], dict[str, str]]:
+        left_out = dict.fromkeys(self.without, "lacks a trait that the comparison uses")
+        if self.task == "horizon" and self.exclude and len(data.horizon):
+            from modeling.diagnostics.horizon_choices import included
+
+            at_chance = set(data.horizon["participant"].unique()) - set(included(data))
+            left_out |= dict.fromkeys(sorted(at_chance), "no better than chance")
+            if len(at_chance) == data.horizon["participant"].nunique():
+                raise ManyarmsError(
+                    "Nobody did better than chance. Use --no-exclusion to fit them."
+                )
+        kept = data.only(set(data.participants.index) - set(left_out))
+        games, horizons, lacking = prepare(kept, self.task, self.traits, self.group)
+        return games, horizons, left_out | lacking
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: str
+    family: Family
+    games: Games
+    sampling: Sampling
+    priors: Priors = field(default_factory=Priors)
+    recipe: Recipe | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    program: str | None = None
+    """A researcher's own Stan text. The family then only says what the task is."""
+
+    @property
+    def key(self) -> str:
+        parts = (FORMAT, self.family, self.games.digest, self.sampling, self.priors, self.program)
+        return sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def main_model(data: Dataset) -> str:
+    return COMPARED[tasks_of(data)[0]][0]
+
+
+def pose(
+    data: Dataset,
+    model: str,
+    sampling: Sampling,
+    priors: Priors | None = None,
+    stan: Path | None = None,
+    **choices: object,
+) -> Problem:
+    """`choices` are the recipe's. With a Stan file, `model` only picks the task."""
+    if model == NO_TRAITS:
+        choices["traits"] = ()
+    recipe = Recipe(family_of(model).task, **choices)  # type: ignore[arg-type]
+    games, horizons, left_out = recipe.follow(data)
+    family = family_of(model, data.arms, horizons)
+    priors = priors or Priors()
+    if stan is None:
+        priors.arrays(family, games.traits)  # a misspelt prior is reported before any work starts
+        return Problem(model, family, games, sampling, priors, recipe, left_out)
+    from tasks.settings import read_text
+
+    if not stan.is_file():
+        raise ManyarmsError(f"There is no file {stan}. Start one with `manyarms stan`.")
+    return Problem(stan.name, family, games, sampling, priors, recipe, left_out, read_text(stan))

@@ -1,0 +1,67 @@
+"""Where a study keeps its fits, and whether they still describe its data."""
+
+import re
+from pathlib import Path
+
+from modeling.dataset import EVERYONE, Dataset
+from modeling.findings import RECORD, Findings
+from modeling.fitting.problem import Problem, Recipe
+from modeling.fitting.result import DRAWS, Fit
+from tasks.errors import ManyarmsError
+
+
+def folder_of(data: Dataset, problem: Problem) -> Path | None:
+    if data.folder is None or problem.recipe is None:
+        return None
+    name = problem.model
+    if problem.recipe.group != EVERYONE:
+        name += f"@{problem.recipe.group}"
+    if problem.sampling.engine == "stan" and problem.program is None:
+        name += "-stan"
+    # A condition's label may hold characters that a file name cannot.
+    safe = re.sub(r"[^\w+@.-]", lambda found: f"%{ord(found[0]):02x}", name)
+    return data.folder / "results" / "fits" / safe
+
+
+def reusable(data: Dataset, problem: Problem) -> Fit | None:
+    """The saved fit of this very problem, if there is one."""
+    folder = folder_of(data, problem)
+    if folder is None or not ((folder / RECORD).exists() and (folder / DRAWS).exists()):
+        return None
+    fit = Fit.open(folder)
+    if fit.summary["key"] != problem.key:
+        return None
+    fit.summary["left_out"] = problem.left_out
+    return fit
+
+
+def keep(data: Dataset, problem: Problem, fit: Fit) -> Fit:
+    if folder := folder_of(data, problem):
+        fit.save(folder)
+    return fit
+
+
+def is_current(data: Dataset, summary: dict) -> bool:
+    """Whether the data behind a saved fit's summary are still the study's."""
+    try:
+        return Recipe(**summary["recipe"]).follow(data)[0].digest == summary["data_digest"]
+    except ManyarmsError:
+        return False
+
+
+def saved_findings(data: Dataset, name: str) -> Findings | None:
+    """What `compare`, `contrast`, `profiles`, `recover` or `power` last saved, if anything."""
+    if data.folder is None or not (data.folder / "results" / name / RECORD).exists():
+        return None
+    found = Findings.open(data.folder / "results" / name)
+    found.summary["current"] = all(is_current(data, fit) for fit in found.summary.get("fits", []))
+    return found
+
+
+def saved_fits(data: Dataset) -> dict[str, Fit]:
+    """Every saved fit by its folder's name. `summary["current"]` is false if the data changed."""
+    found = sorted(data.folder.glob(f"results/fits/[!.]*/{RECORD}")) if data.folder else []
+    fits = {path.parent.name: Fit.open(path.parent) for path in found}
+    for fit in fits.values():
+        fit.summary["current"] = is_current(data, fit.summary)
+    return fits

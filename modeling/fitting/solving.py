@@ -1,0 +1,113 @@
+"""Turn a problem into a finished fit. This is the job that runs on a worker."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modeling.findings import records
+from modeling.fitting import checks, states, summaries
+from modeling.fitting.own_program import elements, sample_own
+from modeling.fitting.posterior import Posterior, as_tree, sample
+from modeling.fitting.problem import FORMAT, Problem
+from modeling.fitting.result import Fit
+from modeling.models.eei_ewa import EeiEwa
+
+_STEPPED_ROWS = 20_000
+"""Draws × games that the tables step through: a few seconds' work."""
+
+
+def stepped_draws(problem: Problem) -> int:
+    return int(np.clip(_STEPPED_ROWS // len(problem.games.lengths), 50, 400))
+
+
+def solve(problem: Problem, quiet: bool = True) -> Fit:
+    if problem.program is not None:
+        return _solve_own(problem)
+    family, games = problem.family, problem.games
+    posterior = sample(problem, quiet)
+    raw = posterior.raw(stepped_draws(problem))
+    measures = summaries.waic(posterior.log_likelihood) | checks.accuracy(family, raw, games)
+    tables = {
+        "parameters": summaries.parameter_table(posterior.population.by_kind(family, games.traits)),
+        "individuals": individual_table(posterior),
+    }
+    if family.task == "bandit":
+        rng = np.random.default_rng(problem.sampling.seed)
+        tables["switching"], measures["switch_mae"] = checks.replicated_switching(
+            family, raw, games, rng
+        )
+    if isinstance(family, EeiEwa) and family.switches:
+        tables["transitions"] = states.transition_table(family, posterior.population)
+        tables |= states.state_tables(family, raw, games)
+    summary = _summary(problem, tables["parameters"], posterior.statistics, measures)
+    return Fit(summary, tables, posterior.tree())
+
+
+def individual_table(posterior: Posterior) -> pd.DataFrame:
+    """Each person's effects, and the natural parameters that differ between people."""
+    family, people = posterior.problem.family, posterior.problem.games.people
+    population, effects = posterior.thinned(posterior.effects.size)
+    raw = family.named(effects, population.shared[:, None])
+    kinds = {"natural": family.natural(raw), "effect": {name: raw[name] for name in family.effects}}
+    tables = [
+        pd.DataFrame({"participant": people, "name": name, "kind": kind} | summaries.intervals(x))
+        for kind, parameters in kinds.items()
+        for name, x in parameters.items()
+        if x.shape[1] == len(people)
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _solve_own(problem: Problem) -> Fit:
+    games = problem.games
+    variables, log_chance, statistics = sample_own(problem)
+    parameters = summaries.parameter_table({"stan": elements(variables)})
+    measures: dict[str, Any] = {"waic": None}
+    by_person = None
+    if log_chance is not None:
+        by_person = games.by_person(log_chance.sum(axis=-1))
+        chances = np.exp(log_chance[..., games.played])
+        measures = summaries.waic(by_person)
+        measures |= {"hit_rate": chances.mean(), "mse": ((1 - chances) ** 2).mean()}
+    dimensions = {
+        name: ([f"{name}_{axis}" for axis in range(draws.ndim - 2)], draws)
+        for name, draws in variables.items()
+        if draws.size
+    }
+    tree = as_tree(dimensions, by_person, statistics, {"participant": games.people})
+    return Fit(
+        _summary(problem, parameters, statistics, measures), {"parameters": parameters}, tree
+    )
+
+
+def _summary(
+    problem: Problem, parameters: pd.DataFrame, statistics: dict, measures: dict[str, Any]
+) -> dict[str, Any]:
+    sampling, games = problem.sampling, problem.games
+    sampler = "pystan" if sampling.engine == "stan" else "nutpie"
+    summary = {
+        "model": problem.model,
+        "task": problem.family.task,
+        "group": problem.recipe and problem.recipe.group,
+        "engine": sampling.engine,
+        **summaries.convergence(parameters, statistics["diverging"], sampling),
+        **measures,
+        "participants": len(games.people),
+        "choices": int(games.lengths.sum()),
+        "traits": games.traits[1:],
+        "trait_centres": dict(zip(games.traits[1:], games.centres, strict=True)),
+        "left_out": problem.left_out,
+        "seed": sampling.seed,
+        "warmup": sampling.warmup,
+        "priors": None if problem.program else asdict(problem.priors),
+        "versions": {name: version(name) for name in ("manyarms", "numpy", "numba", sampler)},
+        "program": problem.program,
+        "format": FORMAT,
+        "key": problem.key,
+        "data_digest": games.digest,
+        "recipe": problem.recipe and asdict(problem.recipe),
+    }
+    return records(pd.DataFrame([summary]))[0]

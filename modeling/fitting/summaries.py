@@ -1,0 +1,74 @@
+"""Posterior summaries that every model has: intervals, convergence and WAIC."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from modeling.engines.sampling import Mixing, Sampling, mixing
+
+INTERVAL = 0.95
+_WAIC_VARIANCE_LIMIT = 0.4
+_TOLERABLE_DIVERGENCES = 0.01
+
+
+def intervals(draws: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean, SD and 95% highest-density interval over the first axis."""
+    from arviz_stats.base import array_stats
+
+    low, high = np.moveaxis(array_stats.hdi(draws, INTERVAL, axis=0), -1, 0)
+    return {"mean": draws.mean(axis=0), "sd": draws.std(axis=0), "low": low, "high": high}
+
+
+def parameter_table(kinds: Mapping[str, Mapping[str, np.ndarray]]) -> pd.DataFrame:
+    """Summarise chain × draw arrays, given by kind and then by name."""
+    parameters = {name: draws for kind in kinds.values() for name, draws in kind.items()}
+    ess, r_hat = mixing(parameters)
+    draws = np.stack([values.ravel() for values in parameters.values()], axis=1)
+    columns = {"name": list(parameters), "kind": [k for k in kinds for _ in kinds[k]]}
+    return pd.DataFrame(columns | intervals(draws) | {"ess_bulk": ess, "r_hat": r_hat})
+
+
+def convergence(
+    parameters: pd.DataFrame, diverging: np.ndarray, sampling: Sampling
+) -> dict[str, Any]:
+    mixed = Mixing(parameters["ess_bulk"].to_numpy(), parameters["r_hat"].to_numpy())
+    converged = sampling.accepts(mixed)
+    ess, r_hat = float(mixed.ess.min()), float(mixed.r_hat.max())
+    verdict = f"Converged: R-hat at most {r_hat:.3f}, bulk ESS at least {ess:.0f}."
+    if not converged:
+        remedy = (
+            "Leave out --draws to sample until it converges"
+            if sampling.draws
+            else f"The budget of {sampling.budget:,} draws a chain is spent; try more with --draws, "
+            "a simpler model or fewer traits"
+        )
+        verdict = (
+            f"NOT CONVERGED, so do not rely on these estimates: R-hat up to {r_hat:.3f} (needs "
+            f"{sampling.max_r_hat}), bulk ESS down to {ess:.0f} (needs {sampling.min_ess}). {remedy}."
+        )
+    if diverging.mean() > _TOLERABLE_DIVERGENCES:
+        verdict += f" {diverging.mean():.1%} of draws diverged, which can bias the intervals."
+    return {
+        "converged": converged,
+        "verdict": verdict,
+        "min_ess_bulk": ess,
+        "max_r_hat": r_hat,
+        "divergences": int(diverging.sum()),
+        "chains": len(diverging),
+        "draws": diverging.size,
+    }
+
+
+def waic(log_likelihood: np.ndarray) -> dict[str, Any]:
+    """WAIC on the deviance scale with a participant as one observation, as the bandit paper has it."""
+    draws = log_likelihood.reshape(-1, log_likelihood.shape[-1])
+    penalty = draws.var(axis=0)
+    pointwise = -2 * (logsumexp(draws, axis=0, b=1 / len(draws)) - penalty)
+    return {
+        "waic": float(pointwise.sum()),
+        "waic_se": float(pointwise.std() * np.sqrt(len(pointwise))),
+        "waic_unreliable_participants": int((penalty > _WAIC_VARIANCE_LIMIT).sum()),
+    }

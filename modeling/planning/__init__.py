@@ -1,0 +1,1 @@
+"""Simulated studies: trying a design before paying for it."""

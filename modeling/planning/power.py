@@ -1,0 +1,174 @@
+"""The `power` call: how often a study of each size would detect a stated effect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modeling.dataset import Source
+from modeling.engines.sampling import WARMUP, Sampling, mixing
+from modeling.findings import Findings
+from modeling.fitting.posterior import sample
+from modeling.fitting.problem import Problem
+from modeling.jobs import run_or_recall
+from modeling.models.games import Games
+from modeling.models.population import Population
+from modeling.planning import model_free
+from modeling.planning.cost import cost_per_participant
+from modeling.planning.design import Blank, Design
+from modeling.planning.recover import check_studies
+from modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values
+from modeling.progress import progress
+from tasks.errors import ManyarmsError, unknown
+
+TESTS = {"model-free": 400, "model": 40}
+"""Each kind of test, and how many studies it simulates unless told otherwise."""
+_STUDIES_PER_SAMPLE = 40
+"""Model-free studies are played in batches, which share a pool of scores and stimuli."""
+
+
+def power(
+    source: Source,
+    effect: Mapping[str, float] | None = None,
+    *,
+    model: str | None = None,
+    participants: Sequence[int] = (),
+    lengths: Sequence[int] = (),
+    test: str = "model-free",
+    measure: str | None = None,
+    alpha: float = 0.05,
+    studies: int | None = None,
+    values: Values = PUBLISHED,
+    scheduler: str | None = None,
+    seed: int = 0,
+    warmup: int = WARMUP,
+    draws: int | None = None,
+) -> Findings:
+    """Estimate the chance of detecting an effect, and the cost, for each size of study.
+
+    `effect` gives true values by parameter name, and the first is the one tested: a trait's slope
+    (`rho_logit~SSR`), a condition's (`rho_logit~condition=50`) or a horizon's (`directed[6]`).
+    Other effects of the same trait, condition or horizon are 0. `lengths` are a bandit game's
+    rounds or numbers of Horizon games. With `test="model"`, every study is fitted.
+
+    >>> manyarms.power("my-study", {"exploit_gap~maximiz": 0.2}, participants=[60, 120]).table
+    """
+    design = Design.of(source)
+    model = model or design.main_model
+    if test not in TESTS:
+        raise unknown("test", test, TESTS)
+    if not 0 < alpha < 1:
+        raise ManyarmsError(f"The significance level is {alpha}. Give a fraction, such as 0.05.")
+    if isinstance(values, str) and values == PRIOR:
+        raise ManyarmsError("Power needs stated values, not the prior. Leave out --values.")
+    check_studies(studies := TESTS[test] if studies is None else studies)
+    usual = design.blank(model, np.random.default_rng(seed))
+    truth = Truth(usual.family, values)
+    tested = _state(truth, effect, usual)
+    measure = model_free.measure_for(usual.family, tested, measure)
+    sampling = Sampling(seed=seed, warmup=warmup, draws=draws).lighter()
+    count = len(usual.games.people)
+    sizes = list(
+        product(
+            participants or [max(count // 2, 2), max(count, 3), 2 * max(count, 2)],
+            lengths or [None],
+        )
+    )
+
+    rows, jobs = [], {}
+    batch = _STUDIES_PER_SAMPLE if test == "model-free" else 1
+    with progress("Simulating", len(sizes) * studies, "studies") as bar:
+        for (people, length), first in product(sizes, range(0, studies, batch)):
+            rng = np.random.default_rng([seed, people, length or 0, first])
+            blank = design.blank(model, rng, people, length)
+            population = truth.population(blank.games.traits, rng)
+            size = {"participants": people, "length": int(length or usual.games.lengths.max())}
+            if test == "model":
+                games = blank.played_by(population, rng)[0]
+                problem = Problem(model, blank.family, games, replace(sampling, seed=first))
+                key = f"{problem.key}-{list(population.by_name(blank.family, games.traits)).index(tested)}"
+                jobs[key] = (problem, tested)
+                found: list[dict[str, Any]] = [{"key": key}]
+            else:
+                copies = min(batch, studies - first)
+                many = Population(*(np.stack([part] * copies) for part in population))
+                blank = blank._replace(games=_with_traits_dealt(blank.games, copies, rng))
+                games = blank.played_by(many, rng)[0]
+                found = [
+                    {"p": p} for p in model_free.p_values(blank.family, games, tested, measure)
+                ]
+            cost = cost_per_participant(design, blank.family, games)
+            rows += [size | each | {"cost": cost * people} for each in found]
+            bar.update(len(found))
+    done = run_or_recall(posterior_test, jobs, "Fitting", design.data.folder, scheduler)
+    results = pd.DataFrame([row | done.get(row.get("key", ""), {}) for row in rows])
+
+    results["power"] = results["p"] < alpha
+    by_size = results.groupby(["participants", "length"], as_index=False)
+    table = by_size[["power", "cost", *(["converged"] if jobs else [])]].mean()
+    table.insert(3, "power_se", np.sqrt(table["power"] * (1 - table["power"]) / studies))
+    how = f"by fitting {model}" if jobs else f"in {measure}"
+    protocol = design.data.protocol
+    summary = {
+        "verdict": f"The chance of detecting {tested} = {truth.stated[tested]:g} {how} at the "
+        f"{alpha:g} level, from {studies} simulated studies of each size.",
+        "model": model,
+        "effect": tested,
+        "test": test,
+        "alpha": alpha,
+        "studies": studies,
+        "currency": protocol.payment.currency if protocol else None,
+        "seed": seed,
+    }
+    return Findings(summary, {"power": table.round({"cost": 2})}).save_in(
+        design.data.folder, "power"
+    )
+
+
+def _with_traits_dealt(games: Games, copies: int, rng: np.random.Generator) -> Games:
+    """Deal the scores out afresh for each study, or a chance link to the conditions would recur."""
+    people, columns = games.between.shape
+    order = rng.permuted(np.tile(np.arange(people), (copies, 1)), axis=1)
+    assigned = [name.startswith("condition=") for name in games.traits[:columns]]
+    return replace(games, between=np.where(assigned, games.between, games.between[order]))
+
+
+def _state(truth: Truth, effect: Mapping[str, float] | None, usual: Blank) -> str:
+    """Put the effect into the truth, with nothing else of its kind. Returns the tested name."""
+    family, traits = usual.family, usual.games.traits
+    testable = {f"{name}~{trait}": trait for trait in traits[1:] for name in family.effects}
+    testable |= {
+        name: "horizon" for name in family.effects if name.startswith(("directed[", "random["))
+    }
+    if not testable:
+        raise ManyarmsError(
+            "This study has no traits, conditions or horizons to have an effect. Add an instrument "
+            "or conditions to its protocol, or start from the preset study1, study2 or study3."
+        )
+    if not effect:
+        known = [name for name in testable if truth.defaults.get(name)]
+        if not known:
+            example = next(iter(testable))
+            raise ManyarmsError(f"State the effect to detect, such as --effect '{example}=0.5'.")
+        name = max(known, key=lambda name: abs(truth.defaults[name]))
+        effect = {name: round(truth.defaults[name], 3)}
+    tested = next(iter(effect))
+    if tested not in testable:
+        raise unknown("effect", tested, testable)
+    alike = [
+        name
+        for name, cause in testable.items()
+        if cause.split("=")[0] == testable[tested].split("=")[0]
+    ]
+    truth.stated = dict.fromkeys(alike, 0.0) | truth.stated | dict(effect)
+    return tested
+
+
+def posterior_test(problem: Problem, tested: str) -> dict[str, Any]:
+    """Twice the posterior's smaller tail beyond 0: below α when the central interval excludes 0."""
+    draws = sample(problem, quiet=True).population.by_name(problem.family, problem.games.traits)
+    above = float((draws[tested] > 0).mean())
+    return {"p": 2 * min(above, 1 - above), "converged": problem.sampling.accepts(mixing(draws))}

@@ -1,0 +1,117 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from modeling.engines import density
+from modeling.engines.driver import evaluate
+from modeling.engines.guide import Guide, learn_guide
+from modeling.fitting.states import state_chances
+from modeling.models.catalogue import family_of
+from modeling.models.hierarchy import Hierarchy
+from modeling.models.priors import Priors
+from modeling.models.stepping import walk
+from tests.modeling.toy_games import toy_games
+
+FAMILY = family_of("eei-ewa")
+
+
+def set_up(games, guide=None, dtype="float64"):
+    hierarchy = Hierarchy.of(FAMILY, games)
+    priors = Priors().arrays(FAMILY, games.traits)
+    size = hierarchy.population_size + len(games.people) * hierarchy.effects
+    position = np.random.default_rng(2).normal(0, 0.5, size)
+    position[0] -= 2.5
+    return hierarchy, density.build(hierarchy, games, priors, guide, dtype), position
+
+
+def raw_at(hierarchy, native, position, games):
+    readout, population = density.read(native, position[None]), hierarchy.decode(position)
+    effects = games.row_effects(readout.effects[0].astype(float), population.gamma)
+    return FAMILY.named(effects, population.shared), readout.log_likelihood[0]
+
+
+def path_chances(effects, shared, choices, rewards):
+    """The chance of the choices along every path of states, straight from the paper's equations."""
+    sensitivity = expit([shared[0], shared[0] + np.exp(effects[6])])
+    rho, phi = expit(effects[7:])
+    attraction, experience = np.full(3, 50.0), np.ones(3)
+    emissions, moves = [], []
+    for t, (arm, reward) in enumerate(zip(choices, rewards, strict=True)):
+        repeat = t > 0 and arm == choices[t - 1]
+        emissions.append([*(softmax(s * attraction)[arm] for s in sensitivity), repeat])
+        logits = effects[:6] + shared[1:] * (reward <= np.mean([50, *rewards[:t]]))
+        moves.append(softmax(np.c_[logits.reshape(3, 2), np.zeros(3)], axis=1))
+        attraction[arm] = (phi * experience[arm] * attraction[arm] + reward) / (
+            rho * experience[arm] + 1
+        )
+        experience[arm] = rho * experience[arm] + 1
+    paths = np.array([(0, *rest) for rest in product(range(3), repeat=len(choices) - 1)])
+    chances = np.prod([np.take(emissions[t], s) for t, s in enumerate(paths.T)], 0)
+    for t in range(len(choices) - 1):
+        chances = chances * moves[t][paths[:, t], paths[:, t + 1]]
+    return paths, chances
+
+
+def test_likelihood_and_smoothed_states_match_a_sum_over_every_path():
+    games = toy_games(FAMILY, lengths=(7, 4, 1), person=(0, 1, 2))
+    games.seen["reward"][0, :2] = 50  # a tie with the mean disappoints
+    hierarchy, native, position = set_up(games)
+    raw, log_likelihood = raw_at(hierarchy, native, position, games)
+    smoothed = state_chances(FAMILY, {k: np.atleast_2d(x) for k, x in raw.items()}, games)[
+        "smoothed"
+    ]
+    for row, length in enumerate(games.lengths):
+        paths, chances = path_chances(
+            np.array([raw[name][row] for name in FAMILY.effects]),
+            np.array([raw[name] for name in FAMILY.shared]),
+            games.seen["choice"][row, :length].astype(int),
+            games.seen["reward"][row, :length],
+        )
+        assert log_likelihood[row] == pytest.approx(np.log(chances.sum()), abs=1e-5)
+        by_state = np.tensordot(chances, paths[..., None] == np.arange(3), 1) / chances.sum()
+        np.testing.assert_allclose(smoothed[row, :length], by_state, atol=1e-9)
+
+
+def test_single_precision_lanes_match_numpy_on_long_unequal_games_in_several_blocks():
+    lengths = np.random.default_rng(0).integers(1, 1001, 40)
+    games = toy_games(FAMILY, lengths=lengths, person=np.arange(40) * 7 // 8)
+    hierarchy, native, position = set_up(games, dtype="float32")
+    raw, log_likelihood = raw_at(hierarchy, native, position, games)
+    p = FAMILY.parameters(raw)
+    chances = np.stack([FAMILY.probability(p, *step) for step in walk(FAMILY, p, games)], axis=1)
+    expected = games.by_person((np.log(chances) * games.played).sum(axis=1))
+    np.testing.assert_allclose(log_likelihood, expected, rtol=2e-5)
+
+
+def test_a_guide_changes_the_coordinates_and_not_the_posterior():
+    games, rng = toy_games(FAMILY), np.random.default_rng(3)
+    roots = rng.normal(size=(4, 9, 9))
+    guide = Guide(rng.normal(size=(4, 9)), roots @ roots.mT)
+    hierarchy, guided, position = set_up(games, guide)
+    plain = set_up(games)[1]
+    population, gradient = hierarchy.decode(position), np.empty_like(position)
+
+    root = population.tau[:, None] * population.cholesky
+    deviation = (
+        density.read(guided, position[None]).effects[0] - games.between @ population.gamma[:2]
+    )
+    unguided = hierarchy.encode(population, np.linalg.solve(root, deviation.T).T)
+    log_jacobian = -np.linalg.slogdet(np.eye(9) + root.T @ guide.curve @ root)[1].sum() / 2
+    expected = evaluate(plain, unguided, gradient) + log_jacobian
+    assert evaluate(guided, position, gradient) == pytest.approx(expected, abs=1e-4)
+
+    direction = rng.normal(size=len(position))
+    slope = gradient @ direction
+    up, down = (evaluate(guided, position + h * direction, gradient) for h in (1e-5, -1e-5))
+    assert slope == pytest.approx((up - down) / 2e-5, rel=1e-5)
+
+
+def test_the_guide_recovers_a_normal_likelihood():
+    rng = np.random.default_rng(0)
+    curve, slope = np.array([[4.0, 1.0], [1.0, 2.0]]), np.array([1.0, -3.0])
+    effects = rng.normal(1, [1, 0.2], (200, 3, 2))
+    guide = learn_guide(effects, rng.normal(size=(200, 1)), slope - effects @ curve)
+    np.testing.assert_allclose(guide.curve, [curve] * 3, atol=1e-3)
+    np.testing.assert_allclose(guide.slope, [slope] * 3, atol=1e-3)

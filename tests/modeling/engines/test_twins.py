@@ -1,0 +1,72 @@
+"""The Stan programs and the native density are the same function."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from modeling.engines import density, stan
+from modeling.engines.driver import evaluate
+from modeling.engines.programs import model_data, program_text
+from modeling.models.catalogue import family_of
+from modeling.models.hierarchy import Hierarchy
+from modeling.models.priors import Priors
+from tests.modeling.toy_games import toy_games
+
+pytest.importorskip("httpstan", reason="PyStan has no build for this system")
+
+MODELS = [
+    ("eei-ewa", 3),
+    ("eei-ewa", 5),
+    ("ewa", 2),
+    ("eei", 3),
+    ("stationary-eei-ewa", 3),
+    ("ee-ewa", 3),
+    ("discounted-eei-ewa-0.7", 3),
+    # Each further program takes a minute to build.
+    *(
+        pytest.param(*case, marks=pytest.mark.slow)
+        for case in [
+            ("delta", 3),
+            ("delta+asymmetric+decay+perseveration+lapse", 4),
+            ("kalman", 2),
+            ("kalman+bonus+scaled-noise", 3),
+            ("horizon-logistic", 2),
+            ("horizon-kalman", 2),
+        ]
+    ),
+]
+
+
+@pytest.mark.parametrize(("model", "arms"), MODELS)
+def test_engines_agree_on_log_density_and_gradient(model, arms):
+    family = family_of(model, arms, horizons=(1, 6, 11))
+    games = toy_games(family)
+    hierarchy = Hierarchy.of(family, games)
+    first = family.effects[0]
+    chosen = Priors(0.8, 1.2, 0.6, 1.5, 3.0, {first: (0.3, 0.5), f"tau:{first}": (1.0, 0.4)})
+    priors = chosen.arrays(family, games.traits)
+    twin = stan.build(program_text(family), model_data(family, games, priors))
+    tau = slice(hierarchy.coefficients, hierarchy.coefficients + hierarchy.effects)
+    size = hierarchy.population_size + len(games.people) * hierarchy.effects
+    points = np.random.default_rng(1).normal(0, 0.4, (4, size))
+    for name, value in family.plausible.items():
+        points[:, (family.shared + family.effects).index(name)] += value
+
+    expected, expected_gradients = [], []
+    for point in points:
+        # Stan samples log τ, and the native engine the inverse of softplus.
+        scale, squash = np.logaddexp(0, point[tau]), expit(point[tau])
+        theirs = point.copy()
+        theirs[tau] = np.log(scale)
+        gradient = np.array(twin.grad_log_prob(theirs.tolist()))
+        gradient[tau] = (gradient[tau] - 1) * squash / scale + 1 - squash
+        expected.append(twin.log_prob(theirs.tolist()) + np.log(squash / scale).sum())
+        expected_gradients.append(gradient)
+
+    for dtype, tolerance in (("float64", 1e-7), ("float32", 5e-4)):
+        native = density.build(hierarchy, games, priors, game_dtype=dtype)
+        gradients = np.empty_like(points)
+        values = [evaluate(native, *pair) for pair in zip(points, gradients, strict=True)]
+        # Each engine drops its own constants.
+        np.testing.assert_allclose(np.diff(values), np.diff(expected), rtol=0, atol=tolerance)
+        np.testing.assert_allclose(gradients, expected_gradients, rtol=0, atol=tolerance)

@@ -1,0 +1,64 @@
+import asyncio
+
+import numpy as np
+import pytest
+
+import manyarms
+from modeling.fitting.own_program import population_variables
+
+pytest.importorskip("httpstan", reason="PyStan has no build for this system")
+
+
+def test_both_engines_return_the_same_posterior(small_bandit):
+    async def as_in_a_notebook():
+        return manyarms.fit(small_bandit, "ewa", engine="stan", chains=2, warmup=300, draws=600)
+
+    # Stan's autodiff is bound to one thread, so a fresh process stands in for the notebook.
+    from loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as process:
+        stan = process.submit(lambda: asyncio.run(as_in_a_notebook())).result()
+    native = manyarms.fit(small_bandit, "ewa")
+    assert stan.summary["draws"] == 1200 and list(stan.tables) == list(native.tables)
+    assert stan.parameters["name"].tolist() == native.parameters["name"].tolist()
+    gap = (stan.parameters["mean"] - native.parameters["mean"]) / native.parameters["sd"]
+    assert gap.abs().max() < 0.3
+    assert stan.summary["waic"] == pytest.approx(native.summary["waic"], abs=3)
+
+
+def test_a_syntax_error_is_shown_with_its_line(small_bandit, tmp_path, command):
+    path = tmp_path / "mine.stan"
+    path.write_text("parameters {\n  real x;\n}\nmodel {\n  x ~ normal(0, 1)\n}\n")
+    code, _, error = command("fit", small_bandit, "--stan", path)
+    assert code == 1 and "mine.stan, line 5" in error and "x ~ normal(0, 1)" in error
+
+
+def test_population_parameters_are_those_not_sized_by_people():
+    text = """data { int people; } transformed data { }
+    parameters { real<lower=0, upper=1> a, b; // for people
+      vector[people] z; array[2, 3] row_vector<lower=0>[4] c; } transformed parameters { real d; }"""
+    assert population_variables(text) == ["a", "b", "c"]
+
+
+def test_writing_a_program_out_never_overwrites(tmp_path, command):
+    path = tmp_path / "mine.stan"
+    assert command("stan", path, "--model", "kalman+bonus")[0] == 0
+    assert "// effect[3]: uncertainty_bonus" in path.read_text()
+    assert command("stan", path)[0] == 1
+
+
+@pytest.mark.parametrize("model", ["eei-ewa", "delta+lapse", "kalman", "horizon-kalman"])
+def test_every_written_out_program_is_valid_stan(model):
+    from httpstan.compile import compile
+
+    assert "log_lik" in compile(manyarms.stan_program(model), "model_check")[0]
+
+
+@pytest.mark.slow
+def test_a_written_out_program_fits_and_validates_like_its_built_in(small_bandit, tmp_path):
+    path = tmp_path / "mine.stan"
+    path.write_text(manyarms.stan_program("stationary-eei-ewa"))
+    manyarms.fit(small_bandit, stan=path, chains=2)
+    found = manyarms.compare(small_bandit, ["stationary-eei-ewa"], validate=["temporal"])
+    assert np.ptp(found.table["waic"]) < 5 and np.ptp(found.table["hit_rate"]) < 0.01
+    assert len(found.tables["validation"]) == 2 and np.ptp(found.tables["validation"]["lpd"]) < 2

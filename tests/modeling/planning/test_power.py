@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+import manyarms
+
+NULLS = [
+    ("study1", "exploit_gap~maximiz", 30),
+    ("study2", "rho_logit~condition=second", 30),
+    ("study3", "rho_logit~condition=200", 30),
+    ("horizon-short", "directed[6]", 80),
+    ("horizon-short", "random[6]", 80),
+]
+
+
+@pytest.fixture
+def new(tmp_path):
+    return lambda preset: manyarms.new(tmp_path / preset, preset, participants=24, seed=1).folder
+
+
+@pytest.mark.parametrize(("preset", "effect", "length"), NULLS)
+def test_with_no_effect_power_is_the_significance_level(new, preset, effect, length):
+    found = manyarms.power(
+        new(preset), {effect: 0}, participants=[24], lengths=[length], studies=600
+    )
+    assert found.table["power"].item() == pytest.approx(0.05, abs=0.03)
+
+
+def test_power_and_cost_grow_with_the_study(new, command):
+    options = ("--effect", "log_sensitivity~SSR=0.25", "--model", "delta", "--studies", 120)
+    sizes = ("--participants", "10,60", "--rounds", "20,100", "--json")
+    code, printed, _ = command("power", new("study1"), *options, *sizes)
+    rows = {(row["participants"], row["length"]): row for row in json.loads(printed)}
+    small, large = rows[10, 20], rows[60, 100]
+    assert code == 0 and small["power"] + 4 * small["power_se"] < large["power"]
+    assert large["cost"] / 60 == pytest.approx(1 + 5900 / 1500 + 1.25, abs=0.3)
+
+
+def test_a_model_based_test_finds_the_published_horizon_effect_and_resumes(new):
+    study = new("horizon-short")
+    options = {"participants": [16], "test": "model", "studies": 3, "warmup": 200}
+    assert manyarms.power(study, {"directed[6]": 0.97}, **options).table["power"].item() == 1
+    kept = {path: path.stat().st_mtime_ns for path in (study / "results/jobs").rglob("*.json")}
+    manyarms.power(study, {"directed[6]": 0.97}, **options)
+    assert len(kept) == 3 and all(path.stat().st_mtime_ns == t for path, t in kept.items())
+
+
+@pytest.mark.slow
+def test_with_no_effect_the_model_based_test_keeps_its_level(new):
+    options = {"participants": [16], "test": "model", "studies": 150}
+    found = manyarms.power(new("horizon-short"), {"directed[6]": 0}, **options)
+    print(found)
+    assert 0.005 < found.table["power"].item() < 0.1
+
+
+def test_a_study_with_nothing_to_test_is_explained(new, command):
+    code, _, error = command("power", new("bandit"))
+    assert code == 1 and "no traits, conditions or horizons" in error

@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+import manyarms
+
+FAMILIES = {
+    "eei-ewa": ("bandit", 40),
+    "delta+asymmetric+decay+perseveration+lapse": ("bandit", 40),
+    "kalman+bonus+scaled-noise": ("bandit", 40),
+    "horizon-logistic": ("horizon-short", 80),
+    "horizon-kalman": ("horizon-short", 80),
+}
+
+
+def test_the_command_needs_no_data_and_reports_every_parameter(tmp_path, command):
+    study = manyarms.new(tmp_path / "study", participants=6, seed=1).folder
+    options = ("--studies", 3, "--rounds", 20, "--warmup", 100, "--draws", 50)
+    code, printed, _ = command("recover", study, *options, "--json")
+    rows = json.loads(printed)
+    assert code == 0 and {"rho", "tau:phi_logit"} < {row["name"] for row in rows}
+    assert np.mean([row["coverage"] for row in rows]) > 0.75
+    states = manyarms.Findings.open(study / "results/recover").tables["states"]
+    assert states["rounds"].sum() == 3 * 6 * 20
+
+
+def test_distinct_models_are_told_apart(tmp_path):
+    study = manyarms.new(tmp_path / "study", participants=8, seed=1).folder
+    sticky = "delta+perseveration"
+    found = manyarms.recover(
+        study,
+        sticky,
+        values={"perseveration": 2},
+        studies=3,
+        confusion=["delta", sticky],
+        warmup=200,
+    )
+    shares = found.tables["confusion"].set_index(["simulated", "fitted"])["share"]
+    assert shares[sticky, sticky] == 1 and shares["delta"].sum() == 1
+    assert found.tables["individuals"].set_index("name")["correlation"]["perseveration"] > 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", FAMILIES)
+def test_intervals_cover_truths_drawn_from_the_prior(model, tmp_path):
+    preset, length = FAMILIES[model]
+    study = manyarms.new(tmp_path / "study", preset, participants=16, seed=1).folder
+    found = manyarms.recover(study, model, studies=100, length=length)
+    estimates = found.tables["estimates"]
+    covered = estimates["true"].between(estimates["low"], estimates["high"])
+    by_study = covered.groupby(estimates["study"]).mean()
+    print(f"{model}: {by_study.mean():.3f} ± {by_study.sem():.3f}", found.summary["verdict"])
+    print(f"individuals {found.tables['individuals']['coverage'].mean():.3f}")
+    print(found.table[["coverage", "rank_p"]].min().to_dict(), len(found.table))
+    assert by_study.mean() == pytest.approx(0.95, abs=3 * by_study.sem())
+    # Each limit would be passed by chance about once in a hundred runs.
+    assert found.table["coverage"].min() >= 0.86
+    assert found.table["rank_p"].min() > 0.01 / len(found.table)

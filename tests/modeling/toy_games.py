@@ -1,0 +1,40 @@
+"""Small random games for testing models without a study."""
+
+import numpy as np
+
+from modeling.models.games import Games
+
+
+def toy_games(family, seed=0, lengths=(12, 7, 1, 9, 12), person=(0, 0, 1, 2, 3), traits=1):
+    """Unequal lengths, a person with two games, and traits between and within people."""
+    rng = np.random.default_rng(seed)
+    lengths, person = np.array(lengths), np.array(person)
+    shape, people = (len(lengths), lengths.max()), person.max() + 1
+    choice = rng.integers(family.options, size=shape)
+    choice[:, 1::2] = choice[:, :-1:2]  # repeats, so that inertia matters
+    seen = {"choice": choice, "reward": rng.integers(35, 66, shape)}
+    if family.task == "horizon":
+        seen = {
+            "choice": choice,
+            "horizon": rng.integers(len(family.horizons), size=shape),
+            "information": rng.integers(-1, 2, shape),
+            "difference": rng.normal(0, 10, shape),
+        }
+        for play in range(1, 5):
+            seen[f"side{play}"] = rng.integers(2, size=shape)
+            seen[f"reward{play}"] = rng.integers(30, 70, shape)
+    within = int(len(person) > people)
+    games = Games(
+        people=[f"P{i}" for i in range(people)],
+        person=person,
+        labels=np.ones(len(person), int),
+        conditions=np.full(len(person), ""),
+        centres=np.zeros(traits + within),
+        lengths=lengths,
+        seen={name: values.astype(float) for name, values in seen.items()},
+        rounds=np.broadcast_to(np.arange(1, shape[1] + 1), shape),
+        traits=["intercept", *(f"trait{i}" for i in range(traits + within))],
+        between=np.column_stack([np.ones(people), rng.normal(0, 0.5, (people, traits))]),
+        within=rng.normal(0, 0.5, (len(person), within)),
+    )
+    return games.opening(lengths)
