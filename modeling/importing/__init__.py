@@ -1,0 +1,107 @@
+"""Turning files that were collected elsewhere into a study folder."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from modeling.importing.arms import Arms
+from modeling.importing.assembly import AuditedDataset, assemble
+from modeling.importing.findings import READ
+from modeling.importing.layouts import MATCHES, Columns, Sheet, read_sheets
+from modeling.importing.matching import MATCH_FILE
+from sessions.creation import new_imported
+from sessions.disk import replace_file, visible
+from sessions.payoff import Payment
+from sessions.protocol import Imported
+from sessions.study import PROTOCOL, Study
+from tasks.errors import ManyarmsError
+from tasks.tables import table_text, write_table
+
+AUDIT_FILE, TRAITS_FILE = "import-audit.csv", "traits.csv"
+CHOICE_FILES = ("bandit.csv", "horizon.csv")
+FileOrTable = Path | str | pd.DataFrame
+
+
+def import_files(
+    files: FileOrTable | Iterable[FileOrTable],
+    to: Path | str,
+    *,
+    columns: Columns | None = None,
+    arms: Arms = None,
+) -> pd.DataFrame:
+    """Make a study folder from tables of choices, traits and draws, and return its audit.
+
+    `columns` gives your own column names by role. `arms` is the number of arms, or their labels
+    from best to worst. To confirm ID matches, repeat the call with the match file added.
+
+    >>> manyarms.import_files(["rounds.csv", "traits.xlsx"], to="study", columns={"arm": "pick"})
+    """
+    given = [files] if isinstance(files, FileOrTable) else list(files)
+    if not given:
+        raise ManyarmsError("There is nothing to import. Give at least one file of choices.")
+    sources = [file if isinstance(file, pd.DataFrame) else Path(file) for file in given]
+    sheets, folder = read_sheets(sources, columns or {}), Path(to)
+    data = assemble(sheets, arms)
+    choices = _choice_files(data)
+    if not _repeats_import(folder, sheets, choices):
+        _create(folder, data, choices)
+    people = data.participants.drop(columns="condition").reset_index()
+    write_table(people, folder / "data" / TRAITS_FILE)
+    if len(data.id_matches):
+        write_table(data.id_matches, folder / MATCH_FILE)
+    audit = _audit(data)
+    write_table(audit, folder / AUDIT_FILE)
+    return audit
+
+
+def _choice_files(data: AuditedDataset) -> dict[str, bytes]:
+    marks = {"phase": "main", "simulated": int(data.simulated)}
+    bandit = data.bandit.assign(button="", timed_out=data.bandit["arm"].isna().astype(int), **marks)
+    tables = zip(CHOICE_FILES, (bandit, data.horizon.assign(**marks)), strict=True)
+    return {name: table_text(rows).encode("utf-8-sig") for name, rows in tables if len(rows)}
+
+
+def _repeats_import(folder: Path, sheets: list[Sheet], choices: dict[str, bytes]) -> bool:
+    """Confirmed matches may be passed back to the same folder, as long as no choice changes."""
+    if not any(sheet.layout is MATCHES for sheet in sheets) or not (folder / PROTOCOL).is_file():
+        return False
+    stored = {p.name: p.read_bytes() for p in visible(folder / "data") if p.name in CHOICE_FILES}
+    return stored == choices and Study.open(folder).protocol.imported is not None
+
+
+def _on_published_scale(data: AuditedDataset) -> bool:
+    return bool(len(data.bandit)) and (data.prior_mean, data.reward_sd) == (50, 15)
+
+
+def _create(folder: Path, data: AuditedDataset, choices: dict[str, bytes]) -> None:
+    published = {"show_up_fee": 1, "bandit_points_per_unit": 1500}
+    terms = published if _on_published_scale(data) else {"show_up_fee": 0}
+    task = Imported(arms=data.arms, prior_mean=data.prior_mean, sd=data.reward_sd)
+    study = new_imported(
+        folder, payment=Payment.model_validate(terms), task=task, sets=data.stimuli
+    )
+    try:
+        if data.simulated:
+            from sessions.simulated import mark_simulated
+
+            mark_simulated(study)
+        for name, content in choices.items():
+            replace_file(study.data / name, content)
+    except BaseException:
+        shutil.rmtree(folder)  # it was empty a moment ago, and half a study would block a retry
+        raise
+
+
+def _audit(data: AuditedDataset) -> pd.DataFrame:
+    if len(data.bandit):
+        data.findings.add(
+            READ,
+            "task",
+            f"Assumed {data.arms} arms, a first expectation of {data.prior_mean:g} and a reward SD "
+            f"of {data.reward_sd:g}. Change these, and the payment terms, in {PROTOCOL}.",
+        )
+    audit = data.findings.table()
+    # The audit travels with the study and its report, so it keeps no folder of this computer.
+    return audit.assign(source=[Path(source).name for source in audit["source"]])
