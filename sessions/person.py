@@ -13,6 +13,7 @@ from tasks.display.window import Window
 from tasks.play import Entry, Pages, Question, Response
 
 POLL_SECONDS = 0.0004  # input is stamped when it is fetched, so this bounds the timing error
+USUAL_HZ = 60
 PIN_SECONDS = 30
 WRONG_PIN_SECONDS = 1.0
 
@@ -34,7 +35,9 @@ class Person:
 
     def describe(self) -> str:
         width, height = self.window.size
-        return f"window {width}x{height} at {self.window.refresh_rate:g} Hz"
+        rate = self.window.refresh_rate
+        refresh = f"{rate:.4g} Hz" if rate else f"an unknown refresh rate ({USUAL_HZ} Hz assumed)"
+        return f"window {width}x{height} at {refresh}"
 
     def respond(self, prompt: object, seconds: float) -> Response:
         if not isinstance(prompt, StaffCall):
@@ -55,7 +58,7 @@ class Person:
         window, asked = self.window, perf_counter()
         shown = window.show(screen.shapes())
         # The flip is due at the first refresh after the request; each further one is a frame lost.
-        dropped = max(int((shown - asked) * window.refresh_rate - 0.25), 0)
+        dropped = max(int((shown - asked) * (window.refresh_rate or USUAL_HZ) - 0.25), 0)
         self._drop_earlier_input()
         onset = shown - self._paused_for
         while True:

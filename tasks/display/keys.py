@@ -1,6 +1,7 @@
 """One name for each key, whatever the keyboard's layout and wherever its digits are."""
 
 import sys
+from typing import Any
 
 from pyglet.window import key
 
@@ -31,6 +32,15 @@ for _digit, _azerty in enumerate("à&é\"'(-è_ç"):
         # pyglet has no symbol for é and its kin, and reports the X11 key code of the top row.
         _symbols.append(key.user_key(9 + (_digit or 10)))
     NAMES |= dict.fromkeys(_symbols, str(_digit))
+
+
+def ignore_auto_repeat(handle: Any) -> None:
+    """Make a held key one press. pyglet asks X11 for this on its first connection alone, and
+    PsychoPy's window is on a second one."""
+    if sys.platform == "linux":
+        from pyglet.window.xlib import XkbSetDetectableAutoRepeat
+
+        XkbSetDetectableAutoRepeat(handle._x_display, 1, None)
 
 
 def key_name(symbol: int, modifiers: int) -> str | None:

@@ -1,17 +1,17 @@
 """The PsychoPy window: shows shapes, queues time-stamped input, and keeps the focus."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import NamedTuple
 
-import pyglet
 from psychopy import logging, visual
-from pyglet import gl
 from pyglet.window import key, mouse
 
+from tasks.display.canvas import Canvas
 from tasks.display.grab import take_input
-from tasks.display.keys import NAMES, key_name
+from tasks.display.keys import NAMES, ignore_auto_repeat, key_name
 from tasks.display.painter import Painter
 from tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
 from tasks.display.typeface import Typeface
@@ -44,12 +44,11 @@ class Window:
         )
         self.handle, self.locked = self.psychopy.winHandle, locked
         self.handle.set_mouse_visible(True)
+        ignore_auto_repeat(self.handle)
         self.size = (int(self.psychopy.frameBufferSize[0]), int(self.psychopy.frameBufferSize[1]))
         self.refresh_rate = self._refresh_rate()
         self.painter = Painter(self.size, typeface)
-        self.sheet = pyglet.image.Texture.create(
-            *self.size, min_filter=gl.GL_NEAREST, mag_filter=gl.GL_NEAREST
-        )
+        self.canvas = Canvas(self.size)
         self.inputs: deque[Input] = deque()
         self.shapes: Sequence[Shape] = ()
         self.notify: Callable[[str, str], None] = lambda event, detail: None
@@ -59,23 +58,18 @@ class Window:
         self._tried_at = 0.0
         self.handle.push_handlers(self)
 
-    def _refresh_rate(self) -> float:
+    def _refresh_rate(self) -> float | None:
+        """As the system reports it. Timing flips to find out would delay the first screen."""
         mode = self.handle.screen.get_mode()
-        return float(mode.rate) if mode and mode.rate and 24 <= mode.rate <= 500 else 60.0
+        rate = mode.rate if mode else 0
+        if mode and sys.platform == "linux":  # X11 gives the pixel clock, in kHz
+            rate = 1000 * mode.info.dotclock / max(mode.info.htotal * mode.info.vtotal, 1)
+        return rate if 24 <= rate <= 500 else None
 
     def show(self, shapes: Sequence[Shape]) -> float:
         """Returns the time of the flip."""
         self.shapes = shapes
-        gl.glBindTexture(self.sheet.target, self.sheet.id)
-        gl.glPixelStorei(gl.GL_UNPACK_ROW_LENGTH, 0)
-        for (left, top, _, _), patch in self.painter.patches(shapes):
-            pixels = (gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, patch.tobytes())
-            gl.glTexSubImage2D(self.sheet.target, 0, left, top, *patch.size, *pixels)
-        self.psychopy.setScale("norm")
-        gl.glUseProgram(0)
-        gl.glDisable(gl.GL_BLEND)
-        gl.glColor4f(1, 1, 1, 1)
-        self.sheet.blit(-1, 1, width=2, height=-2)  # images run top down, OpenGL bottom up
+        self.canvas.draw(self.painter.patches(shapes))
         self.psychopy.flip(clearBuffer=False)
         self._exposed = False
         return perf_counter()

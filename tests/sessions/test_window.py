@@ -45,14 +45,19 @@ def test_a_bandit_session_survives_a_kill_and_is_paid_and_described(fresh, tmp_p
                 "keydown", "3", "keydown", "space", "sleep", 1.2, "keyup", "3", "keyup", "space"
             )
             seat.skip_to("The campaign begins")
-            seat.xdotool("keydown", "space", "sleep", 0.1, "keyup", "space")
+            seat.press("space")
             seat.see("Day 1 of 100")
             seat.xdotool("keydown", buttons[0], "sleep", 1.2, "keyup", buttons[0])  # one response
             play(seat, range(1, 40))
         assert len(record_of(study, code).paid("bandit")) == 40
         with seated(screen, tmp_path, *run) as seat:
             seat.skip_to("Day 41 of 100")
-            play(seat, range(40, 100))
+            away = study.data.rename(tmp_path / "away")
+            seat.click(str(buttons[40]))
+            seat.see("Please call the lab staff")
+            away.rename(study.data)
+            seat.press("space")
+            play(seat, range(41, 100))
             seat.skip_to("Your earnings")
             receipt = seat.text
             seat.press("space")
