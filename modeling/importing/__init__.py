@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from modeling.dataset import Dataset
 from modeling.importing.arms import Arms
 from modeling.importing.assembly import AuditedDataset, assemble
 from modeling.importing.findings import READ
@@ -71,17 +72,16 @@ def _repeats_import(folder: Path, sheets: list[Sheet], choices: dict[str, bytes]
     return stored == choices and Study.open(folder).protocol.imported is not None
 
 
-def _on_published_scale(data: AuditedDataset) -> bool:
-    return bool(len(data.bandit)) and (data.prior_mean, data.reward_sd) == (50, 15)
+def imported_terms(data: Dataset) -> Payment:
+    """Ferecatu and De Bruyn's (2022) terms for a bandit on their scale; otherwise none."""
+    published = len(data.bandit) and (data.prior_mean, data.reward_sd) == (50, 15)
+    terms = {"show_up_fee": 1, "bandit_points_per_unit": 1500} if published else {"show_up_fee": 0}
+    return Payment.model_validate(terms)
 
 
 def _create(folder: Path, data: AuditedDataset, choices: dict[str, bytes]) -> None:
-    published = {"show_up_fee": 1, "bandit_points_per_unit": 1500}
-    terms = published if _on_published_scale(data) else {"show_up_fee": 0}
     task = Imported(arms=data.arms, prior_mean=data.prior_mean, sd=data.reward_sd)
-    study = new_imported(
-        folder, payment=Payment.model_validate(terms), task=task, sets=data.stimuli
-    )
+    study = new_imported(folder, payment=imported_terms(data), task=task, sets=data.stimuli)
     try:
         if data.simulated:
             from sessions.simulated import mark_simulated

@@ -1,0 +1,42 @@
+"""Writing a study's data in the formats that others ask for. None of them reads private/."""
+
+from pathlib import Path
+
+from modeling.dataset import Source
+from modeling.exports.bids import bids_files
+from modeling.exports.formats import hbayesdm_files, psych_ds_files, tidy_files
+from modeling.loading import load
+from sessions.disk import visible
+from tasks.errors import ManyarmsError, unknown
+from tasks.tables import name_key
+
+FORMATS = {
+    "csv": tidy_files,
+    "bids": bids_files,
+    "psych-ds": psych_ds_files,
+    "hbayesdm": hbayesdm_files,
+}
+
+
+def export(source: Source, format: str, to: Path | str) -> Path:
+    """Write the data to a new folder as "csv", "bids", "psych-ds" or "hbayesdm"; return it.
+
+    >>> manyarms.export("my-study", "bids", to="my-study-bids")
+    """
+    writers = {name_key(name): writer for name, writer in FORMATS.items()}
+    if name_key(format) not in writers:
+        raise unknown("format", format, FORMATS)
+    folder = Path(to)
+    if folder.is_file() or visible(folder):
+        raise ManyarmsError(f"{folder} is already in use. Give a new or empty folder.")
+    data = load(source)
+    if data.folder and folder.resolve().is_relative_to((data.folder / "data").resolve()):
+        raise ManyarmsError(f"{folder} is among the study's collected data. Export elsewhere.")
+    if data.bandit.empty and data.horizon.empty:
+        raise ManyarmsError(
+            "There are no paid rounds to export yet. Collect some with `manyarms run`."
+        )
+    for name, text in writers[name_key(format)](data).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+    return folder

@@ -1,0 +1,65 @@
+"""`paid.csv`: who has been paid what. It holds no names or accounts, and only ever grows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from decimal import Decimal
+
+import pandas as pd
+
+from sessions.disk import replace_file
+from sessions.study import Study
+from tasks.errors import ManyarmsError
+from tasks.tables import read_table, table_text, to_numbers
+
+LEDGER = "paid.csv"
+_COLUMNS = ["time", "batch", "participant", "amount", "currency"]
+
+
+def read_ledger(study: Study) -> pd.DataFrame:
+    path = study.folder / LEDGER
+    if not path.exists():
+        return pd.DataFrame(columns=_COLUMNS, dtype=object)
+    entries = read_table(path, required=_COLUMNS)
+    amounts = to_numbers(entries["amount"])
+    for line in entries.index[amounts.isna() | (entries["participant"] == "")][:1]:
+        raise ManyarmsError(f"{path}, line {line} needs a participant and an amount. Restore them.")
+    places = Decimal(1).scaleb(-study.protocol.payment.decimals)
+    return entries.assign(amount=[Decimal(str(amount)).quantize(places) for amount in amounts])
+
+
+def paid_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:
+    paid = defaultdict[str, Decimal](Decimal)
+    for code, amount in zip(entries["participant"], entries["amount"], strict=True):
+        paid[code] += amount
+    return paid
+
+
+def next_batch(study: Study, kind: str) -> str:
+    used = set(read_ledger(study)["batch"])
+    return next(name for n in range(1, len(used) + 2) if (name := f"{kind}-{n}") not in used)
+
+
+def add_entries(study: Study, batch: str, payments: pd.DataFrame) -> pd.DataFrame:
+    now = datetime.now().astimezone().isoformat(timespec="seconds")
+    added = payments.assign(time=now, batch=batch)[_COLUMNS].reset_index(drop=True)
+    entries = pd.DataFrame([*read_ledger(study).to_dict("records"), *added.to_dict("records")])
+    replace_file(study.folder / LEDGER, table_text(entries).encode("utf-8-sig"))
+    return added
+
+
+@contextmanager
+def paying(study: Study) -> Iterator[None]:
+    """Let one person at a time pay, and only from the one copy that has the ledger."""
+    from filelock import FileLock, Timeout
+
+    if study.cubicle:
+        raise ManyarmsError(f"{study.folder} is a cubicle's copy. Pay from the staff's study.")
+    try:
+        with FileLock(study.folder / ".paying.lock", timeout=5):
+            yield
+    except Timeout:
+        raise ManyarmsError(
+            f"Someone else is paying from {study.folder}. Try again later."
+        ) from None

@@ -1,0 +1,90 @@
+"""What each participant has earned, item by item."""
+
+from decimal import Decimal
+
+import pandas as pd
+
+from modeling.dataset import Dataset
+from modeling.importing.findings import some
+from modeling.loading import notes
+from modeling.loading.recorded import records
+from sessions.copying import conflicts
+from sessions.payoff import Payment
+from sessions.study import Study
+
+FINISHED, UNFINISHED, CONFLICT = "finished", "unfinished", "conflict"
+AMOUNTS = ["show_up", "bandit", "horizon", "bomb", "total"]
+_COLUMNS = [
+    "participant",
+    "status",
+    "bandit_points",
+    "horizon_points",
+    "boxes",
+    *AMOUNTS,
+    "currency",
+]
+
+
+def _items(
+    code: str,
+    status: str,
+    terms: Payment,
+    bandit: int | Decimal,
+    horizon: int | Decimal,
+    boxes: int,
+) -> list[object]:
+    earnings = terms.earnings(bandit, horizon, boxes)
+    amounts = [getattr(earnings, item) for item in AMOUNTS]
+    return [code, status, bandit, horizon, boxes, *amounts, earnings.currency]
+
+
+def owed_in_lab(study: Study) -> pd.DataFrame:
+    """By the terms that each participant was shown, even if the protocol has changed since."""
+    disputed, rows = conflicts(study), []
+    for record in records(study):
+        status = (
+            CONFLICT if record.code in disputed else FINISHED if record.finished else UNFINISHED
+        )
+        scored = record.points("bandit"), record.points("horizon"), record.boxes_kept
+        rows.append(_items(record.code, status, record.header.payment, *scored))
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def owed_from_data(data: Dataset, terms: Payment) -> pd.DataFrame:
+    """The published files give the bomb's outcome as `rewardRA`: 0 if it was among the boxes."""
+    people = data.participants.reindex(columns=["bomb_boxes", "rewardRA", "gameReward"])
+    people = people.apply(pd.to_numeric, errors="coerce")
+    boxes = people["bomb_boxes"].where(people["rewardRA"] > 0).fillna(0).astype(int)
+    bandit, horizon = (
+        rows.groupby("participant")["reward"]
+        .sum()
+        .reindex(people.index, fill_value=0)
+        .clip(lower=0)
+        for rows in (data.bandit, data.horizon)
+    )
+    rows = [
+        _items(code, FINISHED, terms, _exact(clicks), _exact(points), kept)
+        for code, clicks, points, kept in zip(people.index, bandit, horizon, boxes, strict=True)
+    ]
+    table = pd.DataFrame(rows, people.index, _COLUMNS)
+    _compare_with_files(table, people)
+    return table.reset_index(drop=True)
+
+
+def _exact(points: float) -> int | Decimal:
+    return int(points) if points % 1 == 0 else Decimal(f"{points:.12g}")
+
+
+def _compare_with_files(table: pd.DataFrame, people: pd.DataFrame) -> None:
+    if unknown := (people["bomb_boxes"].notna() & people["rewardRA"].isna()).sum():
+        notes.warning(
+            f"Note: the bomb's outcome (rewardRA) is unknown for {unknown} participant(s), so their totals leave it out."
+        )
+    ours = {"gameReward": table["show_up"] + table["bandit"], "rewardRA": table["bomb"]}
+    for name, amounts in ours.items():
+        differing = people.index[(amounts.astype(float) - people[name]).abs() > 0.005]
+        if len(differing):
+            listed = some(
+                f"{code} ({people.at[code, name]:g}, not {amounts[code]})" for code in differing
+            )
+            notes.warning(f"Note: the imported {name} differs from the payoff rule for {listed}.")
