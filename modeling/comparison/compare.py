@@ -59,13 +59,22 @@ def compare(
     for task in dict.fromkeys(family_of(name).task for name in names):
         # Every model sees the same people, even one that has no use for their traits.
         recipe = Recipe(task, group, traits, exclude)
-        games, _, left_out = recipe.follow(data)
+        left_out = recipe.follow(data)[2]
         without = [code for code, why in left_out.items() if why.startswith("lacks")]
         for name in (name for name in names if family_of(name).task == task):
-            choices = {"group": group, "traits": traits, "exclude": exclude, "without": without}
-            problems.append(pose(data, name, sampling, **choices))
+            problems.append(
+                pose(
+                    data,
+                    name,
+                    sampling,
+                    group=group,
+                    traits=traits,
+                    exclude=exclude,
+                    without=without,
+                )
+            )
         announce_left_out(replace(problems[-1], model="the comparison", left_out=left_out))
-        own += _own_programs(data, problems[-1], games.people)
+        own += _own_programs(data, problems[-1], group)
 
     fits = fit_many(data, problems, scheduler) + [fit for fit, _ in own]
     table = pd.DataFrame([fit.summary for fit in fits]).reindex(columns=list(_MEASURES))
@@ -77,7 +86,9 @@ def compare(
     verdict = "Ordered by WAIC, which is unreliable here; rank models with --validate."
     if validate:
         everything = problems + [problem for _, problem in own]
-        tables |= _validation_tables(data, everything, dict.fromkeys(validate), scheduler)
+        tables |= _validation_tables(
+            data, everything, sorted(set(validate), reverse=True), scheduler
+        )
         best = tables["validation"].query("rank == 1")
         verdict = " ".join(
             f"Best on {row.scheme} validation: {row.model}." for row in best.itertuples()
@@ -88,7 +99,7 @@ def compare(
     return Findings(summary | {"fits": provenance(fits)}, tables).save_in(data.folder, "compare")
 
 
-def _own_programs(data: Dataset, like: Problem, people: list[str]) -> list[tuple[Fit, Problem]]:
+def _own_programs(data: Dataset, like: Problem, group: str) -> list[tuple[Fit, Problem]]:
     """The researcher's saved Stan fits that give a likelihood for these very choices."""
     found = []
     for fit in saved_fits(data).values():
@@ -98,7 +109,7 @@ def _own_programs(data: Dataset, like: Problem, people: list[str]) -> list[tuple
         games = Recipe(**summary["recipe"]).follow(data)[0] if summary["current"] else None
         if summary["waic"] is None:
             note(f"{fit.model} is not compared: it has no log_lik.")
-        elif games is None or games.people != people or summary["group"] != like.recipe.group:  # type: ignore[union-attr]
+        elif games is None or games.people != like.games.people or summary["group"] != group:
             note(f"{fit.model} is not compared: it was fitted to other data. Fit it again.")
         else:
             sampling = replace(like.sampling, engine="stan")
@@ -109,9 +120,10 @@ def _own_programs(data: Dataset, like: Problem, people: list[str]) -> list[tuple
 
 
 def _validation_tables(
-    data: Dataset, problems: list[Problem], schemes: Sequence[str] | dict, scheduler: str | None
+    data: Dataset, problems: list[Problem], schemes: Sequence[str], scheduler: str | None
 ) -> dict[str, pd.DataFrame]:
-    jobs, keys = {}, dict[tuple[str, str], dict[str, list[str]]]()
+    jobs: dict[str, tuple] = {}
+    keys: dict[tuple[str, str], dict[str, list[str]]] = {}
     for scheme in schemes:
         for problem in problems:
             light = replace(problem, sampling=problem.sampling.lighter())

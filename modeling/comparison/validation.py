@@ -56,7 +56,7 @@ def _held_out(games: Games, fitted: np.ndarray) -> np.ndarray:
 
 
 def _draws_for(posterior: Posterior, games: Games, rng: np.random.Generator) -> Named:
-    """One person's parameters as draw × row: their posterior, or the population's if they are new."""
+    """One person's parameters as draw × row: their own, or the population's if they are new."""
     population, effects = posterior.thinned(posterior.effects.size)
     known = posterior.problem.games.people
     if games.people[0] in known:

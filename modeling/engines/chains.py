@@ -70,7 +70,7 @@ class Chain:
                 pass
             except RuntimeError as error:
                 raise ManyarmsError(
-                    f"The sampler stopped: {error}. Check the traits and rewards for extreme values."
+                    f"The sampler stopped: {error}. Look for extreme traits or rewards."
                 ) from None
         return self.iterations >= iterations
 

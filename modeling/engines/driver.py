@@ -14,9 +14,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from modeling.engines.lanes import LANES
+from modeling.engines.lanes import LANES, instructions
 from modeling.engines.stages import Stage
 
 # numba renews its cache only when this file changes, so what is compiled together stays in it.
@@ -62,7 +61,7 @@ class Walker(NamedTuple):
     filled: np.ndarray
 
 
-@intrinsic
+@instructions
 def run(typing_context: Any, address: Any, arrays: Any) -> Any:
     """From numba code, call a compiled kernel on a tuple of arrays."""
 
@@ -80,7 +79,8 @@ def run(typing_context: Any, address: Any, arrays: Any) -> Any:
 
 
 # Without numba's reference counts, taking a view of an array costs nothing.
-_compiled = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+_UNCOUNTED: dict[str, Any] = {"cache": True, "_nrt": False}
+_compiled = numba.njit(nogil=True, error_model="numpy", **_UNCOUNTED)
 
 
 @_compiled
@@ -191,12 +191,12 @@ def callbacks(walker_type: types.Type) -> tuple[Any, Any]:
     log_density = types.int64(size, doubles, doubles, doubles, walker)
     keep = types.int64(size, size, doubles, doubles, walker)
     return (
-        numba.cfunc(log_density, cache=True, _nrt=False)(_log_density),
-        numba.cfunc(keep, cache=True, _nrt=False)(_keep),
+        numba.cfunc(log_density, **_UNCOUNTED)(_log_density),
+        numba.cfunc(keep, **_UNCOUNTED)(_keep),
     )
 
 
-@intrinsic
+@instructions
 def _write(typing_context: Any, address: Any, value: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()))
@@ -206,7 +206,7 @@ def _write(typing_context: Any, address: Any, value: Any) -> Any:
 
 @numba.njit(cache=True)
 def as_struct(walker: Walker) -> np.ndarray:
-    """The walker as the C structure that the callbacks expect. It does not keep its arrays alive."""
+    """The C structure that the callbacks expect. It does not keep the walker's arrays alive."""
     memory = np.zeros(1024, np.int64)
     _write(memory.ctypes.data, walker)
     return memory

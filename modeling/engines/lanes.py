@@ -20,6 +20,7 @@ from modeling.engines.tracing import Term, Value, in_order
 
 LANES = 16
 
+instructions: Any = intrinsic  # numba's stubs count the typing context as a caller's argument
 _FUSE = ("contract",)
 
 
@@ -178,7 +179,7 @@ def _instructions(
     return program
 
 
-@intrinsic(prefer_literal=True)
+@instructions(prefer_literal=True)
 def _emit(typing_context: Any, key: Any, table: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         dtype, program = _programs[key.literal_value]

@@ -43,8 +43,8 @@ def sample(
         chains: list[Chain] = []
         try:
             for start in starts:
-                density = build(hierarchy, games, priors, guide)
-                chains.append(Chain(density, start, tune, draws, rng.integers(2**63), **tuning))
+                density, seed = build(hierarchy, games, priors, guide), int(rng.integers(2**63))
+                chains.append(Chain(density, start, tune, draws, seed, **tuning))
             yield chains
         finally:
             for chain in chains:

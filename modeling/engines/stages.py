@@ -28,6 +28,7 @@ def compile_stage(level: Level, own: int, given: int, data: int, dtype: str, rec
     results, log_density = level(own_rows, given_rows, rows("data", data))
     moving = _moved_by(given_rows, own_rows, results) if recurs else own_rows
 
+    weighted: list[tuple[Value, Value]]
     weighted = [*zip(results, rows("d_results", len(results)), strict=True), (log_density, 1.0)]
     if recurs:
         weighted = [weighted[row.operands[1]] for row in moving] + weighted[-1:]

@@ -59,7 +59,7 @@ def by_decile(observed: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
 def replicated_switching(
     family: Family, raw: Named, games: Games, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, float]:
-    """Have the model play everyone's games afresh; return the deciles and the mean absolute error."""
+    """Have the model replay everyone's games; return the deciles and the mean absolute error."""
     payouts = resampled_payouts(games, family.options, games.rounds.shape, rng)
     replicated, _ = play(family, raw, games, payouts, rng)
     observed, predicted = (

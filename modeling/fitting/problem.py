@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from modeling.dataset import EVERYONE, Dataset
+from modeling.diagnostics.horizon_choices import included
 from modeling.engines.sampling import Sampling
 from modeling.fitting.preparing import prepare, tasks_of
 from modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
@@ -13,6 +14,7 @@ from modeling.models.family import Family
 from modeling.models.games import Games
 from modeling.models.priors import Priors
 from tasks.errors import ManyarmsError
+from tasks.settings import read_text
 
 FORMAT = 1
 """Of a saved fit. Raise it when a model or a saved table changes its meaning."""
@@ -33,8 +35,6 @@ class Recipe:
     def follow(self, data: Dataset) -> tuple[Games, tuple[int, ...], dict[str, str]]:
         left_out = dict.fromkeys(self.without, "lacks a trait that the comparison uses")
         if self.task == "horizon" and self.exclude and len(data.horizon):
-            from modeling.diagnostics.horizon_choices import included
-
             at_chance = set(data.horizon["participant"].unique()) - set(included(data))
             left_out |= dict.fromkeys(sorted(at_chance), "no better than chance")
             if len(at_chance) == data.horizon["participant"].nunique():
@@ -74,20 +74,21 @@ def pose(
     sampling: Sampling,
     priors: Priors | None = None,
     stan: Path | None = None,
-    **choices: object,
+    *,
+    group: str = EVERYONE,
+    traits: Sequence[str] | None = None,
+    exclude: bool = True,
+    without: Sequence[str] = (),
 ) -> Problem:
-    """`choices` are the recipe's. With a Stan file, `model` only picks the task."""
-    if model == NO_TRAITS:
-        choices["traits"] = ()
-    recipe = Recipe(family_of(model).task, **choices)  # type: ignore[arg-type]
+    """With a Stan file, `model` only picks the task."""
+    traits = () if model == NO_TRAITS else traits
+    recipe = Recipe(family_of(model).task, group, traits, exclude, without)
     games, horizons, left_out = recipe.follow(data)
     family = family_of(model, data.arms, horizons)
     priors = priors or Priors()
     if stan is None:
         priors.arrays(family, games.traits)  # a misspelt prior is reported before any work starts
         return Problem(model, family, games, sampling, priors, recipe, left_out)
-    from tasks.settings import read_text
-
     if not stan.is_file():
         raise ManyarmsError(f"There is no file {stan}. Start one with `manyarms stan`.")
     return Problem(stan.name, family, games, sampling, priors, recipe, left_out, read_text(stan))

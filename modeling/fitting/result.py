@@ -51,7 +51,7 @@ class Fit(Findings):
 
     def population(self) -> Population:
         """A built-in model's draws, with the chains joined."""
-        draws = self.posterior["posterior"]
+        draws = self.posterior.children["posterior"].dataset
         gamma, tau, correlation = (draws[name].values for name in ("gamma", "tau", "correlation"))
         shared = draws["shared"].values if "shared" in draws else tau[..., :0]
         # Correlations are stored in single precision, which can leave them a hair from definite.

@@ -42,12 +42,13 @@ def convergence(
         remedy = (
             "Leave out --draws to sample until it converges"
             if sampling.draws
-            else f"The budget of {sampling.budget:,} draws a chain is spent; try more with --draws, "
-            "a simpler model or fewer traits"
+            else f"The budget of {sampling.budget:,} draws a chain is spent; try more with "
+            "--draws, a simpler model or fewer traits"
         )
         verdict = (
             f"NOT CONVERGED, so do not rely on these estimates: R-hat up to {r_hat:.3f} (needs "
-            f"{sampling.max_r_hat}), bulk ESS down to {ess:.0f} (needs {sampling.min_ess}). {remedy}."
+            f"{sampling.max_r_hat}), bulk ESS down to {ess:.0f} (needs {sampling.min_ess}). "
+            f"{remedy}."
         )
     if diverging.mean() > _TOLERABLE_DIVERGENCES:
         verdict += f" {diverging.mean():.1%} of draws diverged, which can bias the intervals."
@@ -63,7 +64,7 @@ def convergence(
 
 
 def waic(log_likelihood: np.ndarray) -> dict[str, Any]:
-    """WAIC on the deviance scale with a participant as one observation, as the bandit paper has it."""
+    """WAIC on the deviance scale, with a participant as one observation as in the bandit paper."""
     draws = log_likelihood.reshape(-1, log_likelihood.shape[-1])
     penalty = draws.var(axis=0)
     pointwise = -2 * (logsumexp(draws, axis=0, b=1 / len(draws)) - penalty)

@@ -71,7 +71,7 @@ class EeiEwa(Family):
 
     def transitions(self, raw: Named, disappointed: bool) -> dict[tuple[str, str], Number]:
         """The chance of each move from one state to the next."""
-        chances = {}
+        chances: dict[tuple[str, str], Number] = {}
         for origin in self.states:
             odds: dict[str, Number] = {self.states[-1]: 1.0}
             for target in self.states[:-1]:

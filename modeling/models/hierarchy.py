@@ -171,7 +171,7 @@ class Hierarchy:
         return list(self.family.parameters(raw).values()), 0.0
 
     def round(self, own: Numbers, given: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """Results: the next beliefs. The data are whether the round was played, then its columns."""
+        """Results: the next beliefs. The data say if the round was played, then what was seen."""
         family = self.family
         parameter_names = family.parameters(dict.fromkeys(family.effects + family.shared, 0.0))
         p = dict(zip(parameter_names, given, strict=True))

@@ -76,7 +76,7 @@ class Horizon(Family):
             return pick([p[f"{name}_h{h}"] for h in self.horizons], seen["horizon"])
 
         equal = np.equal(seen["information"], 0)
-        noise = np.where(equal, at_horizon("noise"), at_horizon("noise_unequal"))
+        noise: Number = np.where(equal, at_horizon("noise"), at_horizon("noise_unequal"))
         if self.kalman:
             difference = self._learned_difference(p, seen)
         else:

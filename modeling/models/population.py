@@ -35,7 +35,7 @@ class Population(NamedTuple):
         return family.named(self.gamma[..., 0, :], self.shared)
 
     def by_kind(self, family: Family, traits: list[str]) -> dict[str, dict[str, np.ndarray]]:
-        """Every reported parameter by name. Natural ones are intercepts transformed draw by draw."""
+        """Every reported parameter. Natural ones are the intercepts transformed draw by draw."""
 
         def named(names: list[str] | np.ndarray, values: np.ndarray) -> dict[str, np.ndarray]:
             return {name: values[..., index] for index, name in enumerate(np.ravel(names))}

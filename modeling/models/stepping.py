@@ -65,7 +65,7 @@ def play(
         state = np.zeros((), int)
         if family.switches:  # the player knows their own state
             state = draw_from(
-                np.stack(np.broadcast_arrays(*map(beliefs.get, family.states)), -1), rng
+                np.stack(np.broadcast_arrays(*(beliefs[name] for name in family.states)), -1), rng
             )
             beliefs |= {name: 1.0 * (state == k) for k, name in enumerate(family.states)}
         choice = draw_from(forecast(family, p, beliefs, seen), rng)

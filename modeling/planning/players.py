@@ -19,12 +19,12 @@ def bandit_arms(
     rule: str, rewards: np.ndarray, protocol: Protocol, rng: np.random.Generator
 ) -> np.ndarray:
     """The arm for each round of a reward table. A win is a reward above the middle of the range."""
-    rounds, arms = rewards.shape
+    rounds, arms = len(rewards), int(rewards.shape[1])
     if rule == "optimal":
         order = rng.permutation(arms)  # or ties would go to the best arm
         scale = {"prior_mean": protocol.prior_mean, "sd": protocol.reward_sd}
         return order[optimal_arms(rewards[:, order], **scale)]  # type: ignore[arg-type]
-    played = rng.integers(arms, size=rounds)
+    played: np.ndarray = rng.integers(arms, size=rounds)
     if rule == "win-stay-lose-shift":
         for t, last in enumerate(played[:-1]):
             won = rewards[t, last] > protocol.prior_mean
@@ -35,7 +35,7 @@ def bandit_arms(
 def horizon_sides(
     rule: str | Sequence[int], schedule: pd.DataFrame, sd: float, rng: np.random.Generator
 ) -> list[int]:
-    """The side for each trial. In place of a rule, give a model's first free choice in each game."""
+    """The side for each trial. In place of a rule, give each game's first free choice."""
     sides: list[int] = []
     for trial in schedule.itertuples():
         if trial.trial == 1:

@@ -16,6 +16,7 @@ from modeling.fitting.problem import Problem
 from modeling.jobs import run_or_recall
 from modeling.models.games import Games
 from modeling.models.population import Population
+from modeling.models.priors import Priors
 from modeling.planning import model_free
 from modeling.planning.cost import cost_per_participant
 from modeling.planning.design import Blank, Design
@@ -74,22 +75,23 @@ def power(
     sizes = list(
         product(
             participants or [max(count // 2, 2), max(count, 3), 2 * max(count, 2)],
-            lengths or [None],
+            lengths or [0],
         )
     )
 
-    rows, jobs = [], {}
+    rows: list[dict[str, Any]] = []
+    jobs = {}
     batch = _STUDIES_PER_SAMPLE if test == "model-free" else 1
     with progress("Simulating", len(sizes) * studies, "studies") as bar:
         for (people, length), first in product(sizes, range(0, studies, batch)):
-            rng = np.random.default_rng([seed, people, length or 0, first])
-            blank = design.blank(model, rng, people, length)
+            rng = np.random.default_rng([seed, people, length, first])
+            blank = design.blank(model, rng, people, length or None)
             population = truth.population(blank.games.traits, rng)
             size = {"participants": people, "length": int(length or usual.games.lengths.max())}
             if test == "model":
                 games = blank.played_by(population, rng)[0]
                 problem = Problem(model, blank.family, games, replace(sampling, seed=first))
-                key = f"{problem.key}-{list(population.by_name(blank.family, games.traits)).index(tested)}"
+                key = f"{problem.key}-{Priors.names(blank.family, games.traits).index(tested)}"
                 jobs[key] = (problem, tested)
                 found: list[dict[str, Any]] = [{"key": key}]
             else:

@@ -98,7 +98,8 @@ class Truth:
         if intercepts != self.family.effects:
             raise ManyarmsError(f"Those values are from a fit of {fit.model}. Use that model.")
         self.defaults = dict(fit.parameters[["name", "mean"]].to_numpy())
-        self.correlation = fit.posterior["posterior"]["correlation"].values.mean(axis=(0, 1))
+        cholesky = fit.population().cholesky
+        self.correlation = (cholesky @ cholesky.mT).mean(axis=0)
 
     def population(self, traits: list[str], rng: np.random.Generator) -> Population:
         family = self.family

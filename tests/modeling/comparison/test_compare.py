@@ -33,7 +33,7 @@ def test_the_command_compares_the_papers_six_models_and_resumes(small_bandit, co
 
 def test_both_validations_prefer_the_model_behind_the_data(simulated):
     values = {"perseveration": 2.0, "tau:perseveration": 0.2}
-    study = simulated("bandit", "delta+perseveration", 10, values=values)
+    study = simulated("bandit", "delta+perseveration", 32, values=values)
     models = ["delta", "delta+perseveration"]
     found = manyarms.compare(study, models, validate=["temporal", "participants"], **QUICK)
     table = found.tables["validation"]

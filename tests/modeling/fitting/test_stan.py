@@ -28,15 +28,16 @@ def test_both_engines_return_the_same_posterior(small_bandit):
 
 def test_a_syntax_error_is_shown_with_its_line(small_bandit, tmp_path, command):
     path = tmp_path / "mine.stan"
-    path.write_text("parameters {\n  real x;\n}\nmodel {\n  x ~ normal(0, 1)\n}\n")
+    path.write_text("parameters {\n  real x;\n}\nmodel {\n  x ~ normal(0, 1]\n}\n")
     code, _, error = command("fit", small_bandit, "--stan", path)
-    assert code == 1 and "mine.stan, line 5" in error and "x ~ normal(0, 1)" in error
+    assert code == 1 and "mine.stan, line 5" in error and "x ~ normal(0, 1]" in error
 
 
 def test_population_parameters_are_those_not_sized_by_people():
     text = """data { int people; } transformed data { }
     parameters { real<lower=0, upper=1> a, b; // for people
-      vector[people] z; array[2, 3] row_vector<lower=0>[4] c; } transformed parameters { real d; }"""
+      vector[people] z; array[2, 3] row_vector<lower=0>[4] c; }
+    transformed parameters { real d; }"""
     assert population_variables(text) == ["a", "b", "c"]
 
 

@@ -38,7 +38,7 @@ def test_power_and_cost_grow_with_the_study(new, command):
 
 def test_a_model_based_test_finds_the_published_horizon_effect_and_resumes(new):
     study = new("horizon-short")
-    options = {"participants": [16], "test": "model", "studies": 3, "warmup": 200}
+    options = {"participants": [48], "test": "model", "studies": 3, "warmup": 200}
     assert manyarms.power(study, {"directed[6]": 0.97}, **options).table["power"].item() == 1
     kept = {path: path.stat().st_mtime_ns for path in (study / "results/jobs").rglob("*.json")}
     manyarms.power(study, {"directed[6]": 0.97}, **options)
