@@ -43,7 +43,7 @@ def learning(by_round: pd.DataFrame, arms: int) -> Figure:
     figure, (switching, hits) = panels(2, 2.8)
     groups = style.conditions(by_round)
     for place, (label, rows) in enumerate(groups):
-        look = {"color": colour(place)}
+        look: dict = {"color": colour(place)}
         if len(groups) > 1:  # several noisy curves would hide each other
             tenth = (rows["round"] - 1) * 10 // rows["round"].max()
             rows, look = rows.groupby(tenth.to_numpy()).mean(numeric_only=True), marked(place)
@@ -58,7 +58,7 @@ def learning(by_round: pd.DataFrame, arms: int) -> Figure:
     ):
         axes.axhline(chance, color=INK, lw=0.7, ls=":", label="Random play")
         axes.set_title(title)
-        percent(axes, "Participants")
+        percent(axes, "Share of choices")
         counted(axes, "Round")
     style.legend_below(figure, switching, hits)
     return figure
@@ -89,7 +89,7 @@ def individuals(data: Dataset, games: pd.DataFrame) -> Figure:
     for column, (_, game) in zip(grid.T, games.iterrows(), strict=True):
         rounds = rounds_of(data.bandit, game)
         draw_choices(column[0], rounds, data.arms)
-        column[0].set_title(game_name(game))
+        style.titled(column[0], game_name(game))
         counted(column[-1], "Round")
         if timed:
             column[1].vlines(rounds["round"], 0, rounds["rt"], color=colour(0), lw=1)
@@ -157,7 +157,7 @@ def by_condition(games: pd.DataFrame, labels: list[str]) -> Figure:
         "forgone_per_round": ("C  Distance from optimal", "Forgone (clicks a round)"),
     }
     shown = [name for name in titles if name != "forgone_per_round" or games[name].notna().any()]
-    figure, axes = panels(len(shown), 2.5)
+    figure, axes = panels(len(shown), 2.5 if max(map(len, labels)) < 8 else 3.3)
     for panel, name in zip(axes, shown, strict=True):
         style.swarm(panel, [games.loc[games["condition"] == c, name] for c in labels], labels)
         panel.set(title=titles[name][0], ylabel=titles[name][1], xlabel="Condition")

@@ -1,12 +1,15 @@
 """The report on saved fits. Nothing here samples."""
 
+import re
 from dataclasses import replace
+from math import exp
 
 import pandas as pd
 
 from modeling.dataset import EVERYONE
 from modeling.fitting.result import Fit
 from modeling.models.catalogue import COMPARED
+from modeling.models.horizon import POINTS
 from modeling.report import model_figures as draw
 from modeling.report.analysis import Analysis
 from modeling.report.bandit_figures import examples
@@ -152,19 +155,22 @@ def _findings(name: str, fit: Fit) -> list[str]:
             for state in draw.state_names(states)
         ]
         findings.append(f"The {name} model divides the rounds into {listed(shares)}.")
-    for effect, row in parameters.filter(regex=r"^(directed|random)\[\d+\]$", axis=0).iterrows():
-        kind, horizon = effect.rstrip("]").split("[")
-        unit = "tens of points of bonus" if kind == "directed" else "log noise"
+    estimates = parameters[["mean", "low", "high"]]
+    intercepts = " ".join(parameters.index[parameters["kind"] == "intercept"])
+    for horizon in re.findall(r"directed\[(\d+)\]", intercepts):
+        bonus = POINTS * estimates.loc[f"directed[{horizon}]"]
+        noise = estimates.loc[f"random[{horizon}]"].map(exp)
         findings.append(
-            f"The {name} model puts {kind} exploration at horizon {horizon} at {_interval(row)} "
-            f"(added {unit}; mean and 95% interval)."
+            f"In the {name} model, horizon {horizon} adds {_interval(bonus)} points to the typical "
+            f"bonus and multiplies noise by {_interval(noise)} (with 95% intervals)."
         )
     if len(slopes := parameters[parameters["kind"] == "trait"]):
         clear = slopes.index[(slopes["low"] > 0) | (slopes["high"] < 0)]
         traits = dict.fromkeys(effect.partition("~")[2] for effect in clear)
         findings.append(
             f"Of its {count(len(slopes), 'effect')} of traits and conditions, {len(clear)} had a "
-            f"95% interval that excludes zero{f', involving {listed(traits)}' if traits else ''}."
+            f"95% interval that excludes zero{f', involving {listed(traits)}' if traits else ''} "
+            "(not corrected for their number)."
         )
     return findings or [f"The fit of {name} converged."]
 

@@ -11,7 +11,7 @@ from modeling.report import style
 from modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
 
 _FITTED = (("bonus", UNEQUAL), ("noise", UNEQUAL), ("noise", EQUAL))
-_OPTIMAL = {"marker": "*", "color": colour(2), "ms": 10, "ls": "", "mec": "white", "mew": 0.4}
+_OPTIMAL = {"marker": "*", "color": colour(7), "ms": 10, "ls": "", "mec": INK, "mew": 0.6}
 
 
 def _name(measure: str, information: str) -> str:

@@ -55,7 +55,7 @@ def individual_strategies(states: pd.DataFrame, games: pd.DataFrame, arms: int) 
             (states["participant"] == game["participant"]) & (states["game"] == game["game"])
         ]
         draw_choices(choices, own, arms)
-        choices.set_title(game_name(game))
+        style.titled(choices, game_name(game))
         chances.stackplot(
             own["round"],
             *(own[f"smoothed_{name}"] for name in names),
@@ -87,7 +87,7 @@ def forests(estimates: pd.DataFrame, by: str, unit: str) -> Figure:
     figure, axes = panels(len(parts), 0.8 + 0.18 * len(names), columns, sharey=True)
     for panel, (title, rows) in zip(axes, parts, strict=True):
         _forest(panel, rows, names)
-        panel.set_title(title)
+        style.titled(panel, title)
     axes[0].set_yticks(range(len(names)), names)
     axes[0].set_ylim(len(names) - 0.5, -0.5)
     figure.supxlabel(unit, size=8)

@@ -1,7 +1,8 @@
 """The look that all figures share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from io import BytesIO
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 MARKERS = "os^DvPX*"
 INK, GREY = "#22272e", "#8a929c"
 WIDTH = 7.2  # inches: a journal's two columns
+_PANEL_LETTERS = 24  # across a third of that
 SETTINGS: dict[Any, Any] = {
     "font.family": "DejaVu Sans",
     "font.size": 8,
@@ -87,6 +89,11 @@ def percent(axes: Axes, label: str, *, whole: bool = True) -> None:
         axes.set_ylim(-0.02, 1.02)
 
 
+def titled(axes: Axes, name: str) -> None:
+    """Title a narrow panel with a user's code or label, which may be long."""
+    axes.set_title(fill(name, _PANEL_LETTERS))
+
+
 def counted(axes: Axes, label: str) -> None:
     axes.set_xlabel(label)
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
@@ -115,12 +122,14 @@ def everyone(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["group"] == EVERYONE]
 
 
-def swarm(axes: Axes, samples: Sequence[pd.Series], labels: Iterable[object]) -> None:
+def swarm(axes: Axes, samples: Sequence[pd.Series], labels: Sequence[str]) -> None:
     """Each sample's values as dots, beside their mean and its standard error."""
     for place, sample in enumerate(samples):
         values = sample.dropna()
         spread = np.random.default_rng(0).uniform(-0.25, 0.05, len(values))
         axes.plot(place + spread, values, ".", color=colour(place), alpha=0.45, mew=0, ms=5)
         axes.errorbar(place + 0.2, values.mean(), values.sem(), fmt="o", color=INK, ms=3.5)
-    axes.set_xticks(range(len(samples)), map(str, labels))
+    axes.set_xticks(range(len(samples)), [fill(label, _PANEL_LETTERS) for label in labels])
+    if len(labels) * max(map(len, labels)) > _PANEL_LETTERS:
+        axes.tick_params("x", labelrotation=90)
     axes.set_xlim(-0.6, len(samples) - 0.4)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -41,7 +42,8 @@ def test_json_is_alone_on_standard_output(study, command):
 
 
 def test_scales_with_example_items_are_called_examples(study, command):
-    assert "alpha of SSR (example items)" in command("describe", study.folder)[1]
+    assert "alpha of SSR (example items)" in command("describe", study.folder, "--json")[1]
+    assert re.search(r"SSR +example", command("describe", study.folder)[1])
     scales = manyarms.tables(study.folder)["scales"].set_index("score")
     answers = pd.DataFrame(
         [

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from math import exp
 
 import pandas as pd
 import pytest
@@ -87,3 +88,12 @@ def test_contrasts_profiles_recovery_and_power_are_shown(study):
     _, rest = findings_and_rest(manyarms.report(study))
     for name in ("contrasts", "profiles", "recovery", "recovery_confusion", "power"):
         assert f'id="table-{name}"' in rest
+
+
+@pytest.mark.slow
+def test_a_horizon_fit_is_put_in_points_and_as_a_ratio(wilson, tmp_path):
+    study = shutil.copytree(wilson, tmp_path / "wilson")
+    means = manyarms.fit(study, "horizon-logistic").parameters.set_index("name")["mean"]
+    findings, _ = findings_and_rest(manyarms.report(study))
+    assert f"horizon 6 adds {10 * means['directed[6]']:.2f} [" in findings
+    assert f"multiplies noise by {exp(means['random[6]']):.2f} [" in findings
