@@ -266,7 +266,10 @@ def erase(
     from sessions import erasing
 
     if not yes:
-        typer.confirm(f"Erase {code}'s data and bank details, and empty results/?", abort=True)
+        typer.confirm(
+            f"Erase {code}'s data, bank details and transfer files, and empty results/?",
+            abort=True,
+        )
     erasing.erase(study, code, copies or ())
     print(
         f"{code} is erased. Connected cubicles follow when they next run; offline ones when they "

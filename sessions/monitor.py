@@ -9,7 +9,7 @@ from sessions.copying import conflicts
 from sessions.disk import visible
 from sessions.fingerprint import fingerprint
 from sessions.records import has_finished, session_folders
-from sessions.status import STATUS, Status
+from sessions.status import ONE_PC, STATUS, Status
 from sessions.study import Study
 
 NO_SIGNAL_SECONDS = 15
@@ -58,6 +58,8 @@ def monitor(study: Study | Path | str) -> pd.DataFrame:
     }
     for path in visible(study.folder / STATUS):
         rows[path.stem] = _row(path, fingerprint(study))
+    if study.allotment:
+        rows.pop(ONE_PC, None)  # left from trying the study out
     blank = dict.fromkeys(COLUMNS, "") | {"focus_losses": 0}
     names = sorted(rows, key=lambda name: (len(name), name))
     return pd.DataFrame([blank | rows[name] for name in names], columns=COLUMNS)

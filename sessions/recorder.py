@@ -21,7 +21,6 @@ from sessions.records import (
     HEADER,
     Header,
     Record,
-    as_recorded,
     heading,
     read_record,
     table_path,
@@ -73,6 +72,8 @@ class Recorder:
             if self.durable:
                 sync_folder(self.folder.parent)
         self.begun = True
+        for table in filter(self.record.tables.get, COLUMNS):
+            self._mend(table)
 
     def append(self, table: str, cells: Mapping[str, object]) -> None:
         """On an OSError nothing was recorded, and the call can be repeated."""
@@ -87,28 +88,32 @@ class Recorder:
 
     def _write(self, table: str, line: bytes) -> None:
         path = table_path(self.folder, self.record.code, table)
-        if table not in self._sizes:
-            content = path.read_bytes() if path.exists() else b""
-            if len(whole_lines(content)) > len(content):
-                replace_file(path, whole_lines(content))
-            self._sizes[table] = len(whole_lines(content))
+        # Going by name each time notices a file that was moved, deleted or edited meanwhile.
+        if not path.exists() or path.stat().st_size != self._sizes.get(table):
+            self._mend(table)
         size = self._sizes[table]
-        content = line if size else heading(table) + line
-        # Opening by name each time notices a folder that was moved or deleted meanwhile.
-        with path.open("r+b" if size else "wb", buffering=0) as file:
+        with path.open("ab", buffering=0) as file:
             try:
-                if file.seek(0, os.SEEK_END) != size:
-                    file.truncate(file.seek(size))
-                while file.tell() < size + len(content):
-                    file.write(content[file.tell() - size :])
+                written = 0
+                while written < len(line):
+                    written += file.write(line[written:])
                 if self.durable:
                     os.fsync(file.fileno())
-                    if not size:
-                        sync_folder(self.folder)
             except OSError:
                 file.truncate(size)
                 raise
-        self._sizes[table] = size + len(content)
+        self._sizes[table] = size + len(line)
+
+    def _mend(self, table: str) -> None:
+        """Make the file hold exactly the recorded rows, and keep aside anything else in it."""
+        path = table_path(self.folder, self.record.code, table)
+        found = path.read_bytes() if path.exists() else b""
+        wanted = heading(table) + b"".join(map(_line, self.record.tables[table]))
+        if not wanted.startswith(whole_lines(found)):
+            replace_file(path.with_suffix(f".{time.time_ns()}.bak"), found)
+        if found != wanted:
+            replace_file(path, wanted, durable=self.durable)
+        self._sizes[table] = len(wanted)
 
 
 @contextmanager
@@ -176,10 +181,4 @@ def _resumed(folder: Path, fresh: Header) -> Record:
             f"{code}'s condition, stimuli or payment changed after their session began. Undo the "
             "change to the roster, stimuli or protocol, and they can resume."
         )
-    for table, rows in record.tables.items():
-        path = table_path(folder, code, table)
-        if path.exists() and not as_recorded(content := path.read_bytes(), table):
-            # Another program saved it. Keep that, and go back to the layout that rows are added in.
-            replace_file(path.with_suffix(f".{time.time_ns()}.bak"), content)
-            replace_file(path, heading(table) + b"".join(map(_line, rows)))
     return record

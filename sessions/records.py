@@ -74,7 +74,7 @@ def whole_lines(content: bytes) -> bytes:
     return content + b"\n" if _ENDS_IN_FINGERPRINT.search(content[end:]) else content[:end]
 
 
-def as_recorded(content: bytes, table: str) -> bool:
+def _as_recorded(content: bytes, table: str) -> bool:
     """False once another program, such as Excel, has saved the file in a layout of its own."""
     return content.startswith(heading(table)) or heading(table).startswith(content.rstrip(b"\0"))
 
@@ -92,7 +92,7 @@ def _resaved_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
 
 def _read_rows(path: Path, table: str) -> list[Row]:
     content, columns = path.read_bytes() if path.exists() else b"", COLUMNS[table]
-    if not as_recorded(content, table):
+    if not _as_recorded(content, table):
         return _resaved_rows(path, columns)
     lines = whole_lines(content).decode(errors="replace").split("\n")[1:-1]
     rows = []
@@ -101,7 +101,7 @@ def _read_rows(path: Path, table: str) -> list[Row]:
             rows.append(dict(zip(columns, cells, strict=True)))
         elif any(cells):
             raise ManyarmsError(f"{path}, line {number} is damaged. Restore the file from a copy.")
-    for row in rows if table in ("answers", "events") else ():
+    for row in rows if b"'" in content else ():
         row.update({column: unescape_cell(cell) for column, cell in row.items()})
     return rows
 

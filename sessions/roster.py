@@ -69,7 +69,9 @@ def read_roster(path: Path) -> dict[str, Assignment]:
         if code.upper() in seen:
             raise ManyarmsError(f"{path}, line {line}: {code} is listed twice. Remove one row.")
         seen.add(code.upper())
-        roster[code] = Assignment(condition, tuple(sets.lower().split()))
+        roster[code] = Assignment(condition, tuple(sets.split()))
+    if not 1 <= len(roster) <= MAX_PARTICIPANTS:
+        raise ManyarmsError(f"{path} has {len(roster)} codes. List 1 to {MAX_PARTICIPANTS}.")
     return roster
 
 

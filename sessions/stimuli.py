@@ -1,7 +1,7 @@
 """The files under stimuli/: drawing, writing and reading them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -49,9 +49,14 @@ def draw_stimuli(folder: Path, protocol: Protocol) -> None:
     (folder / DRAWN_WITH).write_text(json.dumps(_settings(protocol)) + "\n", encoding="utf-8")
 
 
-def draw_schedules(folder: Path, protocol: Protocol, codes: Iterable[str]) -> None:
+def draw_schedules(folder: Path, protocol: Protocol, codes: Sequence[str]) -> None:
     if protocol.horizon:
-        for code in codes:
+        from rich.console import Console
+        from rich.progress import track
+
+        console = Console(stderr=True)
+        unseen = not console.is_terminal
+        for code in track(codes, "Schedules", console=console, transient=True, disable=unseen):
             schedule = draw_schedule(protocol.horizon, seeded(protocol, f"horizon/{code}"))
             schedule_path(folder, code).parent.mkdir(exist_ok=True)
             write_table(schedule.astype({"forced_side": "Int64"}), schedule_path(folder, code))

@@ -72,10 +72,8 @@ def _chip(place: int, places: int, play: Play | None, name: str) -> tuple[Shape,
     button, reward = play
     colour = MUTED if button is None else COLOURS[button]
     text = "–" if button is None else f"{name} {reward}"
-    size, middle = (
-        min(height * 0.42, 22) if rows < 7 else 13,
-        (x + box.width / 2, y + box.height / 2),
-    )
+    size = min(height * 0.54, width * 0.31, 22)
+    middle = (x + box.width / 2, y + box.height / 2)
     label = Label(text, *middle, size, colour, bold=True, room=box.width - 4)
     return box._replace(colour=tint(colour)), label
 

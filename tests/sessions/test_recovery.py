@@ -112,6 +112,32 @@ def test_a_file_sorted_and_saved_in_a_spreadsheet_resumes(fresh):
     assert answers_of(study, code) == answers_of(whole, code)
 
 
+@pytest.mark.parametrize("mishap", ["folder moved", "file deleted", "file overwritten"])
+def test_a_mishap_to_the_files_in_mid_session_loses_nothing(fresh, tmp_path, mishap):
+    study, whole = fresh(), fresh(name="whole")
+    code = study.codes[0]
+    path = table_path(study.data / code, code, "bandit")
+    play(whole, code)
+    play(study, code, at_round(20))
+    happen = {
+        "folder moved": lambda: study.data.rename(tmp_path / "away"),
+        "file deleted": path.unlink,
+        "file overwritten": lambda: path.write_text("notes\n"),
+    }
+
+    def script(prompt):
+        if isinstance(prompt, BanditTurn) and len(prompt.history) == 20:
+            happen[mishap]()
+        if isinstance(prompt, StaffCall):
+            return Response((tmp_path / "away").rename(study.data))
+        return None
+
+    play(study, code, script)
+    assert answers_of(study, code) == answers_of(whole, code)
+    kept = [backup.read_text() for backup in path.parent.glob("*.bak")]
+    assert kept == ["notes\n"] * (mishap == "file overwritten")
+
+
 def test_each_choice_is_on_disk_before_its_reward_is_shown(fresh):
     study = fresh()
     code, on_disk = study.codes[0], []
