@@ -9,10 +9,11 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 from zipfile import BadZipFile, ZipFile
 
 from tasks.errors import ManyarmsError
@@ -31,7 +32,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _INVISIBLE = "\ufeff\u200b\x1a"
-_DIGIT_SPACING = str.maketrans("−–", "--", " \xa0\u202f'’")
+_DIGIT_SPACING = str.maketrans("−–", "--", " '’")
 
 
 def escape_cell(text: str) -> str:
@@ -63,7 +64,7 @@ def is_missing(cells: pd.Series) -> np.ndarray:
 
 
 def _tidy(cell: str) -> str:
-    return unescape_cell(cell.strip(_INVISIBLE).strip())
+    return unescape_cell(normalize("NFC", cell).strip(_INVISIBLE).strip())
 
 
 def _header(rows: Iterable[Sequence[str]], keys: set[str]) -> tuple[tuple[int, int], int]:
@@ -151,7 +152,7 @@ def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def _workbook_cells(path: Path, keys: set[str]) -> tuple[np.ndarray, int, str]:
-    import pandas as pd
+    import numpy as np
     from openpyxl import load_workbook
 
     try:
@@ -169,9 +170,9 @@ def _workbook_cells(path: Path, keys: set[str]) -> tuple[np.ndarray, int, str]:
         ) from None
     if len(tables := [title for title, (fit, _) in headers.items() if fit[0] > 1]) > 1:
         raise ManyarmsError(
-            f"{path} has tables on {len(tables)} sheets ({', '.join(tables)}). Save each as its own file."
+            f"{path} has tables on the sheets {', '.join(tables)}. Save each as its own file."
         )
-    return pd.DataFrame(rows, dtype=object).to_numpy(), headers[best][1], ""
+    return np.array(list(zip_longest(*rows, fillvalue="")), dtype=object).T, headers[best][1], ""
 
 
 def read_table(
@@ -219,7 +220,7 @@ def read_table(
 
 def _written_numbers(cells: list[str], decimal_comma: bool) -> list[float]:
     """The whole column decides whether the mark in 1,234 is a decimal one. Raises if it cannot."""
-    cells = [cell.translate(_DIGIT_SPACING) for cell in cells]
+    cells = [normalize("NFKC", cell).translate(_DIGIT_SPACING) for cell in cells]
     grouped = [_GROUPED.fullmatch(cell) for cell in cells]
     decimal_marks = {
         mark

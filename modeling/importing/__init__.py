@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -22,7 +23,7 @@ from tasks.tables import table_text, write_table
 
 AUDIT_FILE, TRAITS_FILE = "import-audit.csv", "traits.csv"
 CHOICE_FILES = ("bandit.csv", "horizon.csv")
-FileOrTable = Path | str | pd.DataFrame
+FileOrTable: TypeAlias = Path | str | pd.DataFrame
 
 
 def import_files(

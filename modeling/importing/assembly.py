@@ -10,7 +10,7 @@ from modeling.dataset import BANDIT_COLUMNS, EVERYONE, HORIZON_COLUMNS, Dataset
 from modeling.importing import layouts, traits
 from modeling.importing.arms import Arms
 from modeling.importing.bandit import bandit_rows, reward_scale
-from modeling.importing.findings import READ, Findings, some
+from modeling.importing.findings import CHECK, READ, Findings, some
 from modeling.importing.horizon import horizon_rows
 from modeling.importing.layouts import Layout, Sheet
 from modeling.importing.matching import matched_traits
@@ -123,6 +123,10 @@ def _summarise(data: AuditedDataset) -> None:
                 f"in {len(games):,} games. Lengths (games): {lengths}."
             )
             data.findings.add(READ, "kept", message)
+    codes = data.participants.index
+    for code in codes[codes.str.casefold().duplicated(keep=False)]:
+        message = "Another ID differs only in letter case. They count as two people."
+        data.findings.add(CHECK, "similar IDs", message, code)
     if data.groups:
         data.findings.add(READ, "conditions", f"The conditions are {some(data.groups, 20)}.")
 

@@ -38,7 +38,7 @@ def _counted_from_one(rows: pd.DataFrame, findings: Findings) -> pd.Series:
 
 def _file_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     sheet = choices.played_rows(sheet, "round", "arm", findings)
-    rows = choices.people_and_conditions(sheet).assign(
+    rows = choices.people_and_conditions(sheet, findings).assign(
         game=sheet.labels("game"),
         labelled_set=sheet.labels("set"),
         arm=map_cells(sheet.cells("arm"), arm_label),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ MAX_COUNT = 10_000
 """The most rounds in a game, and games of a person."""
 LONGEST_SECONDS = 3600
 _MILLISECONDS_FROM = 50
+_TOTALS = ("total", "totals", "sum", "mean", "average")
 _UNPAID = ("practice", "training", "pilot")
 
 
@@ -39,6 +41,7 @@ def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sh
     nobody = (sheet.cells("participant") == "").to_numpy()
     unplaced = is_missing(sheet.cells(place)) if place in sheet.columns else False
     empty = is_missing(sheet.cells(choice)) & (unplaced | nobody)
+    empty[-1:] |= sheet.table.iloc[-1:, 0].str.lower().isin(_TOTALS).to_numpy()
     if empty.any():
         findings.add_rows(
             SET_ASIDE,
@@ -51,8 +54,20 @@ def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sh
     return sheet.rows(kept)
 
 
-def people_and_conditions(sheet: Sheet) -> pd.DataFrame:
-    labels = sheet.labels("condition")
+def _conditions(sheet: Sheet, findings: Findings) -> np.ndarray:
+    """A label that was typed in several ways, such as Sham and sham, is one condition."""
+    labels, usual, spelling = sheet.labels("condition"), dict[str, str](), {}
+    for label in pd.Series(labels, dtype=object).value_counts().index:
+        key = normalize("NFKC", label).casefold().rstrip(".")
+        spelling[label] = usual.setdefault(key, label)
+        if spelling[label] != label:
+            message = f"The condition '{label}' was read as '{spelling[label]}'."
+            findings.add(READ, "conditions", message, source=sheet.source)
+    return map_cells(labels, spelling.__getitem__)
+
+
+def people_and_conditions(sheet: Sheet, findings: Findings) -> pd.DataFrame:
+    labels = _conditions(sheet, findings)
     if sheet.columns.get("condition") == sheet.named("expt_name") and len(set(labels)) == 1:
         labels = np.full(len(labels), "", dtype=object)  # only the experiment's name
     sheet.refuse(

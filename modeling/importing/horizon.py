@@ -30,7 +30,7 @@ def _sides(sheet: Sheet, column: str) -> np.ndarray:
 
 def _games(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     """For each row of the file: whose it is, its game, and that game's length and means."""
-    rows = choices.people_and_conditions(sheet)
+    rows = choices.people_and_conditions(sheet, findings)
     for name in ("mean_left", "mean_right"):
         rows[name] = sheet.numbers(name)
         sheet.refuse(rows[name].isna(), name, "Give the machine's mean.")

@@ -1,5 +1,6 @@
 """Recognising a table by its header, and reading its columns by what they mean."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,17 +16,25 @@ Columns = Mapping[str, str | Sequence[str]]
 Roles = dict[str, tuple[str, ...]]
 """For each role, the headers that have it, likeliest first."""
 
-_PERSON = ("participant", "usercode", "participant_id", "participant_code", "subjID", "subject")
+_PERSON: tuple[str, ...] = (
+    "participant",
+    "usercode",
+    "participant_id",
+    "participant_code",
+    "subjID",
+    "subject",
+)
 _PERSON += ("subject_id", "subject_number", "subject_nr", "subj", "sub", "user_id", "pid", "id")
 _CHOICES: Roles = {
     "participant": _PERSON,
-    "condition": ("condition", "Business_sim", "stimulation", "stim", "group", "cond", "expt_name"),
+    "condition": ("condition", "Business_sim", "stimulation", "group", "cond", "expt_name"),
     "rt": ("rt", "time_spent", "response_time", "reaction_time", "rt_ms"),
     "reward": ("reward", "results", "outcome", "gain"),
     "phase": ("phase",),
     "simulated": ("simulated",),
 }
 _HORIZON = _CHOICES | {
+    "condition": (*_CHOICES["condition"], "stim", "tms"),
     "trial": ("trial",),
     "horizon": ("horizon",),
     "session": ("session_number", "session"),
@@ -107,7 +116,18 @@ HORIZON_LAYOUTS = (WIDE, LONG, ONLINE, TIDY_HORIZON)
 _LAYOUTS = (MATCHES, *HORIZON_LAYOUTS, BANDIT, DRAWS)
 _KNOWN = {name for layout in _LAYOUTS for names in layout.roles.values() for name in names}
 _KNOWN |= {"bomb_test", "crra", "SSR", "SSE", "maximiz"}
-ROLES = ("participant", "condition", "game", "round", "arm", "reward", "loss", "rt", "set", "phase")
+ROLES: tuple[str, ...] = (
+    "participant",
+    "condition",
+    "game",
+    "round",
+    "arm",
+    "reward",
+    "loss",
+    "rt",
+    "set",
+    "phase",
+)
 ROLES += ("trial", "horizon", "side", "mean_left", "mean_right")
 
 
@@ -200,6 +220,10 @@ def _recognised(table: pd.DataFrame, mapped: Roles) -> Sheet:
     sheet = next(marked, _as_layout(table, TRAITS, mapped))
     if absent := [role for role in sheet.layout.required if role not in sheet.columns]:
         raise missing_column(sheet, absent[0])
+    for name in filter(None, map(sheet.columns.get, ("participant", "condition"))):
+        # Statistics packages write a column of whole numbers with a gap in it as 1.0, 2.0.
+        if all(re.fullmatch(r"\d+[.,]0|", cell) for cell in table[name].unique()):
+            table[name] = pd.Series(map_cells(table[name], lambda s: s[:-2]), table.index, object)
     return sheet
 
 

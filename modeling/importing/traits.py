@@ -114,7 +114,7 @@ def constant_columns(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     spare = [
         name
         for name in sheet.table.columns.drop(list(sheet.columns.values()))
-        if name not in _ABOUT_A_TRIAL
+        if name.lower() not in _ABOUT_A_TRIAL
         and not (sheet.layout is WIDE and re.fullmatch(r"(r|c|rt)\d+", name_key(name)))
     ]
     constant = [
