@@ -20,9 +20,9 @@ _SHORTEST_PILOTED_WARMUP = 200
 _PILOT_DEPTH = 7
 _PILOT_DRAWS_USED = 2000
 _TARGET_ACCEPT = 0.85
-# Hidden-state models need about a million gradients however they are divided into draws, and fewer,
-# longer trajectories (of at least 2^6 steps) take less memory.
-_SWITCHING_DEPTH = 6
+# Hidden-state models need over a million gradients however they are divided into draws. Checking
+# for a U-turn only after 2^5 steps makes the draws fewer, which saves memory.
+_SWITCHING_DEPTH = 5
 
 
 def sample(
