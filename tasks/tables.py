@@ -106,6 +106,13 @@ def _text_cells(path: Path, keys: set[str]) -> tuple[np.ndarray, int, str]:
     width = max(map(len, split(separator)[place:]))
     _refuse_size(path, width, MAX_COLUMNS, "columns")
     _refuse_size(path, width * text.count("\n"), MAX_MEGABYTES * 10**6, "cells")
+    ending = text[text.rfind("\n") + 1 :]
+    uniform = all(len(row) == width for row in split(separator)[place:-1] if row)
+    if uniform and 0 < ending.count(separator) < width - 1 and '"' not in ending:
+        raise ManyarmsError(
+            f"{path}: the last line is cut short. Copy the file again, or complete or remove "
+            "the line."
+        )
     try:
         cells = pd.read_csv(
             io.BytesIO(text.split("\n", place)[-1].encode()),

@@ -165,7 +165,8 @@ def _print_payments(table: pd.DataFrame) -> None:
         show(rows.drop(columns=["status", "currency", *unused]), f"{titles[status]} ({currency})")
     for currency, rows in table.groupby("currency"):
         print(
-            f"Total: {currency} {sum(rows['total'])} for {len(rows)} participants, of which {sum(rows['due'])} is due."
+            f"Total: {currency} {sum(rows['total'])} for {len(rows)} participants, of which "
+            f"{sum(rows['due'])} is due."
         )
     if table.empty:
         print("No one has played yet.")

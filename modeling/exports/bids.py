@@ -65,7 +65,8 @@ def bids_files(data: Dataset) -> Files:
     }
     files = {
         "dataset_description.json": json_text(description),
-        "README": f"{codebook.title(data)}\n\n{codebook.summary(data)}\nThe JSON files describe each column.\n",
+        "README": f"{codebook.title(data)}\n\n{codebook.summary(data)}\nThe JSON files "
+        "describe each column.\n",
         "participants.json": json_text(_sidecar(data, people)),
     }
     people.insert(0, "participant_id", subjects.to_numpy())

@@ -13,6 +13,8 @@ from tasks.tables import MISSING, cell_text, parse_numbers
 Arms = int | Sequence[str | int] | None
 """How many arms there are, or their labels from best to worst."""
 MAX_ARMS = 100
+_STRAY = 0.002
+"""A number that is this small a share of the choices is more likely a slip than an arm."""
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
@@ -27,7 +29,7 @@ def arm_label(cell: str) -> str:
 def _likely_labels(rows: pd.DataFrame, count: int | None, from_one: bool) -> list[str]:
     """A stray value is left out of the labels, so that it is refused instead of becoming an arm."""
     shares = rows.loc[rows["arm"] != "", "arm"].value_counts(normalize=True)
-    numbers = sorted(int(label) for label in shares.index if label.isdecimal())
+    numbers = sorted(int(label) for label in shares.index[shares > _STRAY] if label.isdecimal())
     if shares.empty or shares[shares.index.str.isdecimal()].sum() > 0.5:
         first = 0 if shares.get("0", 0) > 0.02 and not from_one else 1
         last = first + 1
@@ -53,12 +55,14 @@ def number_arms(
     if not 2 <= len(set(labels)) == len(labels) <= MAX_ARMS:
         raise ManyarmsError(
             f"{rows['source'].iloc[0]}: a bandit needs 2 to {MAX_ARMS} different arms, not "
-            f"{len(set(labels))}. Check --arms, and which column holds the choice (--column arm=NAME)."
+            f"{len(set(labels))}. Check --arms, and which column holds the choice (--column "
+            "arm=NAME)."
         )
     numbers = rows["arm"].map({label: float(n) for n, label in enumerate(labels, 1)}).astype(float)
     for _, row in rows[numbers.isna() & (rows["arm"] != "")].head(1).iterrows():
         raise ManyarmsError(
-            f"{row['source']}, line {row['line']}: the choice '{row['arm'][:60]}' is not one of the "
+            f"{row['source']}, line {row['line']}: the choice '{row['arm'][:60]}' is not one of "
+            "the "
             f"arms {', '.join(labels)}. Correct it, or leave it empty if no choice was made. If "
             "the task has other arms, list them with --arms, the best first."
         )

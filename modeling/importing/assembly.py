@@ -119,7 +119,8 @@ def _summarise(data: AuditedDataset) -> None:
                 for length, count in games.value_counts().sort_index().items()
             )
             message = (
-                f"{rows['participant'].nunique():,} participants played {len(rows):,} {task} rounds "
+                f"{rows['participant'].nunique():,} participants played {len(rows):,} {task} "
+                "rounds "
                 f"in {len(games):,} games. Lengths (games): {lengths}."
             )
             data.findings.add(READ, "kept", message)

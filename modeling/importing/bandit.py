@@ -7,6 +7,7 @@ from modeling.importing import choices
 from modeling.importing.arms import Arms, arm_label, number_arms
 from modeling.importing.findings import CHECK, READ, SET_ASIDE, Findings
 from modeling.importing.layouts import Sheet
+from tasks.errors import ManyarmsError
 from tasks.tables import map_cells, name_key
 
 PUBLISHED_ARMS = 3
@@ -102,6 +103,11 @@ def _with_gaps_filled(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     steps = rows["round"] - rows.groupby(_GAME)["round"].shift(fill_value=0)
     if (steps == 1).all():
         return rows
+    if steps.sum() > 10 * len(rows) + choices.MAX_COUNT:
+        raise ManyarmsError(
+            f"{rows['source'].iloc[0]}: most rounds are absent. Check which column numbers them "
+            "(--column round=NAME)."
+        )
     message = "Rounds are absent before these rows, and count as rounds with no choice"
     findings.add_rows(CHECK, "absent rounds", rows[steps > 1], message)
     filled = rows.loc[rows.index.repeat(steps)]

@@ -68,8 +68,6 @@ def _conditions(sheet: Sheet, findings: Findings) -> np.ndarray:
 
 def people_and_conditions(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     labels = _conditions(sheet, findings)
-    if sheet.columns.get("condition") == sheet.named("expt_name") and len(set(labels)) == 1:
-        labels = np.full(len(labels), "", dtype=object)  # only the experiment's name
     sheet.refuse(
         labels == EVERYONE, "condition", "That word stands for everyone. Rename the condition."
     )

@@ -55,7 +55,7 @@ def _confirmed(
             ("id_in_traits", spare, pairs.values()),
         ):
             codes = sheet.cells(role)
-            fix = "No unmatched ID is spelled so. Correct it (Excel turns 007 into 7), or do not confirm the row."
+            fix = "No unmatched ID is spelled so (Excel turns 007 into 7). Correct it."
             sheet.refuse(~codes.isin(waiting), role, fix)
             sheet.refuse(
                 codes.duplicated() | codes.isin(list(used)),

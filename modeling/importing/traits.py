@@ -136,7 +136,9 @@ def with_risk_scores(people: pd.DataFrame, findings: Findings) -> pd.DataFrame:
         if boxes in range(BOXES + 1):
             scores[code] = own = bomb_scores(int(boxes), BOXES)
             if own["bomb_dominated"]:
-                message = f"Collected {boxes:g} boxes, which pays nothing for certain. CRRA is that of {np.clip(boxes, 1, BOXES - 1):g}."
+                message = (
+                    f"{boxes:g} boxes pay nothing for certain. CRRA is taken as {own['crra']:.3g}."
+                )
                 findings.add(CHECK, "bomb task", message, code)
             elif abs(crra - own["crra"]) > 0.01 * max(1, own["crra"]):
                 message = (

@@ -85,7 +85,8 @@ def _load_imported(study: Study) -> AuditedDataset:
     data = assemble(read_sheets(files, {}), study.protocol.arms, study.stimuli)
     if data.simulated != study.simulated:
         raise ManyarmsError(
-            f"{study.folder}: the protocol and the rows disagree about being simulated. Import again."
+            f"{study.folder}: the protocol and the rows disagree about being simulated. Import "
+            "again."
         )
     people = read_traits([read_traits_sheet(study.data / TRAITS_FILE)], Findings())
     if strangers := list(data.participants.index.difference(people.index)):

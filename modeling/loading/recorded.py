@@ -34,7 +34,8 @@ def records(study: Study) -> Iterator[Record]:
             if marks | {record.header.simulated} != {study.simulated}:
                 kind = "real" if study.simulated else "simulated"
                 raise ManyarmsError(
-                    f"{folder} holds {kind} data, unlike its study. {_MIXTURE} Move it out of {study.data}."
+                    f"{folder} holds {kind} data, unlike its study. {_MIXTURE} Move it out of "
+                    f"{study.data}."
                 )
             yield record
 

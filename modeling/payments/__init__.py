@@ -97,7 +97,8 @@ def _transfers(study: Study, unfinished: bool) -> pd.DataFrame:
         notes.warning(f"Note: what {repeats} participant(s) were paid before is not paid again.")
     if due.empty:
         raise ManyarmsError(
-            "No one is due a bank transfer, so no file was written. `manyarms pay` shows who was paid."
+            "No one is due a bank transfer, so no file was written. `manyarms pay` shows who "
+            "was paid."
         )
     holders: dict[str, list[str]] = {}
     for code, account in accounts.items():
@@ -143,7 +144,7 @@ def bank_file(
         study.private.mkdir(mode=0o700, exist_ok=True)
         (study.private / TRANSFERS).mkdir(mode=0o700, exist_ok=True)
         path = study.private / TRANSFERS / f"{batch}.xml"
-        # The ledger comes first: after a crash, a missing file can be put right, a double payment cannot.
+        # The ledger comes first: a missing file can be put right, a double payment cannot.
         ledger.add_entries(study, batch, payments)
         try:
             replace_file(
@@ -152,7 +153,8 @@ def bank_file(
             replace_file(path, xml, mode=0o600)
         except OSError as error:
             raise ManyarmsError(
-                f"{path} could not be written ({error}). Undo it with --cancel {batch}, then try again."
+                f"{path} could not be written ({error}). Undo it with --cancel {batch}, then "
+                "try again."
             ) from None
     return path
 
@@ -170,7 +172,8 @@ def mark_paid(study: Study | Path | str, codes: Iterable[str] | str) -> pd.DataF
         due = table[table["participant"].isin(wanted) & (table["due"] > 0)]
         if settled := sorted(wanted - set(due["participant"])):
             raise ManyarmsError(
-                f"Nothing is due to {some(settled)}: they were paid already, or have not played. Nothing was recorded."
+                f"Nothing is due to {some(settled)}: they were paid already, or have not "
+                "played. Nothing was recorded."
             )
         return ledger.add_entries(
             study, ledger.next_batch(study, "by-hand"), due.assign(amount=due["due"])

@@ -78,7 +78,8 @@ def _exact(points: float) -> int | Decimal:
 def _compare_with_files(table: pd.DataFrame, people: pd.DataFrame) -> None:
     if unknown := (people["bomb_boxes"].notna() & people["rewardRA"].isna()).sum():
         notes.warning(
-            f"Note: the bomb's outcome (rewardRA) is unknown for {unknown} participant(s), so their totals leave it out."
+            f"Note: the bomb's outcome (rewardRA) is unknown for {unknown} participant(s), so "
+            "their totals leave it out."
         )
     ours = {"gameReward": table["show_up"] + table["bandit"], "rewardRA": table["bomb"]}
     for name, amounts in ours.items():

@@ -83,6 +83,7 @@ def test_an_ambiguous_comma_is_refused(saved):
         ("a,b\nZoë,1\n".encode("cp1252"), "t.csv", "not UTF-8"),
         ("a,b\n1,2\n".encode("utf-16-le"), "t.csv", "not UTF-8"),
         ("", "t.csv", "empty"),
+        ("a,b,c\n1,57,3\n2,5", "t.csv", "last line is cut short"),
         ("a,c\n1,2\n", "t.csv", "no column 'b'"),
         ("a,b,B\n1,2,3\n", "t.csv", "two columns are named 'b'"),
         ("a,b\n1,2\n1,2,5\n", "t.csv", "line 3 has more cells"),
@@ -91,7 +92,7 @@ def test_an_ambiguous_comma_is_refused(saved):
         ("a,b\n1,2\n", "t.xlsx", "not a readable workbook"),
         ("a,b" + ",c" * 3000, "t.csv", "limit of 2,000 columns"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_refusal_names_the_file_and_the_cause(saved, content, name, cause):
     with pytest.raises(ManyarmsError, match=f"{name}.*{cause}"):

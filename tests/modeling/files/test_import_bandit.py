@@ -146,6 +146,8 @@ def test_the_command_maps_columns_and_prints_its_audit(write, command, tmp_path)
         ([HEADER, "99999999,a,1,50,1"], "line 2: Rounds .* up to 10,000"),
         (["Rounds,usercode,results", "1,a,50"], "no column 'arm' or 'picks'"),
         (["id,choice,reward", "a,1,5", "a,2,5", "a,99,5"], "line 4: the choice '99'"),
+        (["id,choice,reward", *["a,1,5", "a,2,5"] * 300, "a,3,5"], "line 602: the choice '3'"),
+        ([HEADER, "9000,a,1,50,1", "9000,b,1,50,1"], "most rounds are absent"),
         ([HEADER], "no row holds a usable choice"),
         ([HEADER, "1,a,NA,NA,NA"], "no row holds a usable choice"),
         ([f"{HEADER},simulated", "1,a,1,50,1,0", "1,b,1,50,1,1"], "simulated rows and"),
