@@ -93,10 +93,12 @@ class Desk:
         self.outcomes: dict[str, str] = {}
 
     def status(self) -> Status:
-        sitting = self.sitting
-        paused = self.state == "playing" and sitting and sitting[1].paused_at
-        status = self.blank.model_copy(update={"state": "paused" if paused else self.state})
-        return status.of(sitting[0]) if sitting else status
+        if not self.sitting:
+            return self.blank.model_copy(update={"state": self.state})
+        (session, person), state = self.sitting, self.state
+        if state == "playing" and (person.paused_at or session.saved.finished):
+            state = "paused" if person.paused_at else "finished"
+        return self.blank.model_copy(update={"state": state}).of(session)
 
     def admit(self, code: str, cleanup: ExitStack) -> Recorder:
         if not self.pilot:

@@ -40,7 +40,7 @@ COLUMNS = {
         "events": ("event", "detail"),
     }.items()
 }
-_ENDS_IN_FINGERPRINT = re.compile(rb",f[0-9a-f]{11}\r?$")
+_ENDS_IN_FINGERPRINT = re.compile(rb"[,;]f[0-9a-f]{11}\r?$")
 
 
 class Header(BaseModel):

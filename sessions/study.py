@@ -160,7 +160,12 @@ class Study:
         return Path(path) if path else None
 
     def require_same(self, other: "Study") -> None:
-        if (other.protocol.seed, other.simulated) != (self.protocol.seed, self.simulated):
+        def identity(protocol: Protocol) -> object:
+            """What an amendment leaves alone."""
+            tasks = [step.name for step in protocol.steps if step.kind in ("bandit", "horizon")]
+            return protocol.seed, protocol.simulated, protocol.conditions, tasks
+
+        if identity(other.protocol) != identity(self.protocol):
             raise ManyarmsError(f"{other.folder} is not a copy of {self.folder}. Check the paths.")
 
     @property
