@@ -24,7 +24,7 @@ _HOMES = {
     "fit": "modeling.fitting.fit",
     "stan_program": "modeling.fitting.fit",
     "Fit": "modeling.fitting.result",
-    "Findings": "modeling.findings",
+    "Results": "modeling.results",
     "compare": "modeling.comparison.compare",
     "contrast": "modeling.comparison.contrast",
     "profiles": "modeling.comparison.profiles",

@@ -5,7 +5,7 @@ A job carries all its data and returns its result, so workers need no shared dis
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -57,16 +57,16 @@ def run_jobs(
         return
     with _executor(scheduler, len(jobs)) as executor, progress(label, len(jobs), "fits") as bar:
         keys = {executor.submit(function, *arguments): key for key, arguments in jobs.items()}
-        for future in as_completed(keys):
-            try:
-                result = future.result()
-            except BrokenExecutor:
-                raise ManyarmsError(
-                    "A worker was killed, perhaps for want of memory. Finished fits are kept: run "
-                    "the same command again to resume."
-                ) from None
-            yield keys.pop(future), result
-            bar.update()
+        while keys:
+            finished, _ = wait(keys, timeout=1, return_when=FIRST_COMPLETED)
+            for future in finished:
+                if isinstance(future.exception(), BrokenExecutor):
+                    raise ManyarmsError(
+                        "A worker was killed, perhaps for want of memory. Finished fits are kept: "
+                        "run the same command again to resume."
+                    )
+                yield keys.pop(future), future.result()
+            bar.update(len(finished))
 
 
 def run_or_recall(

@@ -14,7 +14,7 @@ def progress(label: str, total: int, unit: str, quiet: bool = False) -> tqdm:
         unit=f" {unit}",
         disable=quiet,
         mininterval=interval,
-        miniters=1,
+        miniters=0,
         smoothing=0.05,
         bar_format="{desc} {bar:20} {n}/{total}{unit}, {elapsed}{postfix}",
     )

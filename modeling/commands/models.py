@@ -14,7 +14,7 @@ from modeling.commands.output import JsonOption, StudyArgument, show
 from tasks.errors import ManyarmsError
 
 if TYPE_CHECKING:
-    from modeling.findings import Findings
+    from modeling.results import Results
 
 app = typer.Typer()
 
@@ -67,7 +67,7 @@ def numbers_by_name(texts: list[str] | None) -> dict[str, float]:
     return found
 
 
-def present(found: Findings, as_json: bool, *further: str) -> None:
+def present(found: Results, as_json: bool, *further: str) -> None:
     """Print the main table and any of the further ones, then the verdict."""
     show(found.table, as_json=as_json)
     for name in further:

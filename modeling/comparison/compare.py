@@ -8,17 +8,16 @@ import pandas as pd
 from modeling.comparison import validation
 from modeling.dataset import EVERYONE, Dataset, Source
 from modeling.engines.sampling import WARMUP, Sampling
-from modeling.findings import Findings
 from modeling.fitting.fit import announce_left_out
 from modeling.fitting.many import fit_many, provenance, unconverged_warning
 from modeling.fitting.preparing import tasks_of
 from modeling.fitting.problem import Problem, Recipe, pose
 from modeling.fitting.result import Fit
-from modeling.fitting.saved import saved_fits
+from modeling.fitting.saved import opened, saved_fits
 from modeling.jobs import run_or_recall
-from modeling.loading import load
 from modeling.models.catalogue import COMPARED, family_of
 from modeling.progress import note
+from modeling.results import Results
 from tasks.errors import ManyarmsError, unknown
 
 _MEASURES = (
@@ -41,7 +40,7 @@ def compare(
     chains: int | None = None,
     warmup: int = WARMUP,
     draws: int | None = None,
-) -> Findings:
+) -> Results:
     """Fit several models to the same choices and set them side by side.
 
     `models` defaults to the paper's six, or the two Horizon models. Your own Stan programs join
@@ -50,7 +49,7 @@ def compare(
 
     >>> manyarms.compare("my-study", ["ewa", "delta"], validate=["temporal"]).tables["validation"]
     """
-    data, sampling = load(source), Sampling(engine, seed, chains, warmup, draws)
+    data, sampling = opened(source), Sampling(engine, seed, chains, warmup, draws)
     for scheme in validate:
         if scheme not in validation.SCHEMES:
             raise unknown("validation", scheme, validation.SCHEMES)
@@ -96,7 +95,7 @@ def compare(
         if not tables["validation"]["converged"].all():
             verdict += " Some held-out fits did not converge; see that column."
     summary = {"verdict": verdict + unconverged_warning(fits), "seed": seed, "group": group}
-    return Findings(summary | {"fits": provenance(fits)}, tables).save_in(data.folder, "compare")
+    return Results(summary | {"fits": provenance(fits)}, tables).save_in(data.folder, "compare")
 
 
 def _own_programs(data: Dataset, like: Problem, group: str) -> list[tuple[Fit, Problem]]:

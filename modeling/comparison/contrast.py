@@ -8,13 +8,13 @@ import pandas as pd
 
 from modeling.dataset import Source
 from modeling.engines.sampling import WARMUP, Sampling
-from modeling.findings import Findings
 from modeling.fitting.fit import announce_left_out, carrying_over
 from modeling.fitting.many import fit_many, provenance, unconverged_warning
 from modeling.fitting.problem import main_model, pose
+from modeling.fitting.saved import opened
 from modeling.fitting.summaries import intervals
-from modeling.loading import load
 from modeling.models.catalogue import family_of
+from modeling.results import Results
 from tasks.errors import ManyarmsError
 
 _PAIRS = 10_000
@@ -33,14 +33,14 @@ def contrast(
     chains: int | None = None,
     warmup: int = WARMUP,
     draws: int | None = None,
-) -> Findings:
+) -> Results:
     """Fit each condition apart, and summarise every parameter's difference between each pair.
 
     With `carry_over`, a later game takes its priors from the fit of the game before.
 
     >>> manyarms.contrast("my-study3", "ewa").table
     """
-    data, sampling = load(source), Sampling(engine, seed, chains, warmup, draws)
+    data, sampling = opened(source), Sampling(engine, seed, chains, warmup, draws)
     model = model or main_model(data)
     choices = getattr(data, family_of(model).task)
     groups = [group for group in data.groups if (choices["condition"] == group).any()]
@@ -88,5 +88,5 @@ def contrast(
         "carry_over": carry_over,
         "fits": provenance(fits),
     }
-    found = Findings(summary, {"contrasts": pd.concat(tables, ignore_index=True)})
+    found = Results(summary, {"contrasts": pd.concat(tables, ignore_index=True)})
     return found.save_in(data.folder, "contrast")

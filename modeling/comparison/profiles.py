@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from modeling.dataset import Source
-from modeling.findings import Findings
 from modeling.fitting import checks
 from modeling.fitting.fit import fit as fit_model
 from modeling.fitting.many import provenance, unconverged_warning
@@ -15,12 +14,12 @@ from modeling.fitting.posterior import spread_over
 from modeling.fitting.preparing import in_points
 from modeling.fitting.problem import Recipe
 from modeling.fitting.result import Fit
-from modeling.fitting.saved import is_current
+from modeling.fitting.saved import is_current, opened
 from modeling.fitting.summaries import intervals
-from modeling.loading import load
 from modeling.models.catalogue import family_of
 from modeling.models.games import Games
 from modeling.models.stepping import play, resampled_payouts
+from modeling.results import Results
 from tasks.errors import ManyarmsError, unknown
 
 _DRAWS, _PLAYERS = 100, 200
@@ -32,15 +31,15 @@ def profiles(
     *,
     fit: Fit | None = None,
     seed: int = 0,
-) -> Findings:
+) -> Results:
     """Simulate the earnings and strategies of people with these traits, the rest being average.
 
     By default: the average person, and each trait one SD below and above, under the main model.
 
     >>> manyarms.profiles("my-study", [{"maximiz": 3}, {"maximiz": 7, "SSR": 6}]).table
     """
-    data = load(source)
-    fit = fit or fit_model(data, "eei-ewa")
+    data = opened(source)
+    fit = fit or fit_model(source, "eei-ewa")
     if fit.summary["task"] != "bandit" or fit.summary["program"]:
         raise ManyarmsError(f"Profiles need a built-in bandit model, not {fit.model}.")
     if not is_current(data, fit.summary):
@@ -76,7 +75,7 @@ def profiles(
         )
     verdict = f"Simulated play over {shape[1]} rounds by {fit.model}." + unconverged_warning([fit])
     summary = {"verdict": verdict, "converged": fit.converged, "fits": provenance([fit])}
-    found = Findings(summary, {"profiles": pd.concat(tables, ignore_index=True)})
+    found = Results(summary, {"profiles": pd.concat(tables, ignore_index=True)})
     return found.save_in(data.folder, "profiles")
 
 

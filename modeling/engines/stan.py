@@ -55,7 +55,9 @@ def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return _STAN_THREAD.submit(function, *arguments, **options).result()
 
 
-def build(text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = "the program") -> Any:
+def build(
+    text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = "the program"
+) -> Any:
     """Compile a program, which takes about a minute the first time, and bind its data."""
     if not find_spec("stan") or not any(map(shutil.which, ("g++", "clang++"))):
         raise ManyarmsError(

@@ -10,7 +10,6 @@ from modeling.engines.sampling import WARMUP, Sampling
 from modeling.fitting import saved
 from modeling.fitting.problem import Problem, main_model, pose
 from modeling.fitting.result import Fit
-from modeling.loading import load
 from modeling.models.catalogue import family_of
 from modeling.models.priors import Priors
 from modeling.progress import note
@@ -43,7 +42,7 @@ def fit(
     >>> result = manyarms.fit("my-study", "ewa", seed=1)
     >>> result.converged, result.parameters
     """
-    data = load(source)
+    data = saved.opened(source)
     sampling = Sampling("stan" if stan else engine, seed, chains, warmup, draws)
     if stan and (priors or priors_from):
         raise ManyarmsError(f"Priors for {stan} belong in that file. Leave out the prior options.")

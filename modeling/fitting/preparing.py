@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from modeling.dataset import EVERYONE, Dataset
+from modeling.diagnostics.horizon_choices import first_free_choices
 from modeling.models.family import PRIOR_MEAN
 from modeling.models.games import INTERCEPT, Games
 from modeling.models.horizon import FORCED
@@ -114,26 +115,18 @@ def _bandit_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
 
 def _horizon_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
     """A row for each game's first free choice. A person's games in one condition are a session."""
-    trials = data.horizon[data.horizon["trial"] <= len(FORCED) + 1]
-    wide = trials.set_index(["participant", CONDITION, "game", "horizon", "trial"])
-    wide = wide[["side", "reward"]].unstack("trial")
-    wanted = [(name, play) for name in ("side", "reward") for play in FORCED]
-    wide = wide.reindex(columns=[*wanted, ("side", len(FORCED) + 1)]).dropna()
-    sides, rewards, choice = np.split(wide.to_numpy(), [len(FORCED), len(wanted)], axis=1)
-    on_right = sides.sum(axis=1)
-    on_left = len(FORCED) - on_right
-    games = wide.index.to_frame(index=False).rename(columns={"game": "round"})
-    horizons, games["horizon"] = np.unique(games["horizon"], return_inverse=True)
-    with np.errstate(invalid="ignore"):
-        right, left = (rewards * sides).sum(1) / on_right, (rewards * (1 - sides)).sum(1) / on_left
-    games = games.assign(
-        label=pd.factorize(games[CONDITION], sort=True)[0] + 1,
-        choice=choice[:, 0],
-        information=np.sign(on_left - on_right),
-        difference=right - left,
-        **{f"{name}{play}": wide[name, play].to_numpy() for name, play in wanted},
-    )
-    return games.dropna(subset="difference"), tuple(map(int, horizons))
+    first = first_free_choices(data)
+    horizons, horizon = np.unique(first["horizon"], return_inverse=True)
+    forced = [(name, play) for name in ("side", "reward") for play in FORCED]
+    return first[["participant", CONDITION]].assign(
+        round=first["game"],
+        label=pd.factorize(first[CONDITION], sort=True)[0] + 1,
+        choice=first["side"],
+        horizon=horizon,
+        information=first["delta_info"],
+        difference=first["delta_reward"],
+        **{f"{name}{play}": first[f"forced_{name}_{play}"] for name, play in forced},
+    ), tuple(map(int, horizons))
 
 
 def _trait_columns(data: Dataset, traits: Sequence[str] | None) -> pd.DataFrame:

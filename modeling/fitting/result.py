@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from modeling.findings import Findings, records
 from modeling.models.population import Population
+from modeling.results import Results, records
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,7 +20,7 @@ DRAWS = "posterior.nc"
 
 
 @dataclass(eq=False, repr=False)
-class Fit(Findings):
+class Fit(Results):
     """A fitted model. Check `converged` before relying on it.
 
     `summary` has the verdict, WAIC, hit rates and settings; `tables` has `parameters`,

@@ -1,13 +1,20 @@
 """Where a study keeps its fits, and whether they still describe its data."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from modeling.dataset import EVERYONE, Dataset
-from modeling.findings import RECORD, Findings
+from modeling.dataset import EVERYONE, Dataset, Source
 from modeling.fitting.problem import Problem, Recipe
 from modeling.fitting.result import DRAWS, Fit
+from modeling.loading import load
+from modeling.results import RECORD, Results
 from tasks.errors import ManyarmsError
+
+
+def opened(source: Source) -> Dataset:
+    """Only a study given by its folder keeps results. A Dataset may be a subset, or edited."""
+    return replace(source, folder=None) if isinstance(source, Dataset) else load(source)
 
 
 def folder_of(data: Dataset, problem: Problem) -> Path | None:
@@ -49,11 +56,11 @@ def is_current(data: Dataset, summary: dict) -> bool:
         return False
 
 
-def saved_findings(data: Dataset, name: str) -> Findings | None:
+def saved_results(data: Dataset, name: str) -> Results | None:
     """What `compare`, `contrast`, `profiles`, `recover` or `power` last saved, if anything."""
     if data.folder is None or not (data.folder / "results" / name / RECORD).exists():
         return None
-    found = Findings.open(data.folder / "results" / name)
+    found = Results.open(data.folder / "results" / name)
     found.summary["current"] = all(is_current(data, fit) for fit in found.summary.get("fits", []))
     return found
 

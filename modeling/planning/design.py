@@ -9,7 +9,7 @@ import pandas as pd
 
 from modeling.dataset import Dataset, Source
 from modeling.fitting.preparing import on_model_scale, prepare, tasks_of
-from modeling.loading import load
+from modeling.fitting.saved import opened
 from modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
 from modeling.models.family import Family, Named
 from modeling.models.games import Games
@@ -55,7 +55,7 @@ class Design:
     def of(cls, source: Source) -> "Design":
         if isinstance(source, Path | str) and not (study := Study.open(source)).protocol.imported:
             return cls.of_study(study)
-        return cls(None, load(source))
+        return cls(None, opened(source))
 
     @classmethod
     def of_study(cls, study: Study) -> "Design":

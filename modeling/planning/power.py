@@ -10,7 +10,6 @@ import pandas as pd
 
 from modeling.dataset import Source
 from modeling.engines.sampling import WARMUP, Sampling, mixing
-from modeling.findings import Findings
 from modeling.fitting.posterior import sample
 from modeling.fitting.problem import Problem
 from modeling.jobs import run_or_recall
@@ -23,6 +22,7 @@ from modeling.planning.design import Blank, Design
 from modeling.planning.recover import check_studies
 from modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values
 from modeling.progress import progress
+from modeling.results import Results
 from tasks.errors import ManyarmsError, unknown
 
 TESTS = {"model-free": 400, "model": 40}
@@ -47,7 +47,7 @@ def power(
     seed: int = 0,
     warmup: int = WARMUP,
     draws: int | None = None,
-) -> Findings:
+) -> Results:
     """Estimate the chance of detecting an effect, and the cost, for each size of study.
 
     `effect` gives true values by parameter name, and the first is the one tested: a trait's slope
@@ -125,7 +125,7 @@ def power(
         "currency": protocol.payment.currency if protocol else None,
         "seed": seed,
     }
-    return Findings(summary, {"power": table.round({"cost": 2})}).save_in(
+    return Results(summary, {"power": table.round({"cost": 2})}).save_in(
         design.data.folder, "power"
     )
 

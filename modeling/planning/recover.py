@@ -11,7 +11,6 @@ from scipy.special import chdtrc
 from modeling.comparison import validation
 from modeling.dataset import Source
 from modeling.engines.sampling import WARMUP, Mixing, Sampling
-from modeling.findings import Findings
 from modeling.fitting.posterior import sample, spread_over
 from modeling.fitting.problem import Problem
 from modeling.fitting.solving import stepped_draws
@@ -23,6 +22,7 @@ from modeling.models.eei_ewa import EeiEwa
 from modeling.models.population import Population
 from modeling.planning.design import Design
 from modeling.planning.truth import PRIOR, Truth, Values
+from modeling.results import Results
 from tasks.errors import ManyarmsError
 
 STUDIES = 40
@@ -50,7 +50,7 @@ def recover(
     chains: int | None = None,
     warmup: int = WARMUP,
     draws: int | None = None,
-) -> Findings:
+) -> Results:
     """Report bias and interval coverage under the study's own design. It needs no collected data.
 
     `values` is as for `simulate`. `length` is a bandit game's rounds or the number of Horizon
@@ -97,7 +97,7 @@ def recover(
         "from_prior": isinstance(values, str) and values == PRIOR,
         "seed": seed,
     }
-    return Findings(summary, tables).save_in(design.data.folder, "recover")
+    return Results(summary, tables).save_in(design.data.folder, "recover")
 
 
 def refit(

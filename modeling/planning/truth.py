@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from modeling.findings import RECORD
 from modeling.fitting.result import Fit
 from modeling.models.eei_ewa import EeiEwa
 from modeling.models.family import Family
@@ -15,6 +14,7 @@ from modeling.models.hierarchy import Hierarchy
 from modeling.models.horizon import POINTS, TYPICAL_NOISE, Horizon
 from modeling.models.population import Population, gamma_names, tau_names
 from modeling.models.priors import Priors
+from modeling.results import RECORD
 from tasks.errors import ManyarmsError, unknown
 from tasks.tables import read_table, to_numbers
 

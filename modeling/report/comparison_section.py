@@ -6,12 +6,12 @@ import pandas as pd
 
 from modeling.comparison.validation import FITTED_SHARE, FOLDS
 from modeling.dataset import EVERYONE, Dataset
-from modeling.findings import Findings
-from modeling.fitting.saved import saved_findings
+from modeling.fitting.saved import saved_results
 from modeling.report import model_figures as draw
 from modeling.report.content import Block, Plot, Section, Table, Text
 from modeling.report.fit_section import unsound
 from modeling.report.wording import count, listed, number
+from modeling.results import Results
 
 _SCHEMES = {"temporal": "later rounds", "participants": "new participants"}
 _SPLITS = {
@@ -35,7 +35,7 @@ def _ranking(scheme: str, scores: pd.DataFrame) -> str:
     )
 
 
-def _validation(found: Findings, section: Section) -> list[Block]:
+def _validation(found: Results, section: Section) -> list[Block]:
     blocks: list[Block] = []
     deciles = found.tables["validation_switching"]
     for (task, scheme), scores in found.tables["validation"].groupby(
@@ -65,7 +65,7 @@ def _validation(found: Findings, section: Section) -> list[Block]:
     return blocks
 
 
-def _compare(found: Findings, section: Section) -> list[Block]:
+def _compare(found: Results, section: Section) -> list[Block]:
     table, group = found.table, found.summary["group"]
     caption = (
         f"In-sample fit{'' if group == EVERYONE else f' in condition {group}'}. WAIC takes a "
@@ -87,7 +87,7 @@ def _compare(found: Findings, section: Section) -> list[Block]:
     return blocks
 
 
-def _contrast(found: Findings, section: Section) -> list[Block]:
+def _contrast(found: Results, section: Section) -> list[Block]:
     table, model = found.table, found.summary["model"]
     main = table[~table["kind"].isin(["trait", "tau"])]
     clear = main[(main["low"] > 0) | (main["high"] < 0)]
@@ -107,7 +107,7 @@ def _contrast(found: Findings, section: Section) -> list[Block]:
     ]
 
 
-def _profiles(found: Findings, section: Section) -> list[Block]:
+def _profiles(found: Results, section: Section) -> list[Block]:
     means = found.table.pivot_table("mean", "profile", "measure", sort=False).reset_index()
     caption = "Simulated earnings and strategies of people with chosen traits, the rest average."
     return [
@@ -116,7 +116,7 @@ def _profiles(found: Findings, section: Section) -> list[Block]:
     ]
 
 
-_PARTS: dict[str, tuple[str, Callable[[Findings, Section], list[Block]]]] = {
+_PARTS: dict[str, tuple[str, Callable[[Results, Section], list[Block]]]] = {
     "compare": ("Comparison of models", _compare),
     "contrast": ("Conditions", _contrast),
     "profiles": ("Trait profiles", _profiles),
@@ -126,7 +126,7 @@ _PARTS: dict[str, tuple[str, Callable[[Findings, Section], list[Block]]]] = {
 def comparisons(data: Dataset) -> Section:
     section = Section("Comparisons")
     for command, (title, build) in _PARTS.items():
-        if (found := saved_findings(data, command)) is None:
+        if (found := saved_results(data, command)) is None:
             continue
         section.blocks.append(Text(title, "heading"))
         if not found.summary["current"]:

@@ -5,18 +5,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from modeling.dataset import Dataset
-from modeling.findings import Findings
-from modeling.fitting.saved import saved_findings
+from modeling.fitting.saved import saved_results
 from modeling.models.catalogue import family_of
 from modeling.report import style
 from modeling.report.content import Block, Plot, Section, Table, Text
 from modeling.report.style import INK, colour, counted, marked, panels, percent
 from modeling.report.wording import count
+from modeling.results import Results
 
 _USUAL_POWER = 0.8
 
 
-def _unit(found: Findings) -> str:
+def _unit(found: Results) -> str:
     return "rounds" if family_of(found.summary["model"]).task == "bandit" else "games"
 
 
@@ -49,7 +49,7 @@ def _power_figure(table: pd.DataFrame, unit: str) -> Figure:
     return figure
 
 
-def _recovery(found: Findings) -> list[Block]:
+def _recovery(found: Results) -> list[Block]:
     summary, tables = found.summary, found.tables
     truth = "drawn from the prior" if summary["from_prior"] else "fixed"
     design = (
@@ -78,7 +78,7 @@ def _recovery(found: Findings) -> list[Block]:
     return blocks
 
 
-def _power(found: Findings) -> list[Block]:
+def _power(found: Results) -> list[Block]:
     summary, table = found.summary, found.table
     cost = f"cost ({summary['currency']})" if summary["currency"] else "cost"
     shown = table.rename(
@@ -99,6 +99,6 @@ def _power(found: Findings) -> list[Block]:
 def planning(data: Dataset) -> Section:
     section = Section("Recovery and power")
     for command, build in (("recover", _recovery), ("power", _power)):
-        if found := saved_findings(data, command):
+        if found := saved_results(data, command):
             section.blocks += build(found)
     return section

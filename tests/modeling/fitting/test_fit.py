@@ -66,6 +66,14 @@ def test_changed_data_or_settings_are_fitted_again(small_bandit):
     assert manyarms.fit(small_bandit, "delta", **QUICK).summary["participants"] == 11
 
 
+def test_fitting_a_subset_leaves_the_studys_own_fit_alone(small_bandit):
+    manyarms.fit(small_bandit, "delta", **QUICK)
+    data = manyarms.load(small_bandit)
+    subset = manyarms.fit(data.only(data.participants.index[:5]), "delta", **QUICK)
+    assert subset.summary["participants"] == 5
+    assert saved_fits(data)["delta"].summary["participants"] == 12
+
+
 def test_the_tables_inside_a_fit_are_probabilities(small_bandit):
     tables = manyarms.fit(small_bandit, **QUICK).tables
     np.testing.assert_allclose(tables["transitions"].groupby(["after", "from"])["mean"].sum(), 1)

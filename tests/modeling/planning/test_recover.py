@@ -21,7 +21,7 @@ def test_the_command_needs_no_data_and_reports_every_parameter(tmp_path, command
     rows = json.loads(printed)
     assert code == 0 and {"rho", "tau:phi_logit"} < {row["name"] for row in rows}
     assert np.mean([row["coverage"] for row in rows]) > 0.75
-    states = manyarms.Findings.open(study / "results/recover").tables["states"]
+    states = manyarms.Results.open(study / "results/recover").tables["states"]
     assert states["rounds"].sum() == 3 * 6 * 20
 
 

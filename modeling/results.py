@@ -24,7 +24,7 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 @dataclass(eq=False, repr=False)
-class Findings:
+class Results:
     """`table` is the main result, `tables` has all of them by name, and `summary` the settings."""
 
     summary: dict[str, Any]
