@@ -18,7 +18,7 @@ from sessions.study import Study
 from tasks.errors import ManyarmsError
 from tasks.tables import read_table
 
-OWN_COLUMNS = ("participants.csv", "participants.xlsx")
+OWN_COLUMNS = "participants.csv"
 _URGENT = ("design changed", "conflict", "stray file", "own columns", "best arm")
 notes = logging.getLogger("manyarms")
 
@@ -73,10 +73,8 @@ def _load_study(study: Study) -> AuditedDataset:
         protocol=protocol,
         folder=study.folder,
     )
-    for name in OWN_COLUMNS:
-        if (study.folder / name).is_file():
-            data = _with_own_columns(data, study.folder / name)
-    return data
+    own = study.folder / OWN_COLUMNS
+    return _with_own_columns(data, own) if own.is_file() else data
 
 
 def _load_imported(study: Study) -> AuditedDataset:

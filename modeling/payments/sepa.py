@@ -11,6 +11,8 @@ from tasks.errors import ManyarmsError, unknown
 
 SCHEMAS = ("pain.001.001.09", "pain.001.001.03")
 _MAX_REFERENCE = 140
+# How SEPA marks an absent BIC. sepaxml leaves the element empty, which banks may refuse.
+_NO_BIC = b"<FinInstnId><Othr><Id>NOTPROVIDED</Id></Othr></FinInstnId>"
 
 
 def _bank_text(text: str, length: int) -> str:
@@ -46,7 +48,7 @@ def transfer_xml(
 ) -> bytes:
     """Checked against the official schema before it is returned."""
     from sepaxml import SepaTransfer
-    from sepaxml.validation import ValidationError
+    from sepaxml.validation import ValidationError, try_valid_xml
 
     if schema not in SCHEMAS:
         raise unknown("schema", schema, SCHEMAS)
@@ -66,9 +68,11 @@ def transfer_xml(
                 "endtoend_id": _bank_text(f"{batch}-{code}", 35),
             }
         )
+    xml = transfer.export(validate=False).replace(b"<FinInstnId />", _NO_BIC)
     try:
-        return transfer.export(validate=True)
+        try_valid_xml(xml, schema)
     except ValidationError:
         raise ManyarmsError(
             f"The file would not be valid {schema}, so nothing was paid. Check the payer's details."
         ) from None
+    return xml

@@ -136,6 +136,6 @@ def test_what_is_written_is_read_back(tmp_path_factory, rows):
     assert list(zip(table["text"], to_numbers(table["number"]), strict=True)) == rows
 
 
-def test_escaping_needs_no_pandas():
+def test_escaping_needs_no_pandas(pytestconfig):
     code = "import sys, tasks.tables; sys.exit('pandas' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", code], cwd=pytestconfig.rootpath).returncode == 0

@@ -65,6 +65,7 @@ def test_the_bank_file_is_valid_and_private(lab, schema):
     path = bank_file(lab, **PAYER, schema=schema)
     xmlschema.validate(path, str(files("sepaxml") / "schemas" / f"{schema}.xsd"))
     assert transfers(path) == earned(lab, 0)
+    assert ElementTree.parse(path).findtext(".//{*}DbtrAgt//{*}Id") == "NOTPROVIDED"
     assert "'=Zoë" in path.with_suffix(".csv").read_text(encoding="utf-8")
     manyarms.pay(lab.folder)
     assert all(lab.private in file.parents for file in files_holding(lab.folder, IBAN))
@@ -93,7 +94,7 @@ def test_cash_stays_out_of_the_bank_file_and_a_batch_can_be_cancelled(lab):
     mark_paid(lab, lab.codes[0].lower())
     with pytest.raises(ManyarmsError, match="paid already"):
         mark_paid(lab, lab.codes[0])
-    path = bank_file(lab, **PAYER, unfinished=True)
+    path = bank_file(lab, **PAYER, payer_bic="COBADEFFXXX", unfinished=True)
     assert transfers(path) == earned(lab, 1)
     cancel_payment(lab, "transfer-1")
     assert not path.exists()
