@@ -26,7 +26,7 @@ COLOURS = (
     *("#5B6770", "#7A6A00", "#3D44A8", "#7A4630"),
 )
 BANNER_TOP, BANNER_HEIGHT = 184, 196
-HISTORY_LENGTH = 200
+HISTORY_LENGTH, HISTORY_GAP = 200, 5
 
 
 def banner_span(button: int, buttons: int) -> tuple[float, float]:
@@ -104,9 +104,13 @@ class BanditScreen(Screen[BanditTurn]):
         turn, names = self.prompt, self.look.say("bandit.names").split()
         shapes = card(60, 442, 1160, 258)
         shapes.append(Label(self.look.say("bandit.history"), 80, 466, 16, MUTED, align="left"))
-        places, recent = min(turn.rounds, HISTORY_LENGTH), turn.history[-HISTORY_LENGTH:]
+        # A longer game starts again at the top, behind a gap. Scrolling would repaint every chip,
+        # and so delay the feedback.
+        places, played = min(turn.rounds, HISTORY_LENGTH), len(turn.history)
+        oldest = max(played - places + HISTORY_GAP, 0) if turn.rounds > places else 0
+        shown = {day % places: turn.history[day] for day in range(oldest, played)}
         for place in range(places):
-            play = recent[place] if place < len(recent) else None
+            play = shown.get(place)
             shapes += _chip(place, places, play, names[play[0] or 0] if play else "")
         return shapes
 

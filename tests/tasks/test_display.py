@@ -43,6 +43,17 @@ def test_repainting_only_the_changes_gives_the_same_pixels(look, size):
     assert np.array_equal(image, painted(Painter(size, look.typeface), shapes))
 
 
+@pytest.mark.parametrize("played", [1, 199, 200, 201, 777])
+def test_feedback_repaints_little_however_long_the_game(look, played):
+    history = tuple((day % 3, 1000 + day) for day in range(played))
+    painter = Painter((1280, 720), look.typeface)
+    for shown in (history[:-1], history):
+        shapes = SCREENS[BanditTurn](BanditTurn(1, False, 1000, (0, 1, 2), shown), look).shapes()
+        patches = painter.patches(shapes)
+    assert sum(patch.width * patch.height for _, patch in patches) < 1280 * 720 / 10
+    assert any(getattr(shape, "text", "").endswith(f" {999 + played}") for shape in shapes)
+
+
 def test_long_text_runs_on_to_more_pages_with_every_word_as_typed(look):
     words = [f"3*4*{number}" for number in range(600)] + ["x" * 300]
     screen, seen = SCREENS[Pages](Pages("# Title\n" + " ".join(words)), look), []
