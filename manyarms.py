@@ -2,37 +2,81 @@
 
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tasks.errors import ManyarmsError as ManyarmsError
 
+if TYPE_CHECKING:  # for editors and type checkers
+    from modeling.comparison.compare import compare as compare
+    from modeling.comparison.contrast import contrast as contrast
+    from modeling.comparison.profiles import profiles as profiles
+    from modeling.dataset import Dataset as Dataset
+    from modeling.demo import demo as demo
+    from modeling.diagnostics import describe as describe
+    from modeling.diagnostics import tables as tables
+    from modeling.exports import export as export
+    from modeling.fitting.fit import fit as fit
+    from modeling.fitting.fit import stan_program as stan_program
+    from modeling.fitting.result import Fit as Fit
+    from modeling.importing import import_files as import_files
+    from modeling.loading import audit as audit
+    from modeling.loading import load as load
+    from modeling.payments import bank_file as bank_file
+    from modeling.payments import cancel_payment as cancel_payment
+    from modeling.payments import mark_paid as mark_paid
+    from modeling.payments import pay as pay
+    from modeling.planning.power import power as power
+    from modeling.planning.recover import recover as recover
+    from modeling.planning.simulate import simulate as simulate
+    from modeling.report import figures as figures
+    from modeling.report import report as report
+    from modeling.results import Results as Results
+    from sessions.bank import purge as purge
+    from sessions.copying import settle as settle
+    from sessions.creation import draw as draw
+    from sessions.creation import new as new
+    from sessions.cubicles import allot as allot
+    from sessions.cubicles import cubicle as cubicle
+    from sessions.cubicles import merge as merge
+    from sessions.cubicles import move as move
+    from sessions.cubicles import set_bank_folder as set_bank_folder
+    from sessions.cubicles import set_pin as set_pin
+    from sessions.erasing import erase as erase
+    from sessions.fingerprint import amend as amend
+    from sessions.launch import run as run
+    from sessions.monitor import monitor as monitor
+    from sessions.preflight import check as check
+
 # Names load on first use, so a lab session never imports the modelling libraries, nor the reverse.
-_HOMES = {
-    "new": "sessions.creation",
-    "check": "sessions.preflight",
-    "run": "sessions.launch",
-    "monitor": "sessions.monitor",
-    "Dataset": "modeling.dataset",
-    "load": "modeling.loading",
-    "import_files": "modeling.importing",
-    "pay": "modeling.payments",
-    "export": "modeling.exports",
-    "describe": "modeling.diagnostics",
-    "tables": "modeling.diagnostics",
-    "figures": "modeling.report",
-    "report": "modeling.report",
-    "fit": "modeling.fitting.fit",
-    "stan_program": "modeling.fitting.fit",
-    "Fit": "modeling.fitting.result",
-    "Results": "modeling.results",
-    "compare": "modeling.comparison.compare",
-    "contrast": "modeling.comparison.contrast",
-    "profiles": "modeling.comparison.profiles",
-    "simulate": "modeling.planning.simulate",
-    "recover": "modeling.planning.recover",
-    "power": "modeling.planning.power",
-    "demo": "modeling.demo",
+_NAMES = {
+    "sessions.creation": "new draw",
+    "sessions.preflight": "check",
+    "sessions.launch": "run",
+    "sessions.monitor": "monitor",
+    "sessions.fingerprint": "amend",
+    "sessions.cubicles": "allot cubicle merge move set_bank_folder set_pin",
+    "sessions.copying": "settle",
+    "sessions.erasing": "erase",
+    "sessions.bank": "purge",
+    "modeling.dataset": "Dataset",
+    "modeling.loading": "audit load",
+    "modeling.importing": "import_files",
+    "modeling.payments": "bank_file cancel_payment mark_paid pay",
+    "modeling.exports": "export",
+    "modeling.diagnostics": "describe tables",
+    "modeling.report": "figures report",
+    "modeling.results": "Results",
+    "modeling.fitting.result": "Fit",
+    "modeling.fitting.fit": "fit stan_program",
+    "modeling.comparison.compare": "compare",
+    "modeling.comparison.contrast": "contrast",
+    "modeling.comparison.profiles": "profiles",
+    "modeling.planning.simulate": "simulate",
+    "modeling.planning.recover": "recover",
+    "modeling.planning.power": "power",
+    "modeling.demo": "demo",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = ["ManyarmsError", "main", *_HOMES]
 
 
@@ -40,6 +84,10 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'manyarms' has no attribute '{name}'")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def main() -> None:
@@ -55,7 +103,11 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in (commands, files, describing, models, planning):
+    panels = {files: "Data", describing: "Data", models: "Models", planning: "Simulation"}
+    for module, panel in panels.items():
+        for command in module.app.registered_commands:
+            command.rich_help_panel = panel
+    for module in (commands, *panels):
         app.add_typer(module.app)
     try:
         app(prog_name="manyarms")

@@ -95,7 +95,7 @@ def measure_session(folder: Path, rounds: int) -> dict[str, dict[str, float]]:
     staff = draw(folder)
     cubicles.set_pin(staff, "benchmark")
     cubicles.allot(staff, ["c1"])
-    study = cubicles.set_up(staff, "c1", folder.with_name("cubicle"))
+    study = cubicles.cubicle(staff, "c1", folder.with_name("cubicle"))
     orders, theirs = multiprocessing.Pipe()
     hands = multiprocessing.get_context("spawn").Process(target=inject, args=(theirs,), daemon=True)
     hands.start()

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from sessions.disk import PARTIAL, replace_file, visible
-from sessions.study import Study
+from sessions.study import Study, StudyFolder
 from tasks.errors import ManyarmsError
 from tasks.play import Entry, Question, Stage
 
@@ -106,8 +106,9 @@ def hand_in(source: Study, inbox: Path) -> int:
     return len(waiting)
 
 
-def purge_details(study: Study, code: str | None = None) -> int:
+def purge(study: StudyFolder, code: str | None = None) -> int:
     """Delete everyone's bank details, or one person's, and the transfer files that repeat them."""
+    study = Study.open(study)
     details = [path for path in _detail_files(study) if code in (None, path.stem)]
     for path in visible(study.private / TRANSFERS):
         if code is None or code.encode() in path.read_bytes():

@@ -87,9 +87,9 @@ def amend(
     study: Folder, reason: Annotated[str, typer.Option(help="What changed, and why.")]
 ) -> None:
     """Approve a change to the design after collection has begun."""
-    from sessions import cubicles, fingerprint
+    from sessions import fingerprint
 
-    new_print = fingerprint.amend(cubicles.staff_study(study), reason)
+    new_print = fingerprint.amend(study, reason)
     print(f"New rows will carry fingerprint {new_print}. Run `manyarms cubicle` again on each PC.")
 
 
@@ -98,8 +98,7 @@ def pin(study: Folder) -> None:
     """Set the PIN that staff type to pause or end a session."""
     from sessions import cubicles
 
-    staff = cubicles.staff_study(study)
-    cubicles.set_pin(staff, typer.prompt("New PIN", hide_input=True, confirmation_prompt=True))
+    cubicles.set_pin(study, typer.prompt("New PIN", hide_input=True, confirmation_prompt=True))
     print("The PIN is set. In a session, press Ctrl+Shift+S and type it.")
 
 
@@ -110,7 +109,7 @@ def bank_folder(
     """Name the staff-only folder that cubicles hand bank details in to."""
     from sessions import cubicles
 
-    cubicles.set_bank_folder(cubicles.staff_study(study), folder)
+    cubicles.set_bank_folder(study, folder)
     print(f"Cubicles will move bank details to {folder}.")
 
 
@@ -121,7 +120,7 @@ def allot(
     """Share the codes out between cubicles."""
     from sessions import cubicles
 
-    table = cubicles.allot(cubicles.staff_study(study), names)
+    table = cubicles.allot(study, names)
     for name in dict.fromkeys([*names, *table["cubicle"]]):
         print(f"{name}: {' '.join(table['participant'][table['cubicle'] == name])}")
 
@@ -139,7 +138,7 @@ def cubicle(
     """Make or update a cubicle's own copy of the shared study."""
     from sessions import cubicles
 
-    cubicles.set_up(cubicles.staff_study(study), name, to, offline=offline, bank_folder=bank_folder)
+    cubicles.cubicle(study, name, to, offline=offline, bank_folder=bank_folder)
     print(f'{name} is ready. On its PC: manyarms check "{to}", then manyarms run "{to}"')
 
 
@@ -220,7 +219,7 @@ def move(
     """Move a participant to another cubicle, such as from a dead PC."""
     from sessions import cubicles
 
-    answers = cubicles.move(cubicles.staff_study(study), code, to, new_cubicle=new_cubicle)
+    answers = cubicles.move(study, code, to, new_cubicle=new_cubicle)
     print(f"{code} can carry on in {to}, after the {answers} answers that have been copied here.")
 
 
@@ -248,10 +247,9 @@ def settle(
     ] = None,
 ) -> None:
     """Rule on a code that has two different copies. Both are kept."""
-    from sessions import copying, cubicles
+    from sessions import copying
 
-    staff = cubicles.staff_study(study)
-    copying.settle(staff, staff.code(code), use)
+    copying.settle(study, code, use)
     print(f"{code} is paid and analysed from data/{code}.")
 
 
@@ -287,4 +285,4 @@ def purge(study: Folder, yes: Yes = False) -> None:
     if not yes:
         count = len(bank.bank_details(opened))
         typer.confirm(f"Has the bank made the payments? Delete {count} accounts?", abort=True)
-    print(f"Deleted {bank.purge_details(opened)} accounts, and the transfer files.")
+    print(f"Deleted {bank.purge(opened)} accounts, and the transfer files.")

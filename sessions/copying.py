@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sessions.disk import replace_file, visible
 from sessions.records import COLUMNS, HEADER, table_path, whole_lines
-from sessions.study import Study
+from sessions.study import Study, StudyFolder, staff_study
 from tasks.errors import unknown
 
 CONFLICTS, SETTLED = "conflicts", "settled"
@@ -80,8 +80,10 @@ def conflicts(study: Study) -> list[str]:
     ]
 
 
-def settle(study: Study, code: str, use: str | None = None) -> None:
+def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
     """Keep the version under data/, or swap it for the copy named `use`. Nothing is deleted."""
+    study = staff_study(study)
+    code = study.code(code)
     if code not in conflicts(study):
         raise unknown("code in conflict", code, conflicts(study))
     copies = {copy.name: copy for copy in visible(study.folder / CONFLICTS / code)}

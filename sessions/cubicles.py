@@ -16,7 +16,16 @@ from sessions.fingerprint import fingerprint, require_unchanged
 from sessions.lab import Cubicle, write_settings
 from sessions.protocol import BankStep
 from sessions.records import has_finished, read_record, session_folders
-from sessions.study import ALLOTMENT, CUBICLE, LAB, PROTOCOL, ROSTER, Study
+from sessions.study import (
+    ALLOTMENT,
+    CUBICLE,
+    LAB,
+    PROTOCOL,
+    ROSTER,
+    Study,
+    StudyFolder,
+    staff_study,
+)
 from tasks.errors import ManyarmsError, unknown
 from tasks.settings import validated
 
@@ -24,19 +33,15 @@ CLAIM = ".manyarms-bank-folder"
 DESIGN_FOLDERS = ("text", "scales", "stimuli")
 
 
-def staff_study(folder: Study | Path | str) -> Study:
-    study = Study.open(folder)
-    if study.cubicle:
-        raise ManyarmsError(f"{study.folder} is a cubicle's copy. Give the staff's study instead.")
-    return study
-
-
-def set_pin(study: Study, pin: str) -> None:
+def set_pin(study: StudyFolder, pin: str) -> None:
+    """Set the PIN that staff type to pause or end a session. Only its hash is kept."""
+    study = staff_study(study)
     write_settings(study.lab.with_pin(pin), study.folder / LAB)
 
 
-def set_bank_folder(study: Study, folder: Path) -> None:
-    folder = folder.absolute()
+def set_bank_folder(study: StudyFolder, folder: Path | str) -> None:
+    """Name the staff-only folder that cubicles hand bank details in to."""
+    study, folder = staff_study(study), Path(folder).absolute()
     if not folder.is_dir() or folder.resolve().is_relative_to(study.folder.resolve()):
         raise ManyarmsError(
             f"{folder} cannot be the bank folder. Give an existing folder outside the study, which "
@@ -61,8 +66,9 @@ def _save(study: Study, allotment: dict[str, str]) -> pd.DataFrame:
     return table
 
 
-def allot(study: Study, names: Sequence[str]) -> pd.DataFrame:
+def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
     """Deal out the codes that have no cubicle yet. An offline PC may be using any of the rest."""
+    study = staff_study(study)
     for name in names:
         validated(Cubicle, {"name": name, "fingerprint": ""}, "The cubicle")
     allotment = study.allotment
@@ -78,8 +84,9 @@ def allot(study: Study, names: Sequence[str]) -> pd.DataFrame:
     return _save(study, allotment | dict(zip(free, cycle(names), strict=False)))
 
 
-def move(study: Study, code: str, to: str, *, new_cubicle: bool = False) -> int:
+def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -> int:
     """Allot a code to another cubicle. Returns how many of its answers the staff's study holds."""
+    study = staff_study(study)
     code, allotment = study.code(code), study.allotment
     if new_cubicle:
         validated(Cubicle, {"name": to, "fingerprint": ""}, "The cubicle")
@@ -95,10 +102,16 @@ def move(study: Study, code: str, to: str, *, new_cubicle: bool = False) -> int:
     )
 
 
-def set_up(
-    staff: Study, name: str, to: Path, *, offline: bool = False, bank_folder: Path | None = None
+def cubicle(
+    study: StudyFolder,
+    name: str,
+    to: Path | str,
+    *,
+    offline: bool = False,
+    bank_folder: Path | None = None,
 ) -> Study:
     """Make or update a cubicle's own copy. It gets no one else's data, and nothing private."""
+    staff, to = staff_study(study), Path(to)
     if name not in staff.allotment.values():
         problem = unknown("cubicle", name, sorted(set(staff.allotment.values())))
         raise ManyarmsError(f"{problem} Name the cubicles first, with `manyarms allot`.")
@@ -133,13 +146,13 @@ def set_up(
         elif (staff.folder / part).exists() and not Path(part).is_absolute():
             (to / part).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(staff.folder / part, to / part)
-    cubicle = Study.open(to)
-    take_orders(staff, cubicle)
-    return cubicle
+    copy = Study.open(to)
+    take_orders(staff, copy)
+    return copy
 
 
 def merge(
-    study: Study | Path | str, copies: Iterable[Path | str], *, bank_details: bool = False
+    study: StudyFolder, copies: Iterable[Path | str], *, bank_details: bool = False
 ) -> pd.DataFrame:
     """Take in the data of cubicles' folders, and pass the staff's decisions back to them.
 

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from sessions.bank import purge_details
+from sessions.bank import purge
 from sessions.copying import CONFLICTS
 from sessions.disk import replace_file, replace_table, visible
 from sessions.recorder import holding
@@ -32,7 +32,7 @@ def _remove_traces(study: Study, code: str) -> None:
         table = read_table(path, required=("participant",))
         if (theirs := table["participant"].str.upper() == code.upper()).any():
             replace_table(table[~theirs], path)
-    purge_details(study, code)
+    purge(study, code)
     _delete(p for p in visible(study.folder / STATUS) if f'"{code}"'.encode() in p.read_bytes())
 
 

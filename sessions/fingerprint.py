@@ -13,7 +13,7 @@ import pandas as pd
 from sessions import stimuli
 from sessions.disk import replace_table
 from sessions.records import Header, read_headers
-from sessions.study import AMENDMENTS, PROTOCOL, Study
+from sessions.study import AMENDMENTS, PROTOCOL, Study, StudyFolder, staff_study
 from tasks.errors import ManyarmsError
 from tasks.tables import read_table
 
@@ -75,10 +75,9 @@ def require_unchanged(study: Study) -> None:
         )
 
 
-def amend(study: Study, reason: str) -> str:
+def amend(study: StudyFolder, reason: str) -> str:
     """Approve the design as it is now. Earlier rows keep their own fingerprint."""
-    if study.cubicle:
-        raise ManyarmsError("Amend the staff's study, not a cubicle's copy.")
+    study = staff_study(study)
     current = fingerprint(study)
     entry = {"time": datetime.now().astimezone().isoformat(timespec="seconds")}
     entry |= {"fingerprint": current, "reason": reason}

@@ -180,3 +180,13 @@ class Study:
     def erased(self) -> set[str]:
         path = self.folder / ERASED
         return set(read_text(path).split()) if path.exists() else set()
+
+
+StudyFolder = Study | Path | str
+
+
+def staff_study(folder: StudyFolder) -> Study:
+    study = Study.open(folder)
+    if study.cubicle:
+        raise ManyarmsError(f"{study.folder} is a cubicle's copy. Give the staff's study instead.")
+    return study

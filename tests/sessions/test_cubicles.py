@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from sessions import courier, cubicles
-from sessions.bank import bank_details, purge_details
+from sessions.bank import bank_details, purge
 from sessions.copying import conflicts, settle
 from sessions.courier import Courier
 from sessions.erasing import erase
@@ -41,7 +41,7 @@ def lab(fresh, tmp_path):
         if not offline:
             cubicles.set_bank_folder(staff, tmp_path / "bank")
         cubicles.allot(staff, names)
-        return staff, *(cubicles.set_up(staff, n, tmp_path / n, offline=offline) for n in names)
+        return staff, *(cubicles.cubicle(staff, n, tmp_path / n, offline=offline) for n in names)
 
     return set_up
 
@@ -196,7 +196,7 @@ def test_bank_details_go_to_the_staff_only_folder_alone_and_can_be_purged(lab, t
     assert bank_details(staff)[code].name == "Test Holder" and not bank_details(other)
     (staff.private / "transfers").mkdir(parents=True)
     (staff.private / "transfers" / "batch.xml").write_text(IBAN)
-    assert purge_details(staff) == 1 and not files_holding(tmp_path, IBAN)
+    assert purge(staff) == 1 and not files_holding(tmp_path, IBAN)
 
 
 def test_erasing_reaches_every_copy_and_nothing_brings_the_data_back(lab, tmp_path):
@@ -253,13 +253,13 @@ def test_set_up_refuses_what_would_leak_or_overwrite(fresh, tmp_path):
     staff = fresh("study1")
     cubicles.allot(staff, ["c1"])
     with pytest.raises(ManyarmsError, match="needs a staff PIN"):
-        cubicles.set_up(staff, "c1", tmp_path / "c1")
+        cubicles.cubicle(staff, "c1", tmp_path / "c1")
     cubicles.set_pin(staff, "4711")
     with pytest.raises(ManyarmsError, match="staff-only"):
-        cubicles.set_up(staff, "c1", tmp_path / "c1")
+        cubicles.cubicle(staff, "c1", tmp_path / "c1")
     with pytest.raises(ManyarmsError, match="outside the study"):
         cubicles.set_bank_folder(staff, staff.data)
     with pytest.raises(ManyarmsError, match="is in use"):
-        cubicles.set_up(staff, "c1", fresh(name="other").folder, offline=True)
+        cubicles.cubicle(staff, "c1", fresh(name="other").folder, offline=True)
     with pytest.raises(ManyarmsError, match="not a copy"):
         cubicles.merge(staff, [edit(Study.open(tmp_path / "other"), "seed = 7", "seed = 8").folder])

@@ -10,7 +10,7 @@ import xmlschema
 import manyarms
 from manyarms import ManyarmsError
 from modeling.payments import bank_file, cancel_payment, mark_paid, sepa
-from sessions.bank import BankDetails, purge_details, store_details
+from sessions.bank import BankDetails, purge, store_details
 from sessions.simulated import mark_simulated
 from tests.sessions.helpers import IBAN, at_round, edit, files_holding, play, record_of
 
@@ -69,7 +69,7 @@ def test_the_bank_file_is_valid_and_private(lab, schema):
     assert "'=Zoë" in path.with_suffix(".csv").read_text(encoding="utf-8")
     manyarms.pay(lab.folder)
     assert all(lab.private in file.parents for file in files_holding(lab.folder, IBAN))
-    purge_details(lab)
+    purge(lab)
     assert not files_holding(lab.folder, IBAN)
     assert manyarms.pay(lab.folder)["due"][0] == 0
 

@@ -21,9 +21,7 @@ def published_sets(real_data):
     ],
 )
 def test_exact_indices(discount, n, expected):
-    assert optimal.exact_bonus(100, discount)[np.array(n) - 1] == pytest.approx(
-        expected, abs=1e-4
-    )
+    assert optimal.exact_bonus(100, discount)[np.array(n) - 1] == pytest.approx(expected, abs=1e-4)
 
 
 def test_patience_raises_the_index_and_knowledge_lowers_it():
