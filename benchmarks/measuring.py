@@ -75,7 +75,7 @@ def _parts(study: Path) -> tuple[Hierarchy, Any, Any]:
 
 
 def native_gradient(study: Path) -> float:
-    """Seconds for one log density and gradient, as the median of seven batches, like the baseline."""
+    """Seconds for a log density and gradient: like the baseline, the median of seven batches."""
     hierarchy, games, priors = _parts(study)
     size = hierarchy.population_size + len(games.people) * hierarchy.effects
     position = np.random.default_rng(0).uniform(-0.3, 0.3, size)
