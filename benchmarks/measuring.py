@@ -93,18 +93,12 @@ def stan_gradient(study: Path) -> float:
     hierarchy, games, priors = _parts(study)
     family = hierarchy.family
     model = stan.build(program_text(family), model_data(family, games, priors), seed=None)
-    settings = {
-        "num_chains": 1,
-        "num_warmup": 0,
-        "stepsize": 1e-4,
-        "max_depth": 8,
-        "init_radius": 0.3,
-    }
+    settings = {"num_chains": 1, "num_samples": 1, "save_warmup": True, "max_depth": 6}
 
-    def run(draws: int) -> np.ndarray:
+    def run(warmup: int) -> np.ndarray:
         began = perf_counter()
-        steps = model.sample(num_samples=draws, **settings)["n_leapfrog__"].sum()
+        steps = model.sample(num_warmup=warmup, init_radius=0.3, **settings)["n_leapfrog__"].sum()
         return np.array([perf_counter() - began, steps])
 
     run(1)
-    return float(np.median([np.divide(*(run(21) - run(1))) for _ in range(3)]))
+    return float(np.median([np.divide(*(run(40) - run(1))) for _ in range(3)]))

@@ -21,7 +21,7 @@ from modeling.engines.tracing import Term, Value, in_order
 LANES = 16
 
 instructions: Any = intrinsic  # numba's stubs count the typing context as a caller's argument
-_FUSE = ("contract",)
+_FUSE = ("contract", "nsz")
 
 
 def _polynomial(function: Any, degree: int, low: float, high: float) -> list[float]:

@@ -12,6 +12,15 @@
     return chance;
   }
 
+  real log_rival_weight(real sensitivity, array[] real attraction, int chosen) {
+    int first = chosen == 1 ? 2 : 1;
+    real log_weight = sensitivity * attraction[first];
+    for (arm in (first + 1):size(attraction)) {
+      if (arm != chosen) log_weight = log_sum_exp(log_weight, sensitivity * attraction[arm]);
+    }
+    return log_weight;
+  }
+
   // The log chance of each choice, by the forward algorithm. Unless `each`, rounds are pooled
   // until underflow threatens, which is quicker and leaves the sum the same.
   vector log_chances(vector effect, vector shared, data array[] int choice,
@@ -30,14 +39,16 @@
       rho = inv_logit(effect[moves + 2]);
       phi = inv_logit(effect[moves + 3]);
     }
-    array[2, 9] real move;  // after a good reward, and after a disappointing one
-    move[1] = transitions(head(effect, moves), states);
-    move[2] = stationary ? move[1] : transitions(head(effect, moves) + tail(shared, moves), states);
+    array[9] real after_good = transitions(head(effect, moves), states);
+    array[18] real move = append_array(after_good, stationary
+        ? after_good : transitions(head(effect, moves) + tail(shared, moves), states));
 
+    // Every operation on a parameter costs a node of the autodiff tape, so this loop does few.
     array[arms] real total = rep_array(50, arms);  // attraction times experience
     array[arms] real experience = rep_array(1, arms);
-    array[arms] real explore_weight = rep_array(exp(50 * lambda_explore), arms);
-    array[arms] real exploit_weight = rep_array(exp(50 * lambda_exploit), arms);
+    array[arms] real attraction = rep_array(50, arms);
+    real explore_rivals;  // minus the log of the unchosen arms' summed weights
+    real exploit_rivals;
     real explore = 1;
     real exploit = 0;
     real inertia = 0;
@@ -47,19 +58,26 @@
     for (t in 2:n) {
       int last = choice[t - 1];
       int now = choice[t];
-      int d = disappointed[t - 1] + 1;
+      int d = 9 * disappointed[t - 1];
       total[last] = fma(phi, total[last], reward[t - 1]);
       experience[last] = fma(rho, experience[last], 1);
-      real attraction = total[last] / experience[last];
-      explore_weight[last] = exp(fmin(lambda_explore * attraction, 450));  // short of overflow
-      exploit_weight[last] = exp(fmin(lambda_exploit * attraction, 450));
+      attraction[last] = total[last] / experience[last];
+      if (t == 2 || now != last) {  // the rivals stand still while a choice is repeated
+        explore_rivals = -log_rival_weight(lambda_explore, attraction, now);
+        exploit_rivals = -log_rival_weight(lambda_exploit, attraction, now);
+      }
 
-      real to_explore = fma(explore, move[d, 1], fma(exploit, move[d, 4], inertia * move[d, 7]));
-      real to_exploit = fma(explore, move[d, 2], fma(exploit, move[d, 5], inertia * move[d, 8]));
-      inertia = now == last
-          ? fma(explore, move[d, 3], fma(exploit, move[d, 6], inertia * move[d, 9])) : zero;
-      explore = to_explore * (explore_weight[now] / sum(explore_weight));
-      exploit = to_exploit * (exploit_weight[now] / sum(exploit_weight));
+      real to_explore = fma(explore, move[d + 1], exploit * move[d + 4]);
+      real to_exploit = fma(explore, move[d + 2], exploit * move[d + 5]);
+      real to_inertia = now == last ? fma(explore, move[d + 3], exploit * move[d + 6]) : zero;
+      if (t > 2 && last == choice[t - 2]) {  // only a repeat can have been inertia
+        to_explore = fma(inertia, move[d + 7], to_explore);
+        to_exploit = fma(inertia, move[d + 8], to_exploit);
+        if (now == last) to_inertia = fma(inertia, move[d + 9], to_inertia);
+      }
+      explore = to_explore * inv_logit(fma(lambda_explore, attraction[now], explore_rivals));
+      exploit = to_exploit * inv_logit(fma(lambda_exploit, attraction[now], exploit_rivals));
+      inertia = to_inertia;
       if (each || t == n || (explore < 1e-50 && exploit < 1e-50)) {
         real evidence = explore + exploit + inertia;
         log_chance[t] = log(evidence);
