@@ -37,7 +37,7 @@ def _at_size(folder: Path, preset: str, people: int) -> dict[str, str]:
         "export bids": ("export", study, "--format", "bids", "--to", folder / "bids"),
         "import": (
             "import",
-            folder / "csv" / f"{'horizon' if preset == 'horizon' else 'bandit'}.csv",
+            folder / "csv" / "trials.csv",
             "--to",
             folder / "imported",
         ),

@@ -88,6 +88,19 @@
     }
     return log_chance;
   }
+
+  real game_sum(array[] int choice, int start, int end, vector effect, vector shared,
+                data array[] real reward, data array[] int disappointed, data int arms,
+                data int states, data int learns, data int stationary) {
+    return sum(log_chances(effect, shared, choice, reward, disappointed, arms,
+                           states, learns, stationary, 0));
+  }
+{% endblock %}
+{% block target %}
+    // In one piece, so on one thread. It differentiates each game at once, while that game's
+    // tape is still in the processor's cache.
+    if (n > 0) target += reduce_sum_static(game_sum, choice[g, 1:n], n, effect[:, g], shared,
+        reward[g], disappointed[g], options, states, learns, stationary);
 {% endblock %}
 {% block derived %}
   // A reward disappoints when it is no more than the mean of 50 and the earlier rewards.

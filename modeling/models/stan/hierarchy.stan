@@ -54,8 +54,10 @@ model {
 {{ effects() }}
   for (g in 1:games) {
     int n = fitted[g];
+{% block target %}
     int each = 0;
     if (n > 0) target += sum({% block likelihood %}{% endblock %});
+{% endblock %}
   }
 }
 {% if standalone %}
