@@ -1,6 +1,7 @@
 """The Stan engine, through PyStan."""
 
 import asyncio
+import os
 import re
 import shutil
 import sys
@@ -12,6 +13,7 @@ from importlib.util import find_spec
 from io import StringIO
 from threading import current_thread, main_thread
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from filelock import FileLock
@@ -29,6 +31,15 @@ from tasks.errors import ManyarmsError
 _FIRST_DRAWS = 1000
 _MOST_KEPT = 4000
 """Draws a chain. Longer runs are thinned, because PyStan passes every value as JSON."""
+BUILT_IN = "the built-in program"
+"""Its indices are tested, so it is compiled without Stan's checks on them."""
+# In a shared library, the compiler otherwise calls Stan's smallest functions through a table.
+_FLAGS = (
+    "-fno-semantic-interposition",
+    "-fvisibility-inlines-hidden",
+    "-fno-math-errno",
+    "-fno-plt",
+)
 _STATISTICS = {
     "diverging": "divergent__",
     "energy": "energy__",
@@ -55,9 +66,7 @@ def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return _STAN_THREAD.submit(function, *arguments, **options).result()
 
 
-def build(
-    text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = "the program"
-) -> Any:
+def build(text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = BUILT_IN) -> Any:
     """Compile a program, which takes about a minute the first time, and bind its data."""
     if not find_spec("stan") or not any(map(shutil.which, ("g++", "clang++"))):
         raise ManyarmsError(
@@ -68,7 +77,13 @@ def build(
         import stan
     try:
         # Parallel jobs would otherwise build the same program into the same folder.
-        with FileLock(user_cache_path("manyarms", ensure_exists=True) / "stan.lock"):
+        lock = FileLock(user_cache_path("manyarms", ensure_exists=True) / "stan.lock")
+        flags = [
+            os.environ.get("CPPFLAGS", ""),
+            *_FLAGS,
+            "-DSTAN_NO_RANGE_CHECKS" * (name == BUILT_IN),
+        ]
+        with lock, patch.dict(os.environ, CPPFLAGS=" ".join(flags)):
             return _call(stan.build, text, data=dict(data), random_seed=seed)
     except (ValueError, RuntimeError) as error:
         raise _explained(error, name) from None
@@ -91,7 +106,7 @@ def run_until_converged(
     variables: list[str],
     judged: Callable[[Draws], Mapping[str, np.ndarray]],
     sampling: Sampling,
-    name: str = "the program",
+    name: str = BUILT_IN,
     most_kept: int = _MOST_KEPT,
     **options: Any,
 ) -> tuple[Draws, Draws]:

@@ -5,9 +5,13 @@
   array[] real transitions(vector logits, int states) {
     array[9] real chance = rep_array(0, 9);
     for (from in 1:states) {
-      vector[states] row = rep_vector(0, states);
-      for (to in 1:(states - 1)) row[to] = logits[(from - 1) * (states - 1) + to];
-      chance[(3 * from - 2):(3 * from - 3 + states)] = to_array_1d(softmax(row));
+      real sum_of_odds = 1;
+      for (to in 1:(states - 1)) {
+        chance[3 * from - 3 + to] = exp(logits[(from - 1) * (states - 1) + to]);
+        sum_of_odds += chance[3 * from - 3 + to];
+      }
+      for (to in 1:(states - 1)) chance[3 * from - 3 + to] /= sum_of_odds;
+      chance[3 * from - 3 + states] = inv(sum_of_odds);
     }
     return chance;
   }
