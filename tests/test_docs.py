@@ -34,7 +34,7 @@ def test_links_and_command_options_exist(page, command, monkeypatch):
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
     monkeypatch.setenv("COLUMNS", "200")
-    for line in re.findall(r"^manyarms .*", text, re.M):
+    for line in re.findall(r"^manyarms .*", "\n".join(text.split("```")[1::2]), re.M):
         _, name, *rest = shlex.split(line.replace("\\", "/"), comments=True)
         code, usage, _ = command(name, "--help")
         assert code == 0, line

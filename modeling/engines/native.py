@@ -33,6 +33,9 @@ def sample(
     warmup = sampling.warmup
     top, size = hierarchy.population_size, len(games.people) * hierarchy.effects
     starts = rng.uniform(-0.3, 0.3, (sampling.chain_count, top + size))
+    # A trait in large units, such as income, would otherwise start everyone at an extreme.
+    reach = np.abs(games.design).max(axis=0).clip(1).repeat(hierarchy.effects)
+    starts[:, hierarchy.shared : hierarchy.coefficients] /= reach
     for name, value in hierarchy.family.plausible.items():
         starts[:, (hierarchy.family.shared + hierarchy.family.effects).index(name)] += value
     guide: Guide | None = None

@@ -157,6 +157,7 @@ def sample(hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sa
         lambda draws: population(draws).by_name(family, games.traits),
         sampling,
         init_radius=0.3,
+        init=[{"gamma": np.zeros_like(priors.gamma_mean)}] * sampling.chain_count,
         delta=0.85,
     )
     return Run(hierarchy.encode(population(draws), draws["xi"].swapaxes(-1, -2)), statistics)

@@ -100,7 +100,7 @@ def simulate(
 def _empty_copy(study: Study, folder: Path) -> Study:
     """The design alone: no data, results, bank details or cubicle settings."""
     if folder.is_file() or visible(folder):
-        raise ManyarmsError(f"{folder} is already in use. Give a new or empty folder with --to.")
+        raise ManyarmsError(f"{folder} is already in use. Give a new or empty folder.")
     files = [study.folder / name for name in (*file_digests(study), ROSTER)]
     files += [schedule_path(study.folder, code) for code in study.codes]
     for path in filter(Path.exists, files):

@@ -74,6 +74,17 @@ def test_fitting_a_subset_leaves_the_studys_own_fit_alone(small_bandit):
     assert saved_fits(data)["delta"].summary["participants"] == 12
 
 
+def test_a_traits_units_do_not_matter(small_bandit):
+    data = manyarms.load(small_bandit)
+    data.participants["income"] = np.linspace(10_000, 90_000, 12)
+    data.participants["thousands"] = data.participants["income"] / 1000
+    fits = [manyarms.fit(data, "delta", traits=[name]) for name in ("income", "thousands")]
+    assert all(fit.converged for fit in fits)
+    large, small = (fit.parameters.query("kind == 'trait'") for fit in fits)
+    gap = (1000 * large["mean"] - small["mean"]) / small["sd"]
+    assert gap.abs().max() < 0.3
+
+
 def test_the_tables_inside_a_fit_are_probabilities(small_bandit):
     tables = manyarms.fit(small_bandit, **QUICK).tables
     np.testing.assert_allclose(tables["transitions"].groupby(["after", "from"])["mean"].sum(), 1)
