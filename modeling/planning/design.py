@@ -118,42 +118,57 @@ class Design:
         assert study is not None
         scores = {name: simulated_scores(study, name, seed=seed) for name in seats}
         people = pd.DataFrame(list(scores.values()), index=list(seats))
-        tables = {}
+        data = replace(self.data, participants=people)
+        tables: dict[tuple[str, int], np.ndarray] = {}
         if task == "bandit":
-            parts = []
-            for name, code in seats.items():
-                for game in study.bandit_games(code):
-                    table = game.rewards[:length]
-                    if length and length > len(table):
-                        table = draw_rewards(study.protocol.bandit, length, rng)
-                    tables[name, game.game] = table
-                    parts += [(name, game.condition, game.game, n + 1) for n in range(len(table))]
-            rows = pd.DataFrame(parts, columns=["participant", "condition", "game", "round"])
-            data = replace(self.data, participants=people, bandit=rows.assign(arm=1.0, reward=0.0))
+            rounds, tables = _bandit_rounds(study, seats, length, rng)
+            data = replace(data, bandit=rounds)
         else:
-            step = study.protocol.steps_of(HorizonStep)[0]
-            step = validated(
-                HorizonStep, step.model_dump() | {"games": length or step.games}, "--games"
-            )
-            trials = pd.concat(
-                (
-                    draw_schedule(step, rng) if fresh_schedules else study.horizon_schedule(code)
-                ).assign(participant=name, condition=study.assignment(code).condition)
-                for name, code in seats.items()
-            )
-            side = trials["forced_side"].fillna(0)
-            reward = np.where(side, trials["reward_right"], trials["reward_left"])
             data = replace(
-                self.data, participants=people, horizon=trials.assign(side=side, reward=reward)
+                data,
+                horizon=_horizon_trials(study, seats, length, rng if fresh_schedules else None),
             )
         games, horizons, _ = prepare(data, task, () if model == NO_TRAITS else None)
         payouts = None
         if tables:
-            rounds = games.rounds - 1
-            rows_of = zip(games.person, games.labels, rounds, strict=True)
+            rows_of = zip(games.person, games.labels, games.rounds - 1, strict=True)
             paid = np.stack([tables[games.people[who], game][t] for who, game, t in rows_of])
             payouts = on_model_scale(paid.astype(float), data)
         return Blank(family_of(model, data.arms, horizons), games, payouts)
+
+
+def _bandit_rounds(
+    study: Study, seats: dict[str, str], length: int | None, rng: np.random.Generator
+) -> tuple[pd.DataFrame, dict[tuple[str, int], np.ndarray]]:
+    """Rounds with placeholder choices, and the reward table of each person's each game."""
+    rows, tables = [], {}
+    for name, code in seats.items():
+        for game in study.bandit_games(code):
+            table = game.rewards[:length]
+            if length and length > len(table):
+                table = draw_rewards(study.protocol.bandit, length, rng)
+            tables[name, game.game] = table
+            rows += [(name, game.condition, game.game, n + 1) for n in range(len(table))]
+    rounds = pd.DataFrame(rows, columns=["participant", "condition", "game", "round"])
+    return rounds.assign(arm=1.0, reward=0.0), tables
+
+
+def _horizon_trials(
+    study: Study, seats: dict[str, str], games: int | None, rng: np.random.Generator | None
+) -> pd.DataFrame:
+    """Forced plays and placeholder choices, on new schedules or, without `rng`, the study's own."""
+    step = study.protocol.steps_of(HorizonStep)[0]
+    step = validated(HorizonStep, step.model_dump() | {"games": games or step.games}, "--games")
+    schedules = [
+        (draw_schedule(step, rng) if rng else study.horizon_schedule(code)).assign(
+            participant=name, condition=study.assignment(code).condition
+        )
+        for name, code in seats.items()
+    ]
+    trials = pd.concat(schedules, ignore_index=True)
+    side = trials["forced_side"].fillna(0)
+    reward = np.where(side, trials["reward_right"], trials["reward_left"])
+    return trials.assign(side=side, reward=reward, rt=np.nan)
 
 
 def _resampled(
