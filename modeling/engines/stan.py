@@ -7,10 +7,11 @@ import shutil
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from importlib.util import find_spec
 from io import StringIO
+from multiprocessing import get_context
 from threading import current_thread, main_thread
 from typing import Any
 from unittest.mock import patch
@@ -94,6 +95,23 @@ def _explained(error: Exception, name: str) -> ManyarmsError:
     return ManyarmsError(f"Stan could not run {name}. Correct it and try again.\n{message}")
 
 
+def _sample(model: Any, **options: Any) -> Any:
+    """Sample in processes of our own. PyStan's outlive the run, and so would keep a worker or an
+    interrupted command from ever exiting."""
+    from httpstan import services_stub
+
+    pool = ProcessPoolExecutor(
+        options["num_chains"], get_context("fork"), services_stub.init_worker
+    )
+    with pool, patch.object(services_stub, "executor", pool):
+        fit = model.sample(**options)
+        if fit is None:  # PyStan swallows Ctrl+C
+            for process in list(pool._processes.values()):
+                process.kill()
+            raise KeyboardInterrupt
+    return fit
+
+
 def _by_chain(fit: Any, variable: str) -> np.ndarray:
     own_shape = dict(zip(fit.param_names, fit.dims, strict=True)).get(variable, ())
     shape = (*own_shape, fit.num_samples // fit.num_thin, fit.num_chains)
@@ -119,7 +137,8 @@ def run_until_converged(
         thin = 1 if sampling.draws else -(-length // most_kept)
         try:
             fit = _call(
-                model.sample,
+                _sample,
+                model,
                 num_chains=chains,
                 num_warmup=sampling.warmup,
                 num_samples=length // thin * thin,
@@ -128,8 +147,6 @@ def run_until_converged(
             )
         except (ValueError, RuntimeError) as error:
             raise _explained(error, name) from None
-        if fit is None:  # PyStan swallows Ctrl+C
-            raise KeyboardInterrupt
         draws = {variable: _by_chain(fit, variable) for variable in variables}
         mixed = mixing(judged(draws))
         if sampling.draws or length >= sampling.budget or sampling.accepts(mixed):
