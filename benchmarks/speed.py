@@ -67,7 +67,7 @@ class Benchmark:
             ours = engine(self.study1)
             yield (
                 f"{name} gradient",
-                f"{ours * 1e3:.3f} ms, {theirs / ours:.1f}× the baseline's speed",
+                f"{ours * 1e3:.3f} ms, {theirs / ours:.2f}× the baseline's speed",
             )
 
     def sampling(self) -> Rows:

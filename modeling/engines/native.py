@@ -87,7 +87,7 @@ def sample(
         bar.update(bar.total - bar.n)
     statistics = [chain.statistics(draws) for chain in chains]
     run = Run(
-        np.stack([chain.positions(draws) for chain in chains]),
+        [chain.positions(draws) for chain in chains],
         {name: np.stack([each[name] for each in statistics]) for name in statistics[0]},
     )
     return run, build(hierarchy, games, priors, guide)

@@ -29,16 +29,16 @@ def mixing(parameters: Mapping[str, np.ndarray]) -> Mixing:
     """Bulk ESS and rank-normalised split R-hat of each chain × draw array."""
     from arviz_stats.base import array_stats
 
-    draws = np.stack(list(parameters.values()))
-    if draws.shape[2] < 8:
-        return Mixing(*np.full((2, len(draws)), np.nan))
-    # R-hat needs two chains, and a lone chain's halves can serve.
-    halves = draws[:, 0, : draws.shape[2] // 2 * 2].reshape(len(draws), 2, -1)
-    with np.errstate(all="ignore"):
-        return Mixing(
-            array_stats.ess(draws, 1, 2, method="bulk"),
-            array_stats.rhat(draws if draws.shape[1] > 1 else halves, 1, 2),
-        )
+    # One parameter at a time: together they would take hundreds of megabytes.
+    mixed = Mixing(*np.full((2, len(parameters)), np.nan))
+    for index, draws in enumerate(parameters.values()):
+        if draws.shape[1] >= 8:
+            # R-hat needs two chains, and a lone chain's halves can serve.
+            chains = draws if len(draws) > 1 else draws[0, : draws.size // 2 * 2].reshape(2, -1)
+            with np.errstate(all="ignore"):
+                mixed.ess[index] = array_stats.ess(draws, 0, 1, method="bulk")
+                mixed.r_hat[index] = array_stats.rhat(chains, 0, 1)
+    return mixed
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Sampling:
 
 
 class Run(NamedTuple):
-    """Chain × draw, in each array."""
-
-    values: np.ndarray
+    positions: list[np.ndarray]
+    """Draw × parameter, for each chain. They are too large to copy into one array."""
     statistics: dict[str, np.ndarray]
+    """Chain × draw."""

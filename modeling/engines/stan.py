@@ -35,12 +35,14 @@ _MOST_KEPT = 4000
 BUILT_IN = "the built-in program"
 """Its indices are tested, so it is compiled without Stan's checks on them."""
 # In a shared library, the compiler otherwise calls Stan's smallest functions through a table.
-_FLAGS = (
+_FLAGS: tuple[str, ...] = (
     "-fno-semantic-interposition",
     "-fvisibility-inlines-hidden",
     "-fno-math-errno",
     "-fno-plt",
 )
+if sys.platform == "linux":
+    _FLAGS += ("-mtls-dialect=gnu2",)  # every autodiff node looks up a thread-local tape
 _STATISTICS = {
     "diverging": "divergent__",
     "energy": "energy__",
@@ -177,4 +179,5 @@ def sample(hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sa
         init=[{"gamma": np.zeros_like(priors.gamma_mean)}] * sampling.chain_count,
         delta=0.85,
     )
-    return Run(hierarchy.encode(population(draws), draws["xi"].swapaxes(-1, -2)), statistics)
+    positions = hierarchy.encode(population(draws), draws["xi"].swapaxes(-1, -2))
+    return Run(list(positions), statistics)

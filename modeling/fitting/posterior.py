@@ -1,6 +1,7 @@
 """Sample a problem with either engine, and hold the draws as an ArviZ DataTree."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -106,21 +107,14 @@ def sample(problem: Problem, quiet: bool = False) -> Posterior:
         with progress(f"Fitting {problem.model}", sampling.warmup, "iterations", quiet) as bar:
             run, reader = native.sample(hierarchy, games, priors, sampling, bar)
 
-    chains, draws, size = run.values.shape
-    positions = run.values.reshape(-1, size)
-    log_likelihood = np.concatenate(
-        [
-            density.read(reader, positions[first : first + _LIKELIHOOD_CHUNK]).log_likelihood
-            for first in range(0, len(positions), _LIKELIHOOD_CHUNK)
-        ]
-    )
+    chains, draws = run.statistics["diverging"].shape
+    log_likelihood = np.empty((chains, draws, len(games.people)))
+    for chain, first in product(range(chains), range(0, draws, _LIKELIHOOD_CHUNK)):
+        chunk = slice(first, first + _LIKELIHOOD_CHUNK)
+        log_likelihood[chain, chunk] = density.read(
+            reader, run.positions[chain][chunk]
+        ).log_likelihood
     kept = spread_over(draws, -(-_INDIVIDUAL_DRAWS // chains))
-    effects = density.read(reader, run.values[:, kept].reshape(-1, size)).effects
-    return Posterior(
-        problem,
-        hierarchy.decode(run.values),
-        kept,
-        effects.reshape(chains, len(kept), *effects.shape[1:]),
-        log_likelihood.reshape(chains, draws, -1),
-        run.statistics,
-    )
+    effects = np.stack([density.read(reader, chain[kept]).effects for chain in run.positions])
+    top = np.stack([chain[:, : hierarchy.population_size] for chain in run.positions])
+    return Posterior(problem, hierarchy.decode(top), kept, effects, log_likelihood, run.statistics)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from modeling.progress import progress
 from tasks.errors import ManyarmsError, unknown
 from tasks.tables import cell_text, is_missing, map_cells, name_key, read_table, to_numbers
 
@@ -262,12 +263,14 @@ def _by_task(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
 def read_sheets(sources: Sequence[Path | pd.DataFrame], columns: Columns) -> list[Sheet]:
     mapped = _mapped_roles(columns)
     wanted = [name for names in mapped.values() for name in names]
-    tables = [
-        _as_text(source)
-        if isinstance(source, pd.DataFrame)
-        else read_table(source, known=[*_KNOWN, *wanted])
-        for source in sources
-    ]
+    tables = []
+    with progress("Reading", len(sources), "files", quiet=len(sources) < 20) as bar:
+        for source in sources:
+            if isinstance(source, pd.DataFrame):
+                tables.append(_as_text(source))
+            else:
+                tables.append(read_table(source, known=[*_KNOWN, *wanted]))
+            bar.update()
     present = {name_key(name): name for table in tables for name in table}
     if absent := [name for name in wanted if name_key(name) not in present]:
         raise unknown("column", absent[0], present.values())

@@ -117,7 +117,7 @@ def refit(
     people = pd.DataFrame({key: x.ravel() for key, x in (estimated | {"true": effects}).items()})
     people["name"] = family.effects * len(games.people)
     result = {
-        "converged": problem.sampling.accepts(Mixing(table["ess_bulk"], table["r_hat"])),
+        "converged": problem.sampling.accepts(Mixing(*table[["ess_bulk", "r_hat"]].to_numpy().T)),
         "parameters": table.to_dict("list"),
         "individuals": _agreement(people)[["name", "coverage", "correlation"]].to_dict("list"),
     }
