@@ -23,12 +23,21 @@ _STATISTICS = ("diverging", "energy", "n_steps", "step_size")
 
 class Chain:
     def __init__(
-        self, density: Density, start: np.ndarray, warmup: int, draws: int, seed: int, **tuning: Any
+        self,
+        density: Density,
+        start: np.ndarray,
+        warmup: int,
+        draws: int,
+        seed: int,
+        thin: int = 1,
+        **tuning: Any,
     ) -> None:
-        self.warmup = warmup
+        self.warmup, self.thin = warmup, thin
         self._trace: Any = None
-        positions = np.empty((warmup + draws, len(start)), np.float32)
-        self._walker = Walker(density, start.copy(), start.copy(), positions, np.zeros(1, np.int64))
+        positions = np.empty((draws, len(start)), np.float32)
+        self._walker = Walker(
+            density, start.copy(), start.copy(), positions, np.zeros(1, np.int64), warmup, thin
+        )
         log_density, keep = callbacks(numba.typeof(self._walker))
         settings: dict[str, Any] = {field.name: None for field in fields(CompiledPyMCModel)}
         settings |= {
@@ -45,7 +54,7 @@ class Chain:
         self._sampler = nutpie.sample(
             CompiledPyMCModel(**settings),
             tune=warmup,
-            draws=draws,
+            draws=draws * thin,
             chains=1,
             seed=seed,
             blocking=False,
@@ -56,10 +65,12 @@ class Chain:
 
     @property
     def iterations(self) -> int:
-        return int(self._walker.filled[0])
+        """Warm-up iterations, and then kept draws."""
+        done = int(self._walker.iterations[0])
+        return min(done, self.warmup) + max(done - self.warmup, 0) // self.thin
 
     def positions(self, draws: int) -> np.ndarray:
-        return self._walker.positions[self.warmup : self.warmup + draws]
+        return self._walker.positions[:draws]
 
     def wait_for(self, iterations: int, seconds: float) -> bool:
         """Whether the chain has come this far, after waiting a little for it."""
@@ -80,5 +91,7 @@ class Chain:
     def statistics(self, draws: int) -> dict[str, np.ndarray]:
         """Of each draw after warm-up. Ask once, when the chain has been stopped."""
         _, (table,) = self._trace.get_arrow_trace()
-        kept = table.slice(self.warmup, draws)
-        return {name: kept.column(name).to_numpy() for name in _STATISTICS}
+        kept = table.slice(self.warmup, draws * self.thin)
+        return {
+            name: kept.column(name).to_numpy()[self.thin - 1 :: self.thin] for name in _STATISTICS
+        }

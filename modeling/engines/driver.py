@@ -58,7 +58,9 @@ class Walker(NamedTuple):
     gradient: np.ndarray
     positions: np.ndarray
     """Filled in as the chain moves, so that they can be read while it runs."""
-    filled: np.ndarray
+    iterations: np.ndarray
+    warmup: int
+    thin: int
 
 
 @instructions
@@ -175,10 +177,13 @@ def _log_density(size: int, position: Any, gradient: Any, result: Any, walker: A
 
 
 def _keep(size: int, kept_size: int, position: Any, kept: Any, walker: Any) -> int:
-    positions, filled = walker[0].positions, walker[0].filled
-    for k in range(size):
-        positions[filled[0], k] = position[k]
-    filled[0] += 1
+    state = walker[0]
+    if state.iterations[0] >= state.warmup:
+        # Each of a draw's iterations overwrites the one before.
+        draw = (state.iterations[0] - state.warmup) // state.thin
+        for k in range(size):
+            state.positions[draw, k] = position[k]
+    state.iterations[0] += 1
     kept[0] = 0
     return 0
 

@@ -11,7 +11,7 @@ from modeling.engines.chains import Chain
 from modeling.engines.density import build, read
 from modeling.engines.driver import Density
 from modeling.engines.guide import Guide, learn_guide
-from modeling.engines.sampling import Run, Sampling, mixing
+from modeling.engines.sampling import DRAW_BUDGET, Run, Sampling, mixing
 from modeling.models.games import Games
 from modeling.models.hierarchy import Hierarchy
 from modeling.models.priors import PriorArrays
@@ -20,9 +20,10 @@ _SHORTEST_PILOTED_WARMUP = 200
 _PILOT_DEPTH = 7
 _PILOT_DRAWS_USED = 2000
 _TARGET_ACCEPT = 0.85
-# Hidden-state models need over a million gradients however they are divided into draws. Checking
-# for a U-turn only after 2^5 steps makes the draws fewer, which saves memory.
-_SWITCHING_DEPTH = 5
+# Hidden-state models need over a million gradients however they are divided into draws, and their
+# slowest parameters take dozens of iterations to move. So to save memory their trajectories have at
+# least 2^5 steps, and a full-length run keeps every fourth.
+_SWITCHING_DEPTH, _SWITCHING_THIN = 5, 4
 
 
 def sample(
@@ -76,9 +77,12 @@ def sample(
         bar.set_postfix_str(f"ESS {mixed.ess.min():.0f}, R-hat {mixed.r_hat.max():.3f}", False)
         return sampling.accepts(mixed)
 
-    depth = {"mindepth": _SWITCHING_DEPTH} if hierarchy.family.switches else {}
+    long = not sampling.draws and sampling.budget >= DRAW_BUDGET
+    tuning: dict[str, Any] = {"target_accept": _TARGET_ACCEPT}
+    if hierarchy.family.switches:
+        tuning |= {"mindepth": _SWITCHING_DEPTH, "thin": _SWITCHING_THIN if long else 1}
     most = sampling.draws or sampling.budget
-    with running(warmup - piloted, most + 1, target_accept=_TARGET_ACCEPT, **depth) as chains:
+    with running(warmup - piloted, most + 1, **tuning) as chains:
         # Looking only at fixed lengths keeps the result independent of how fast the chains ran.
         for draws in _looks(sampling):
             bar.total = warmup + draws
