@@ -63,6 +63,7 @@ def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     It starts an event loop, which a notebook's thread cannot, and a model works only on the thread
     that loaded it. A plain script keeps it on the main thread, where Ctrl+C reaches it.
     """
+    warnings.filterwarnings("ignore", module="httpstan")  # about its own use of aiohttp
     with redirect_stdout(sys.stderr):
         if current_thread() is main_thread() and asyncio._get_running_loop() is None:
             return function(*arguments, **options)
@@ -78,7 +79,9 @@ def build(text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = 
         )
     with warnings.catch_warnings(action="ignore"):  # about PyStan's own use of pkg_resources
         import stan
+        from httpstan.compile import compile as translate
     try:
+        translate(text, "model_check")  # PyStan's own report of a mistake leaves out its place
         # Parallel jobs would otherwise build the same program into the same folder.
         lock = FileLock(user_cache_path("manyarms", ensure_exists=True) / "stan.lock")
         flags = [
