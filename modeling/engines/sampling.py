@@ -65,14 +65,14 @@ class Sampling:
     def chain_count(self) -> int:
         return self.chains or min(max(2, cores()), _LIMITS["chains"][1])
 
-    def lighter(self) -> "Sampling":
+    def lighter(self, budget: int = 3000) -> "Sampling":
         """For the many fits whose means are averaged again, in validation, recovery and power."""
         return replace(
             self,
             chains=self.chains or 2,
             min_ess=100,
             max_r_hat=1.05,
-            budget=3000,
+            budget=budget,
             warmup=min(self.warmup, 500),
         )
 
