@@ -41,6 +41,11 @@ HORIZON_COLUMNS = {
 }
 
 
+def in_label_order(labels: Iterable[str]) -> list[str]:
+    """Sort whole numbers by their length first, so that 20 comes before 100."""
+    return sorted(labels, key=lambda label: (len(label) * label.isdigit(), label))
+
+
 def empty_table(columns: Mapping[str, str]) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in columns.items()})
 
@@ -67,9 +72,9 @@ class Dataset:
 
     @property
     def groups(self) -> list[str]:
-        """The condition labels, shortest first so that 20 comes before 100."""
+        """The condition labels."""
         labels = {*self.bandit["condition"].unique(), *self.horizon["condition"].unique()}
-        return sorted(labels - {""}, key=lambda label: (len(label) * label.isdigit(), label))
+        return in_label_order(labels - {""})
 
     def group(self, label: str) -> Dataset:
         """Keep one condition's games."""

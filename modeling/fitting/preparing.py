@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from modeling.dataset import EVERYONE, Dataset
+from modeling.dataset import EVERYONE, Dataset, in_label_order
 from modeling.diagnostics.horizon_choices import first_free_choices
 from modeling.models.family import PRIOR_MEAN
 from modeling.models.games import INTERCEPT, Games
@@ -149,7 +149,7 @@ def _design(by_row: pd.DataFrame, person: np.ndarray) -> tuple[pd.DataFrame, pd.
             columns[name] = values.astype(float)
         else:
             text = values.astype(str)
-            levels = sorted(text.unique(), key=lambda level: (len(level) * level.isdigit(), level))
+            levels = in_label_order(text.unique())
             columns |= {f"{name}={level}": 1.0 * (text == level) for level in levels[1:]}
     design = pd.DataFrame(columns, index=by_row.index)
     design = design.loc[:, design.nunique() > 1]

@@ -77,6 +77,10 @@ class Design:
     def main_model(self) -> str:
         return COMPARED[self.tasks[0]][0]
 
+    def require(self, task: str) -> None:
+        if task not in self.tasks:
+            raise ManyarmsError(f"This study has no {task} task. Choose a model of its own task.")
+
     def blank(
         self,
         model: str,
@@ -86,8 +90,7 @@ class Design:
     ) -> Blank:
         """`length` is a bandit game's rounds, or the number of Horizon games."""
         task, traits = family_of(model).task, () if model == NO_TRAITS else None
-        if task not in self.tasks:
-            raise ManyarmsError(f"This study has no {task} task. Choose a model of its own task.")
+        self.require(task)
         for name, value, most in (
             ("participants", participants, MAX_PARTICIPANTS),
             ("length", length, MAX_LENGTH),

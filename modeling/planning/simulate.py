@@ -54,8 +54,7 @@ def simulate(
     truths: dict[str, float] = {}
     if model not in players.RULES:
         task = family_of(model).task
-        if task not in design.tasks:
-            raise ManyarmsError(f"This study has no {task} task. Choose a model of its own task.")
+        design.require(task)
         others = {COMPARED[other][0]: PUBLISHED for other in design.tasks if other != task}
         for name, source in {model: values, **others}.items():
             blank = design.seated(name, dict(zip(codes, codes, strict=True)), seed)
