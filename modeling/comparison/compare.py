@@ -125,7 +125,7 @@ def _validation_tables(
     keys: dict[tuple[str, str], dict[str, list[str]]] = {}
     for scheme in schemes:
         for problem in problems:
-            light = replace(problem, sampling=problem.sampling.lighter(validation.DRAW_BUDGET))
+            light = replace(problem, sampling=problem.sampling.lighter(validation.BUDGET))
             splits = validation.splits(light.games, scheme, light.sampling.seed)
             if not all(split.any() and (split < light.games.lengths).any() for split in splits):
                 raise ManyarmsError(

@@ -23,7 +23,8 @@ from modeling.models.stepping import forecast, of_choice, tolerating_overflow, w
 SCHEMES = ("temporal", "participants")
 FITTED_SHARE = 0.8
 FOLDS = 10
-DRAW_BUDGET = 12_000
+BUDGET = 50_000
+"""Iterations a chain: a quarter of a full fit's, for a quarter of its ESS."""
 _NEWCOMERS = 20_000
 """How many possible sets of effects stand in for a participant whom the fit has not seen."""
 

@@ -58,9 +58,9 @@ class Walker(NamedTuple):
     gradient: np.ndarray
     positions: np.ndarray
     """Filled in as the chain moves, so that they can be read while it runs."""
+    rows: np.ndarray
+    """The row of `positions` that each iteration goes to."""
     iterations: np.ndarray
-    warmup: int
-    thin: int
 
 
 @instructions
@@ -178,11 +178,9 @@ def _log_density(size: int, position: Any, gradient: Any, result: Any, walker: A
 
 def _keep(size: int, kept_size: int, position: Any, kept: Any, walker: Any) -> int:
     state = walker[0]
-    if state.iterations[0] >= state.warmup:
-        # Each of a draw's iterations overwrites the one before.
-        draw = (state.iterations[0] - state.warmup) // state.thin
-        for k in range(size):
-            state.positions[draw, k] = position[k]
+    row = state.rows[state.iterations[0]]
+    for k in range(size):
+        state.positions[row, k] = position[k]
     state.iterations[0] += 1
     kept[0] = 0
     return 0

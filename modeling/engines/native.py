@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from modeling.engines.chains import Chain
 from modeling.engines.density import build, read
 from modeling.engines.driver import Density
 from modeling.engines.guide import Guide, learn_guide
-from modeling.engines.sampling import DRAW_BUDGET, Run, Sampling, mixing
+from modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
+from modeling.engines.thinning import Thinning
 from modeling.models.games import Games
 from modeling.models.hierarchy import Hierarchy
 from modeling.models.priors import PriorArrays
@@ -20,90 +22,120 @@ _SHORTEST_PILOTED_WARMUP = 200
 _PILOT_DEPTH = 7
 _PILOT_DRAWS_USED = 2000
 _TARGET_ACCEPT = 0.85
-# Hidden-state models need over a million gradients however they are divided into draws, and their
-# slowest parameters take dozens of iterations to move. So to save memory their trajectories have at
-# least 2^5 steps, and a full-length run keeps every fourth.
-_SWITCHING_DEPTH, _SWITCHING_THIN = 5, 4
+# The slowest parameters of hidden-state models gain nothing from trajectories under 2^5 steps.
+_SWITCHING_DEPTH = 5
 
 
 def sample(
     hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sampling, bar: tqdm
 ) -> tuple[Run, Density]:
     """Return sampled positions, and a density that can read them."""
-    rng = np.random.default_rng(sampling.seed)
-    warmup = sampling.warmup
-    top, size = hierarchy.population_size, len(games.people) * hierarchy.effects
-    starts = rng.uniform(-0.3, 0.3, (sampling.chain_count, top + size))
-    # A trait in large units, such as income, would otherwise start everyone at an extreme.
-    reach = np.abs(games.design).max(axis=0).clip(1).repeat(hierarchy.effects)
-    starts[:, hierarchy.shared : hierarchy.coefficients] /= reach
-    for name, value in hierarchy.family.plausible.items():
-        starts[:, (hierarchy.family.shared + hierarchy.family.effects).index(name)] += value
+    sampler = _Sampler(hierarchy, games, priors, sampling, bar)
+    bar.total = sampling.warmup + next(_looks(sampling))
+    if sampling.warmup >= _SHORTEST_PILOTED_WARMUP:
+        sampler.pilot()
+    return sampler.until_converged(), sampler.density()
+
+
+@dataclass
+class _Sampler:
+    hierarchy: Hierarchy
+    games: Games
+    priors: PriorArrays
+    sampling: Sampling
+    bar: tqdm
     guide: Guide | None = None
-    bar.total = warmup + (sampling.draws or _first_look(sampling))
+    piloted: int = 0
+    """The iterations of warm-up that the pilot took."""
+
+    def __post_init__(self) -> None:
+        self.rng = np.random.default_rng(self.sampling.seed)
+        self.starts = _starts(self.hierarchy, self.games, self.sampling.chain_count, self.rng)
+
+    def density(self) -> Density:
+        return build(self.hierarchy, self.games, self.priors, self.guide)
+
+    def pilot(self) -> None:
+        """Learn a guide, and move the starts to where the pilot's chains ended."""
+        tune, length = self.sampling.warmup // 5, self.sampling.warmup * 2 // 5
+        with self._running(tune, length, Thinning(length), maxdepth=_PILOT_DEPTH) as chains:
+            self._wait(chains, length)
+        by_chain = np.stack([chain.positions(length) for chain in chains])
+        positions = np.concatenate(by_chain)
+        positions = positions[:: -(-len(positions) // _PILOT_DRAWS_USED)]
+        readout = read(self.density(), positions)
+        shared = positions[:, : self.hierarchy.shared]
+        self.guide = learn_guide(readout.effects, shared, readout.slopes)
+        top = self.hierarchy.population_size
+        self.starts[:, :top] = by_chain[:, -1, :top]
+        self.piloted = tune + length
+
+    def until_converged(self) -> Run:
+        sampling, bar = self.sampling, self.bar
+        with self._running(
+            sampling.warmup - self.piloted,
+            sampling.draws or sampling.budget,
+            Thinning(sampling.draws or MOST_KEPT),
+            target_accept=_TARGET_ACCEPT,
+            mindepth=_SWITCHING_DEPTH if self.hierarchy.family.switches else 0,
+        ) as chains:
+            # Looking only at fixed lengths keeps the result independent of how fast the chains ran.
+            for length in _looks(sampling):
+                bar.total = sampling.warmup + length
+                self._wait(chains, length)
+                if self._converged(chains, length):
+                    break
+            bar.update(bar.total - bar.n)
+        statistics = [chain.statistics(length) for chain in chains]
+        return Run(
+            [chain.positions(length) for chain in chains],
+            {name: np.stack([each[name] for each in statistics]) for name in statistics[0]},
+        )
 
     @contextmanager
-    def running(tune: int, draws: int, **tuning: Any) -> Iterator[list[Chain]]:
+    def _running(
+        self, tune: int, length: int, thinning: Thinning, **tuning: Any
+    ) -> Iterator[list[Chain]]:
         chains: list[Chain] = []
         try:
-            for start in starts:
-                density, seed = build(hierarchy, games, priors, guide), int(rng.integers(2**63))
-                chains.append(Chain(density, start, tune, draws, seed, **tuning))
+            for start in self.starts:
+                seed = int(self.rng.integers(2**63))
+                chains.append(Chain(self.density(), start, tune, length, thinning, seed, **tuning))
             yield chains
         finally:
             for chain in chains:
                 chain.stop()
 
-    def collect(chains: list[Chain], draws: int, done_before: int) -> np.ndarray:
-        # One more than needed, so that the last draw's statistics have been stored too.
-        while not all(chain.wait_for(chain.warmup + draws + 1, 0.05) for chain in chains):
-            bar.update(min(done_before + min(c.iterations for c in chains), bar.total) - bar.n)
-        return np.stack([chain.positions(draws)[:, :top] for chain in chains])
+    def _wait(self, chains: list[Chain], length: int) -> None:
+        while not all(chain.wait_for(length, 0.05) for chain in chains):
+            done = self.piloted + min(chain.iterations for chain in chains)
+            self.bar.update(min(done, self.bar.total) - self.bar.n)
 
-    piloted = 0
-    if warmup >= _SHORTEST_PILOTED_WARMUP:
-        tune, draws = warmup // 5, warmup * 2 // 5
-        with running(tune, draws + 1, maxdepth=_PILOT_DEPTH) as chains:
-            collect(chains, draws, 0)
-        pilot = np.concatenate([chain.positions(draws) for chain in chains])
-        pilot = pilot[:: -(-len(pilot) // _PILOT_DRAWS_USED)]
-        readout = read(build(hierarchy, games, priors), pilot)
-        guide = learn_guide(readout.effects, pilot[:, : hierarchy.shared], readout.slopes)
-        starts[:, :top] = [chain.positions(draws)[-1, :top] for chain in chains]
-        piloted = tune + draws
-
-    def converged(population: np.ndarray) -> bool:
-        mixed = mixing(hierarchy.decode(population).by_name(hierarchy.family, games.traits))
-        bar.set_postfix_str(f"ESS {mixed.ess.min():.0f}, R-hat {mixed.r_hat.max():.3f}", False)
-        return sampling.accepts(mixed)
-
-    long = not sampling.draws and sampling.budget >= DRAW_BUDGET
-    tuning: dict[str, Any] = {"target_accept": _TARGET_ACCEPT}
-    if hierarchy.family.switches:
-        tuning |= {"mindepth": _SWITCHING_DEPTH, "thin": _SWITCHING_THIN if long else 1}
-    most = sampling.draws or sampling.budget
-    with running(warmup - piloted, most + 1, **tuning) as chains:
-        # Looking only at fixed lengths keeps the result independent of how fast the chains ran.
-        for draws in _looks(sampling):
-            bar.total = warmup + draws
-            if converged(collect(chains, draws, piloted)):
-                break
-        bar.update(bar.total - bar.n)
-    statistics = [chain.statistics(draws) for chain in chains]
-    run = Run(
-        [chain.positions(draws) for chain in chains],
-        {name: np.stack([each[name] for each in statistics]) for name in statistics[0]},
-    )
-    return run, build(hierarchy, games, priors, guide)
+    def _converged(self, chains: list[Chain], length: int) -> bool:
+        top = self.hierarchy.population_size
+        population = self.hierarchy.decode(np.stack([c.positions(length, top) for c in chains]))
+        mixed = mixing(population.by_name(self.hierarchy.family, self.games.traits))
+        self.bar.set_postfix_str(f"ESS {mixed.ess.min():.0f}, R-hat {mixed.r_hat.max():.3f}", False)
+        return self.sampling.accepts(mixed)
 
 
-def _first_look(sampling: Sampling) -> int:
-    return max(100, 5 * sampling.min_ess // sampling.chain_count)
+def _starts(
+    hierarchy: Hierarchy, games: Games, chains: int, rng: np.random.Generator
+) -> np.ndarray:
+    size = hierarchy.population_size + len(games.people) * hierarchy.effects
+    starts = rng.uniform(-0.3, 0.3, (chains, size))
+    # A trait in large units, such as income, would otherwise start everyone at an extreme.
+    reach = np.abs(games.design).max(axis=0).clip(1).repeat(hierarchy.effects)
+    starts[:, hierarchy.shared : hierarchy.coefficients] /= reach
+    for name, value in hierarchy.family.plausible.items():
+        starts[:, (hierarchy.family.shared + hierarchy.family.effects).index(name)] += value
+    return starts
 
 
 def _looks(sampling: Sampling) -> Iterator[int]:
-    draws = _first_look(sampling)
-    while not sampling.draws and draws < sampling.budget:
-        yield draws
-        draws += draws // 7
+    """The lengths at which convergence is checked."""
+    length = max(100, 5 * sampling.min_ess // sampling.chain_count)
+    while not sampling.draws and length < sampling.budget:
+        yield length
+        length += length // 7
     yield sampling.draws or sampling.budget

@@ -11,8 +11,8 @@ from tasks.errors import ManyarmsError, unknown
 
 ENGINES = ("native", "stan")
 WARMUP = 1000
-DRAW_BUDGET = 30_000
-"""The most draws a chain that an unconverged fit is given."""
+MOST_KEPT = 4000
+"""Draws a chain. A longer run is thinned, unless its draws were asked for by number."""
 _LIMITS = {"seed": (0, 2**31 - 1), "chains": (1, 64), "warmup": (1, 100_000), "draws": (1, 200_000)}
 
 
@@ -52,7 +52,8 @@ class Sampling:
     """Exactly this many a chain; unless given, as many as convergence takes."""
     min_ess: int = 400
     max_r_hat: float = 1.01
-    budget: int = DRAW_BUDGET
+    budget: int = 200_000
+    """The most iterations a chain that an unconverged fit is given."""
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:

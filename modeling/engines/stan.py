@@ -21,7 +21,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from modeling.engines.programs import model_data, program_text
-from modeling.engines.sampling import Run, Sampling, mixing
+from modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
 from modeling.models.games import Games
 from modeling.models.hierarchy import Hierarchy
 from modeling.models.population import Population
@@ -30,8 +30,8 @@ from modeling.progress import note
 from tasks.errors import ManyarmsError
 
 _FIRST_DRAWS = 1000
-_MOST_KEPT = 4000
-"""Draws a chain. Longer runs are thinned, because PyStan passes every value as JSON."""
+_LONGEST_RUN = 30_000
+"""Iterations a chain, whatever the budget. At the paper's size they take hours."""
 BUILT_IN = "the built-in program"
 """Its indices are tested, so it is compiled without Stan's checks on them."""
 # In a shared library, the compiler otherwise calls Stan's smallest functions through a table.
@@ -130,7 +130,7 @@ def run_until_converged(
     judged: Callable[[Draws], Mapping[str, np.ndarray]],
     sampling: Sampling,
     name: str = BUILT_IN,
-    most_kept: int = _MOST_KEPT,
+    most_kept: int = MOST_KEPT,
     **options: Any,
 ) -> tuple[Draws, Draws]:
     """Return the variables' draws and the sampler's statistics.
@@ -138,6 +138,7 @@ def run_until_converged(
     PyStan cannot extend a chain, so a run that falls short is repeated at greater length.
     """
     chains, length = sampling.chain_count, sampling.draws or _FIRST_DRAWS
+    longest = min(sampling.budget, _LONGEST_RUN)
     while True:
         thin = 1 if sampling.draws else -(-length // most_kept)
         try:
@@ -154,11 +155,11 @@ def run_until_converged(
             raise _explained(error, name) from None
         draws = {variable: _by_chain(fit, variable) for variable in variables}
         mixed = mixing(judged(draws))
-        if sampling.draws or length >= sampling.budget or sampling.accepts(mixed):
+        if sampling.draws or length >= longest or sampling.accepts(mixed):
             statistics = {ours: _by_chain(fit, theirs) for ours, theirs in _STATISTICS.items()}
             return draws, statistics | {"diverging": statistics["diverging"] > 0}
         shortfall = sampling.min_ess / max(np.nan_to_num(mixed.ess).min(), 1)
-        length = min(int(length * max(2, 1.5 * shortfall)), sampling.budget)
+        length = min(int(length * max(2, 1.5 * shortfall)), longest)
         note(f"Not converged yet. Sampling again with {length:,} draws a chain.")
 
 

@@ -42,8 +42,8 @@ def convergence(
         remedy = (
             "Leave out --draws to sample until it converges"
             if sampling.draws
-            else f"The budget of {sampling.budget:,} draws a chain is spent; try more with "
-            "--draws, a simpler model or fewer traits"
+            else "The sampler's budget is spent; try another --seed, a simpler model or fewer "
+            "traits"
         )
         verdict = (
             f"NOT CONVERGED, so do not rely on these estimates: R-hat up to {r_hat:.3f} (needs "

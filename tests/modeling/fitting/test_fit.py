@@ -7,13 +7,10 @@ import xarray as xr
 from arviz_stats import summary
 
 import manyarms
-from modeling.engines.chains import Chain
-from modeling.engines.density import build
 from modeling.engines.sampling import Sampling
 from modeling.fitting.problem import pose
 from modeling.fitting.saved import saved_fits
 from modeling.fitting.solving import solve
-from modeling.models.hierarchy import Hierarchy
 
 QUICK = {"warmup": 200, "draws": 50, "chains": 2}
 
@@ -50,25 +47,10 @@ def test_a_default_fit_converges_repeats_from_its_seed_and_opens_in_arviz(small_
     assert float(theirs["ess_bulk"]) == pytest.approx(ours["ess_bulk"])
 
 
-def test_a_thinned_chain_keeps_every_fourth_iteration(small_bandit):
-    problem = pose(manyarms.load(small_bandit), "ewa", Sampling())
-    hierarchy = Hierarchy.of(problem.family, problem.games)
-    priors = problem.priors.arrays(problem.family, problem.games.traits)
-    start, runs = np.full(hierarchy.population_size + 12 * hierarchy.effects, -0.5), []
-    for draws, thin in ((40, 1), (10, 4)):
-        chain = Chain(build(hierarchy, problem.games, priors), start, 20, draws + 1, 0, thin)
-        while not chain.wait_for(20 + draws + 1, 0.05):
-            pass
-        chain.stop()
-        runs.append((chain.positions(draws), chain.statistics(draws)["energy"]))
-    for every, thinned in zip(*runs, strict=True):
-        np.testing.assert_array_equal(every[3::4], thinned)
-
-
 def test_a_fit_that_runs_out_of_budget_says_so(small_bandit):
     sampling = Sampling(chains=2, warmup=50, budget=40)
     fit = solve(pose(manyarms.load(small_bandit), "ewa", sampling))
-    assert not fit.converged and "budget of 40 draws" in fit.summary["verdict"]
+    assert not fit.converged and "budget is spent" in fit.summary["verdict"]
 
 
 def test_changed_data_or_settings_are_fitted_again(small_bandit):
