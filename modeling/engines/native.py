@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,9 @@ _SHORTEST_PILOTED_WARMUP = 200
 _PILOT_DEPTH = 7
 _PILOT_DRAWS_USED = 2000
 _TARGET_ACCEPT = 0.85
-# The slowest parameters of hidden-state models gain nothing from trajectories under 2^5 steps.
-_SWITCHING_DEPTH = 5
+_SWITCHING_TRAJECTORY = 3.0
+"""The least that a hidden-state model's trajectory lasts, in steps × the pilot's step size."""
+_LONGEST_BETWEEN_LOOKS = 2500
 
 
 def sample(
@@ -47,6 +48,7 @@ class _Sampler:
     guide: Guide | None = None
     piloted: int = 0
     """The iterations of warm-up that the pilot took."""
+    trajectory: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng(self.sampling.seed)
@@ -69,6 +71,12 @@ class _Sampler:
         top = self.hierarchy.population_size
         self.starts[:, :top] = by_chain[:, -1, :top]
         self.piloted = tune + length
+        if self.hierarchy.family.switches:
+            # These mix no better for a trajectory's adapting its length, and a fixed length keeps
+            # the chains abreast, so that no core's work is thrown away.
+            step = np.median([chain.statistics(length)["step_size"] for chain in chains])
+            depth = np.clip(np.ceil(np.log2(_SWITCHING_TRAJECTORY / step)), 6, 10)
+            self.trajectory = {"maxdepth": int(depth), "check_turning": False}
 
     def until_converged(self) -> Run:
         sampling, bar = self.sampling, self.bar
@@ -77,7 +85,7 @@ class _Sampler:
             sampling.draws or sampling.budget,
             Thinning(sampling.draws or MOST_KEPT),
             target_accept=_TARGET_ACCEPT,
-            mindepth=_SWITCHING_DEPTH if self.hierarchy.family.switches else 0,
+            **self.trajectory,
         ) as chains:
             # Looking only at fixed lengths keeps the result independent of how fast the chains ran.
             for length in _looks(sampling):
@@ -137,5 +145,5 @@ def _looks(sampling: Sampling) -> Iterator[int]:
     length = max(100, 5 * sampling.min_ess // sampling.chain_count)
     while not sampling.draws and length < sampling.budget:
         yield length
-        length += length // 7
+        length += min(length // 7, _LONGEST_BETWEEN_LOOKS)
     yield sampling.draws or sampling.budget
