@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sessions import terminal
+
 if TYPE_CHECKING:
     import pandas as pd
-    from rich.console import Console
     from rich.table import Table
 
     from sessions.study import Study
@@ -25,23 +26,9 @@ ScreenOption = Annotated[int, typer.Option(help="Which monitor to use, from 0.")
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]
 
 
-def _console() -> Console:
-    from rich.console import Console
-
-    width = None if sys.stdout.isatty() else 200
-    return Console(markup=False, highlight=False, emoji=False, width=width)
-
-
-def _table(frame: pd.DataFrame, caption: str = "", alarms: list[bool] | None = None) -> Table:
-    from rich import box
-    from rich.table import Table
-
-    table = Table(box=box.SIMPLE_HEAD, caption=caption or None, caption_justify="left")
-    for name in frame:
-        table.add_column(str(name).replace("_", " "), overflow="fold")
-    for index, row in enumerate(frame.itertuples(index=False)):
-        table.add_row(*map(str, row), style="bold red" if alarms and alarms[index] else None)
-    return table
+def _table(frame: pd.DataFrame, caption: str = "", alarms: Sequence[bool] = ()) -> Table:
+    spelt_out = frame.rename(columns=lambda name: name.replace("_", " "))
+    return terminal.layout(spelt_out, caption=caption, alarms=alarms)
 
 
 def _show_drawn(study: Study) -> None:
@@ -51,7 +38,8 @@ def _show_drawn(study: Study) -> None:
     if study.stimuli:
         digits = {"optimal_total": 0, "optimal_hit_rate": 3, "optimal_switches": 1}
         print("How alike the stimulus sets are under optimal play:")
-        _console().print(_table(set_likeness(study).round(digits).astype({"optimal_total": int})))
+        likeness = set_likeness(study).round(digits).astype({"optimal_total": int})
+        terminal.console().print(_table(likeness))
     print(f'Try it:    manyarms run "{study.folder}" --pilot')
     print(f'For real:  manyarms run "{study.folder}" --participant {study.codes[0]}')
 
@@ -153,7 +141,7 @@ def check(
 
     findings = preflight.check(study, display=display, screen=screen)
     failed = list(findings["result"] == preflight.FAILED)
-    _console().print(_table(findings, alarms=failed))
+    terminal.console().print(_table(findings, alarms=failed))
     print("Not ready: fix what FAILED." if any(failed) else "Ready.")
     raise typer.Exit(int(any(failed)))
 
@@ -189,7 +177,7 @@ def monitor(
     from sessions.study import Study
     from tasks.errors import ManyarmsError
 
-    opened, console = Study.open(study), _console()
+    opened, console = Study.open(study), terminal.console()
 
     def view() -> Table:
         rows = watching.monitor(opened)
@@ -235,7 +223,7 @@ def merge(
     from sessions import cubicles
 
     rows = cubicles.merge(study, copies, bank_details=bank_details)
-    _console().print(_table(rows, alarms=list(rows["outcome"].str.startswith("conflict"))))
+    terminal.console().print(_table(rows, alarms=list(rows["outcome"].str.startswith("conflict"))))
 
 
 @app.command(rich_help_panel=LAB)

@@ -1,0 +1,51 @@
+"""Tables for people to read in a terminal. rich is imported late, to keep start-up quick."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.console import Console
+    from rich.table import Table
+
+
+def console() -> Console:
+    from rich.console import Console
+
+    # Without markup, names such as transition[explore,exploit] and users' text print as they are.
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        if value != value:
+            return "–"
+        return f"{value:,.1f}".removesuffix(".0") if abs(value) >= 1000 else f"{value:.4g}"
+    return "–" if value is None else str(value)
+
+
+def layout(
+    frame: pd.DataFrame, *, title: str = "", caption: str = "", alarms: Sequence[bool] = ()
+) -> Table:
+    """The frame's columns, without its index. Rows marked in `alarms` are red."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(
+        title=title or None,
+        caption=caption or None,
+        box=box.SIMPLE_HEAD,
+        title_justify="left",
+        caption_justify="left",
+    )
+    for name, column in frame.items():
+        numeric = column.dtype.kind in "iuf"
+        table.add_column(str(name), justify="right" if numeric else "left", overflow="fold")
+    for row, alarm in zip_longest(frame.itertuples(index=False), alarms):
+        table.add_row(*map(_cell, row), style="bold red" if alarm else None)
+    return table
