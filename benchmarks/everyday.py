@@ -1,13 +1,14 @@
 """Time the commands and Python calls that are not long fits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 from statistics import median
 
 import manyarms
 from benchmarks.measuring import MANYARMS, measure, native_gradient, seconds_of
-
-SHORT = ("--warmup", 20, "--draws", 20)
+from benchmarks.steps import Step, life_of_a_study
 
 
 def published(scratch: Path, name: str, files: list[Path]) -> Iterator[tuple[str, str]]:
@@ -18,54 +19,41 @@ def published(scratch: Path, name: str, files: list[Path]) -> Iterator[tuple[str
     for command in ("pay", "describe"):
         seconds = median(measure(MANYARMS, command, study).seconds for study in studies)
         yield f"{command}, {name}", f"{seconds:.2f} s"
-    measure(MANYARMS, "compare", studies[0], *SHORT)
+    measure(MANYARMS, "compare", studies[0], "--warmup", 20, "--draws", 20)
     yield (
         f"report with compare's fits, {name}",
         f"{measure(MANYARMS, 'report', studies[0]).seconds:.1f} s",
     )
 
 
-def _at_size(folder: Path, preset: str, people: int) -> dict[str, str]:
-    design, study = folder / "design", folder / "study"
-    commands: dict[str, tuple[object, ...]] = {
-        "new": ("new", design, "--preset", preset, "--participants", people, "--seed", 2),
-        "simulate": ("simulate", design, "--to", study),
-        "monitor": ("monitor", study, "--once"),
-        "pay": ("pay", study),
-        "describe": ("describe", study),
-        "export csv": ("export", study, "--format", "csv", "--to", folder / "csv"),
-        "export bids": ("export", study, "--format", "bids", "--to", folder / "bids"),
-        "import": (
-            "import",
-            folder / "csv" / "trials.csv",
-            "--to",
-            folder / "imported",
-        ),
-        "fit, 40 iterations": ("fit", study, *SHORT),
-        "report": ("report", study),
-        "power": ("power", design, "--participants", people, "--studies", 80),
-    }
-    results = {}
-    for name, arguments in commands.items():
-        run = measure(MANYARMS, *arguments)
-        results[name] = f"{run.seconds:.1f} s, {run.megabytes:.0f} MB"
-    data = manyarms.load(study)
-    calls: dict[str, Callable[[], object]] = {
-        "load()": lambda: manyarms.load(study),
-        "pay()": lambda: manyarms.pay(study),
-        "describe()": lambda: manyarms.describe(data),
-        "tables()": lambda: manyarms.tables(data),
-        "figures()": lambda: manyarms.figures(data),
-    }
-    results |= {name: f"{seconds_of(call):.2f} s" for name, call in calls.items()}
-    return results | {"one gradient": f"{native_gradient(study) * 1e3:.3f} ms"}
+def sizeless(scratch: Path) -> Iterator[tuple[str, str]]:
+    yield "--help", f"{median(measure(MANYARMS, '--help').seconds for _ in range(7)):.2f} s"
+    yield "stan", f"{measure(MANYARMS, 'stan').seconds:.2f} s"
+    yield "stan_program()", f"{seconds_of(manyarms.stan_program):.2f} s"
+    yield "demo", f"{measure(MANYARMS, 'demo', scratch / 'demo').seconds:.0f} s"
+
+
+def _by_command(steps: Iterator[Step]) -> dict[str, str]:
+    runs = {step.name: measure(MANYARMS, *step.command) for step in steps if step.command}
+    return {name: f"{run.seconds:.1f} s, {run.megabytes:.0f} MB" for name, run in runs.items()}
+
+
+def _by_call(steps: Iterator[Step]) -> dict[str, str]:
+    with redirect_stderr(StringIO()):
+        return {step.name: f"{seconds_of(step.call):.2f} s" for step in steps}
 
 
 def growth(scratch: Path, preset: str, people: int) -> Iterator[tuple[str, str]]:
-    """A simulated study at the paper's size, and at ten times that."""
-    small, large = (_at_size(scratch / f"{preset}-{n}", preset, n) for n in (people, 10 * people))
-    for name in small:
-        yield (
-            f"{name}, {preset}, {people} and {10 * people} people",
-            f"{small[name]:18} {large[name]}",
-        )
+    """A simulated study at the paper's size and at ten times that, by command and by call."""
+    sizes = (people, 10 * people)
+    columns = [
+        timed(life_of_a_study(scratch / f"{preset}-{size}{timed.__name__}", preset, size))
+        for timed in (_by_command, _by_call)
+        for size in sizes
+    ]
+    headings = [f"{way}, {size}" for way in ("command", "call") for size in sizes]
+    yield f"{preset}, by its number of people", "".join(f"{text:20}" for text in headings)
+    for name in columns[-1]:
+        yield name, "".join(f"{column.get(name, ''):20}" for column in columns)
+    gradients = (native_gradient(scratch / f"{preset}-{size}_by_call/study") for size in sizes)
+    yield "one gradient", "".join(f"{f'{seconds * 1e3:.3f} ms':20}" for seconds in gradients)

@@ -1,7 +1,7 @@
 """Measure everything on docs/performance.md, beside the NumPyro baseline, in one run.
 
     pip install ".[lab,benchmark]"
-    python -m benchmarks.speed               # about 45 minutes on two cores
+    python -m benchmarks.speed               # about an hour   on two cores
     python -m benchmarks.speed gradient      # or name the parts to run
 
 Run it on an otherwise idle machine, from the top of the repository.
@@ -33,6 +33,15 @@ def fit_line(run: Measured) -> str:
         f"{run.seconds:.0f} s, {run.megabytes:.0f} MB, ESS {fit['min_ess_bulk']:.0f}, "
         f"R-hat {fit['max_r_hat']:.3f}, {fit['divergences']} of {fit['draws']:,} diverged"
     )
+
+
+def _arms(*means: int) -> dict[str, str]:
+    """The edits that give the bandit preset these arms."""
+    keys = [str(arm + 1) for arm in range(len(means))]
+    return {
+        "means = [65, 50, 35]": f"means = {list(means)}",
+        'bandit = ["1", "2", "3"]': f"bandit = {keys}",
+    }
 
 
 class Benchmark:
@@ -100,7 +109,7 @@ class Benchmark:
             "Six-model compare",
             f"{run.seconds:.0f} s, {run.megabytes:.0f} MB, {converged} converged",
         )
-        print(run.output, file=sys.stderr)
+        yield "Its report", f"{measure(MANYARMS, 'report', self.study1).seconds:.1f} s"
         wilson = self.imported("wilson-fits", [self.data / "wilson2014" / "exp1.csv"])
         for study, model in (
             (wilson, "horizon-logistic"),
@@ -114,12 +123,11 @@ class Benchmark:
 
     def untuned(self) -> Rows:
         """Sixty simulated people, away from the case that the sampler was tuned on."""
-        eight = "means = [70, 65, 60, 55, 50, 45, 40, 35]"
         other = {"explore_logit": -3.5, "exploit_gap": 0.7, "rho_logit": -0.5, "phi_logit": -0.5}
         cases: dict[str, tuple[str, dict[str, str], dict[str, float]]] = {
             "Other parameters": ("bandit", {}, other),
-            "2 arms": ("bandit", {"means = [65, 50, 35]": "means = [60, 45]"}, {}),
-            "8 arms": ("bandit", {"means = [65, 50, 35]": eight}, {}),
+            "2 arms": ("bandit", _arms(60, 45), {}),
+            "8 arms": ("bandit", _arms(*range(70, 30, -5)), {}),
             "20 rounds": ("bandit", {"rounds = 100": "rounds = 20"}, {}),
             "200 rounds": ("bandit", {"rounds = 100": "rounds = 200"}, {}),
             "Unequal lengths": ("study3", {}, {}),
@@ -139,7 +147,7 @@ class Benchmark:
         yield "Study 1 without AVX-512, compiling included", fit_line(run)
 
     def commands(self) -> Rows:
-        yield "--help", f"{median(measure(MANYARMS, '--help').seconds for _ in range(7)):.2f} s"
+        yield from everyday.sizeless(self.scratch)
         yield from everyday.published(self.scratch, "Study 1", self.study1_files)
         yield from everyday.published(self.scratch, "exp1.csv", [self.data / "wilson2014/exp1.csv"])
         yield from everyday.growth(self.scratch, "study1", 90)
