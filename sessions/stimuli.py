@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,12 @@ def read_sets(path: Path, arms: int) -> dict[str, np.ndarray]:
 def read_schedule(path: Path, step: HorizonStep) -> pd.DataFrame:
     if not path.exists():
         raise ManyarmsError(f"{path} is missing. Restore it. {REDRAW} if no one has played yet.")
+    return _checked_schedule(path, path.read_bytes(), step).copy()
+
+
+@lru_cache(maxsize=1)
+def _checked_schedule(path: Path, _content: bytes, step: HorizonStep) -> pd.DataFrame:
+    """A session asks for its schedule several times; it is checked again only if it changed."""
     table = _numbers(read_table(path, required=SCHEDULE_COLUMNS), SCHEDULE_COLUMNS, path)
     table = table.sort_values(["game", "trial"])
     whole, games = table.drop(columns="forced_side"), table.groupby("game")

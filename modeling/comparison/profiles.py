@@ -14,7 +14,7 @@ from modeling.fitting.posterior import spread_over
 from modeling.fitting.preparing import in_points
 from modeling.fitting.problem import Recipe
 from modeling.fitting.result import Fit
-from modeling.fitting.saved import is_current, opened
+from modeling.fitting.saved import are_current, opened
 from modeling.fitting.summaries import intervals
 from modeling.models.catalogue import family_of
 from modeling.models.games import Games
@@ -42,7 +42,7 @@ def profiles(
     fit = fit or fit_model(source, "eei-ewa")
     if fit.summary["task"] != "bandit" or fit.summary["program"]:
         raise ManyarmsError(f"Profiles need a built-in bandit model, not {fit.model}.")
-    if not is_current(data, fit.summary):
+    if not all(are_current(data, [fit.summary])):
         raise ManyarmsError(f"That fit of {fit.model} is of other data. Fit this study again.")
     games, family = Recipe(**fit.summary["recipe"]).follow(data)[0], family_of(fit.model, data.arms)
     centres = dict(zip(games.traits[1:], games.centres, strict=True))

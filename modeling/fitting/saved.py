@@ -1,7 +1,10 @@
 """Where a study keeps its fits, and whether they still describe its data."""
 
+import json
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from modeling.dataset import EVERYONE, Dataset, Source
@@ -48,12 +51,17 @@ def keep(data: Dataset, problem: Problem, fit: Fit) -> Fit:
     return fit
 
 
-def is_current(data: Dataset, summary: dict) -> bool:
-    """Whether the data behind a saved fit's summary are still the study's."""
-    try:
-        return Recipe(**summary["recipe"]).follow(data)[0].digest == summary["data_digest"]
-    except ManyarmsError:
-        return False
+def are_current(data: Dataset, summaries: Iterable[dict]) -> list[bool]:
+    """For each saved fit's summary, whether the data behind it are still the study's."""
+
+    @cache  # the fits of a comparison share a recipe
+    def digest(recipe: str) -> str | None:
+        try:
+            return Recipe(**json.loads(recipe)).follow(data)[0].digest
+        except ManyarmsError:
+            return None
+
+    return [digest(json.dumps(fit["recipe"])) == fit["data_digest"] for fit in summaries]
 
 
 def saved_results(data: Dataset, name: str) -> Results | None:
@@ -61,7 +69,7 @@ def saved_results(data: Dataset, name: str) -> Results | None:
     if data.folder is None or not (data.folder / "results" / name / RECORD).exists():
         return None
     found = Results.open(data.folder / "results" / name)
-    found.summary["current"] = all(is_current(data, fit) for fit in found.summary.get("fits", []))
+    found.summary["current"] = all(are_current(data, found.summary.get("fits", [])))
     return found
 
 
@@ -69,6 +77,7 @@ def saved_fits(data: Dataset) -> dict[str, Fit]:
     """Every saved fit by its folder's name. `summary["current"]` is false if the data changed."""
     found = sorted(data.folder.glob(f"results/fits/[!.]*/{RECORD}")) if data.folder else []
     fits = {path.parent.name: Fit.open(path.parent) for path in found}
-    for fit in fits.values():
-        fit.summary["current"] = is_current(data, fit.summary)
+    summaries = [fit.summary for fit in fits.values()]
+    for summary, current in zip(summaries, are_current(data, summaries), strict=True):
+        summary["current"] = current
     return fits
