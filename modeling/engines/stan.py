@@ -12,6 +12,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from importlib.util import find_spec
 from io import StringIO
 from multiprocessing import get_context
+from subprocess import TimeoutExpired
 from threading import current_thread, main_thread
 from typing import Any
 from unittest.mock import patch
@@ -91,6 +92,8 @@ def build(text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = 
         ]
         with lock, patch.dict(os.environ, CPPFLAGS=" ".join(flags)):
             return _call(stan.build, text, data=dict(data), random_seed=seed)
+    except TimeoutExpired:  # PyStan gives Stan's translator one second
+        raise ManyarmsError("The computer was too busy to build a Stan program. Retry.") from None
     except (ValueError, RuntimeError) as error:
         raise _explained(error, name) from None
 
