@@ -18,7 +18,7 @@ class Thinning(NamedTuple):
 
     def kept(self, length: int) -> np.ndarray:
         """Evenly spaced iterations among the first `length`."""
-        gap = self._gap(length - 1)
+        gap = int(self._gap(length - 1))
         return np.arange(gap - 1, length, gap)
 
     def rows(self, length: int) -> np.ndarray:

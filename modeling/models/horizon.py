@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from modeling.models.family import PRIOR_MEAN, Family, Named, Number, logistic, pick, put
+from tasks.horizon.design import FORCED_TRIALS
 
-FORCED = (1, 2, 3, 4)
+FORCED = range(1, FORCED_TRIALS + 1)
 POINTS = 10.0
 """The unit of the bonus and the bias, in which a Normal(0, 1) prior is weak."""
 TYPICAL_NOISE = 8.0
