@@ -232,8 +232,8 @@ def _methods(fits: dict[str, Fit]) -> list[str]:
     for name, summary in current.items():
         software = listed(f"{package} {number}" for package, number in summary["versions"].items())
         settings = (
-            f"by the No-U-Turn sampler ({count(summary['chains'], 'chain')}, {summary['warmup']:,} "
-            f"warm-up steps each, seed {summary['seed']}; {software}), with "
+            f"by Hamiltonian Monte Carlo ({count(summary['chains'], 'chain')}, "
+            f"{summary['warmup']:,} warm-up steps each, seed {summary['seed']}; {software}), with "
             f"{_priors(summary['priors'])}"
         )
         traits = f"predictors {listed(summary['traits'])}" if summary["traits"] else "no predictors"
