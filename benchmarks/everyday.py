@@ -28,7 +28,7 @@ def published(scratch: Path, name: str, files: list[Path]) -> Iterator[tuple[str
 
 def sizeless(scratch: Path) -> Iterator[tuple[str, str]]:
     yield "--help", f"{median(measure(MANYARMS, '--help').seconds for _ in range(7)):.2f} s"
-    yield "stan", f"{measure(MANYARMS, 'stan').seconds:.2f} s"
+    yield "stan", f"{measure(MANYARMS, 'stan', scratch / 'own.stan').seconds:.2f} s"
     yield "stan_program()", f"{seconds_of(manyarms.stan_program):.2f} s"
     yield "demo", f"{measure(MANYARMS, 'demo', scratch / 'demo').seconds:.0f} s"
 
