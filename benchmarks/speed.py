@@ -1,7 +1,7 @@
 """Measure everything on docs/performance.md, beside the NumPyro baseline, in one run.
 
     pip install ".[lab,benchmark]"
-    python -m benchmarks.speed               # about an hour   on two cores
+    python -m benchmarks.speed               # one to two hours on two cores
     python -m benchmarks.speed gradient      # or name the parts to run
 
 Run it on an otherwise idle machine, from the top of the repository.
