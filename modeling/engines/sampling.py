@@ -83,6 +83,6 @@ class Sampling:
 
 class Run(NamedTuple):
     positions: list[np.ndarray]
-    """Draw × parameter, for each chain. They are too large to copy into one array."""
+    """Draw × parameter, for each chain. Unthinned, they are too large to copy into one array."""
     statistics: dict[str, np.ndarray]
     """Chain × draw."""
