@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import TYPE_CHECKING, Any
 
 from tasks.errors import ManyarmsError as ManyarmsError
@@ -21,31 +22,34 @@ if TYPE_CHECKING:  # for editors and type checkers
     from modeling.importing import import_files as import_files
     from modeling.loading import audit as audit
     from modeling.loading import load as load
-    from modeling.payments import bank_file as bank_file
-    from modeling.payments import cancel_payment as cancel_payment
-    from modeling.payments import mark_paid as mark_paid
-    from modeling.payments import pay as pay
+    from modeling.payments.balances import mark_paid as mark_paid
+    from modeling.payments.balances import pay as pay
+    from modeling.payments.closing import erase as erase
+    from modeling.payments.closing import purge as purge
+    from modeling.payments.keys import delete_account as delete_account
+    from modeling.payments.keys import set_account as set_account
+    from modeling.payments.keys import set_bank_key as set_bank_key
+    from modeling.payments.transfers import bank_file as bank_file
+    from modeling.payments.transfers import cancel_payment as cancel_payment
     from modeling.planning.power import power as power
     from modeling.planning.recover import recover as recover
     from modeling.planning.simulate import simulate as simulate
     from modeling.report import figures as figures
     from modeling.report import report as report
     from modeling.results import Results as Results
-    from sessions.bank import purge as purge
-    from sessions.copying import settle as settle
     from sessions.creation import draw as draw
     from sessions.creation import new as new
     from sessions.cubicles import allot as allot
     from sessions.cubicles import cubicle as cubicle
     from sessions.cubicles import merge as merge
     from sessions.cubicles import move as move
-    from sessions.cubicles import set_bank_folder as set_bank_folder
     from sessions.cubicles import set_pin as set_pin
-    from sessions.erasing import erase as erase
     from sessions.fingerprint import amend as amend
     from sessions.launch import run as run
     from sessions.monitor import monitor as monitor
     from sessions.preflight import check as check
+    from sessions.settling import copies as copies
+    from sessions.settling import settle as settle
 
 # Names load on first use, so a lab session never imports the modelling libraries, nor the reverse.
 _NAMES = {
@@ -54,14 +58,15 @@ _NAMES = {
     "sessions.launch": "run",
     "sessions.monitor": "monitor",
     "sessions.fingerprint": "amend",
-    "sessions.cubicles": "allot cubicle merge move set_bank_folder set_pin",
-    "sessions.copying": "settle",
-    "sessions.erasing": "erase",
-    "sessions.bank": "purge",
+    "sessions.cubicles": "allot cubicle merge move set_pin",
+    "sessions.settling": "copies settle",
     "modeling.dataset": "Dataset",
     "modeling.loading": "audit load",
     "modeling.importing": "import_files",
-    "modeling.payments": "bank_file cancel_payment mark_paid pay",
+    "modeling.payments.balances": "mark_paid pay",
+    "modeling.payments.closing": "erase purge",
+    "modeling.payments.keys": "delete_account set_account set_bank_key",
+    "modeling.payments.transfers": "bank_file cancel_payment",
     "modeling.exports": "export",
     "modeling.diagnostics": "describe tables",
     "modeling.report": "figures report",
@@ -94,16 +99,40 @@ def main() -> None:
     """Run the `manyarms` command."""
     import typer
 
-    from modeling.commands import describing, files, models, planning
+    from modeling.commands import describing, files, models, money, planning
     from sessions import commands
+    from tasks.errors import explained
 
+    # A pipe on Windows would otherwise be cp1252, which lacks characters such as χ.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app = typer.Typer(
         help="Run and model explore-exploit experiments.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    panels = {files: "Data", describing: "Data", models: "Models", planning: "Simulation"}
+
+    def show_version(asked: bool) -> None:
+        if asked:
+            from importlib.metadata import version
+
+            print(f"manyarms {version('manyarms')}")
+            raise typer.Exit
+
+    asks = typer.Option(False, "--version", help="Show the version.", callback=show_version)
+
+    @app.callback()
+    def options(version: bool = asks) -> None: ...
+
+    panels = {
+        money: "Money",
+        files: "Data",
+        describing: "Data",
+        models: "Models",
+        planning: "Simulation",
+    }
     for module, panel in panels.items():
         for command in module.app.registered_commands:
             command.rich_help_panel = panel
@@ -111,12 +140,9 @@ def main() -> None:
         app.add_typer(module.app)
     try:
         app(prog_name="manyarms")
-    except ManyarmsError as error:
-        problem = str(error)
-    except OSError as error:
-        problem = f"{error}. Check the path, its permissions and the free disk space."
-    print(f"Error: {problem}", file=sys.stderr)
-    sys.exit(1)
+    except (ManyarmsError, OSError) as error:
+        print(f"Error: {explained(error)}", file=sys.stderr)
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -57,10 +57,10 @@ def life_of_a_study(folder: Path, preset: str, people: int) -> Iterator[Step]:
 
 
 def _setting_up(design: Path, folder: Path) -> Iterator[Step]:
-    (folder / "bank").mkdir()
     manyarms.set_pin(design, "739152")  # its command asks at the keyboard
     yield _call_only("set_pin", design, "739152")
-    yield _step("bank-folder", "set_bank_folder", design, folder / "bank")
+    manyarms.set_bank_key(design, "four plain words here")
+    yield _call_only("set_bank_key", design, "four plain words here")
     yield _both("allot", design, ["c1", "c2"])
     yield _both("cubicle", design, name="c1", to=folder / "c1")
     yield _both("move", design, Study.open(design).codes[0], to="c2")
@@ -97,7 +97,7 @@ def _closing(study: Path, folder: Path) -> Iterator[Step]:
     header = copy / "data" / code / HEADER
     header.write_bytes(header.read_bytes().replace(b'"started": "2', b'"started": "1'))
     yield _both("merge", study, [copy])
-    yield _both("settle", study, code)
+    yield _both("settle", study, code, use="data")
     yield _both("amend", study, reason="A benchmark")
     paid = partial(manyarms.mark_paid, study, code)
     yield Step("mark_paid", ["pay", study, "--paid", code], paid)

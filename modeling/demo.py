@@ -5,13 +5,20 @@ from tempfile import TemporaryDirectory
 
 from modeling.diagnostics import describe
 from modeling.fitting.fit import fit
-from modeling.payments import pay
+from modeling.payments.balances import pay
 from modeling.planning.simulate import simulate
 from modeling.progress import note
 from modeling.report import report
 from sessions.creation import new
+from sessions.study import PROTOCOL, Study
 
 PARTICIPANTS = 48
+
+
+def _is_demo(folder: Path, design: Study) -> bool:
+    """An earlier demo, perhaps an interrupted one, is carried on."""
+    simulated = design.protocol.model_copy(update={"simulated": True})
+    return (folder / PROTOCOL).is_file() and Study.open(folder).protocol == simulated
 
 
 def demo(folder: Path | str = "manyarms-demo", *, seed: int = 1) -> Path:
@@ -21,7 +28,9 @@ def demo(folder: Path | str = "manyarms-demo", *, seed: int = 1) -> Path:
     """
     with TemporaryDirectory() as scratch:
         design = new(Path(scratch) / "study", "study1", participants=PARTICIPANTS, seed=seed)
-        study = simulate(design.folder, to=folder, seed=seed)
+        study = Path(folder)
+        if not _is_demo(study, design):
+            simulate(design.folder, to=study, seed=seed)
     owed = pay(study)
     note(f"Payments: {owed['total'].sum():.2f} EUR for {len(owed)} participants.")
     measures = describe(study).set_index("measure")["value"]

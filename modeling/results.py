@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import json
-import shutil
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import pandas as pd
 
+from sessions.disk import replacing_folder, require_closed, require_writable, restore_folders
 from tasks.errors import ManyarmsError
-from tasks.tables import write_table
+from tasks.tables import table_bytes
 
 RECORD = "record.json"
 
@@ -21,6 +20,16 @@ RECORD = "record.json"
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """A table as JSON-ready rows, with null for a missing number."""
     return json.loads(table.to_json(orient="records", double_precision=15))
+
+
+def require_savable(study: Path | None, name: str) -> None:
+    """Find out before a long analysis, not after it, that results/NAME could not be saved."""
+    if study is not None:
+        folder = study / "results" / name
+        require_writable(study / "results")
+        require_writable(folder.parent)
+        restore_folders(folder.parent)
+        require_closed(folder)
 
 
 @dataclass(eq=False, repr=False)
@@ -35,15 +44,8 @@ class Results:
         return next(iter(self.tables.values()))
 
     def save(self, folder: Path) -> None:
-        """Write beside the folder and then swap, so that an interruption leaves no half result."""
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            draft = Path(scratch) / "draft"
-            draft.mkdir()
+        with replacing_folder(folder) as draft:
             self._write(draft)
-            if folder.exists():
-                shutil.rmtree(folder)
-            draft.rename(folder)
 
     def save_in(self, study: Path | None, name: str) -> Self:
         if study is not None:
@@ -54,7 +56,7 @@ class Results:
         # A CSV travels without its summary, so each says whether its fit can be relied on.
         verdict = {key: self.summary[key] for key in ["converged"] if key in self.summary}
         for name, table in self.tables.items():
-            write_table(table.assign(**verdict), folder / f"{name}.csv")
+            (folder / f"{name}.csv").write_bytes(table_bytes(table.assign(**verdict)))
         tables = {name: table.to_dict("list") for name, table in self.tables.items()}
         record = json.dumps({"summary": self.summary, "tables": tables})
         (folder / RECORD).write_text(record, encoding="utf-8")

@@ -31,16 +31,24 @@ def _table(frame: pd.DataFrame, caption: str = "", alarms: Sequence[bool] = ()) 
     return terminal.layout(spelt_out, caption=caption, alarms=alarms)
 
 
+def print_table(frame: pd.DataFrame, alarms: Sequence[bool] = ()) -> None:
+    terminal.console().print(_table(frame, alarms=alarms))
+
+
 def _show_drawn(study: Study) -> None:
     from sessions.creation import set_likeness
+    from sessions.protocol import BankStep
+    from sessions.sealing import bank_key_of
 
     print(f"{study.folder} has {len(study.codes)} codes, drawn from seed {study.protocol.seed}.")
     if study.stimuli:
         digits = {"optimal_total": 0, "optimal_hit_rate": 3, "optimal_switches": 1}
         print("How alike the stimulus sets are under optimal play:")
         likeness = set_likeness(study).round(digits).astype({"optimal_total": int})
-        terminal.console().print(_table(likeness))
+        print_table(likeness)
     print(f'Try it:    manyarms run "{study.folder}" --pilot')
+    if study.protocol.steps_of(BankStep) and not bank_key_of(study):
+        print(f'Payer:     manyarms bank-key "{study.folder}"')
     print(f'For real:  manyarms run "{study.folder}" --participant {study.codes[0]}')
 
 
@@ -83,22 +91,11 @@ def amend(
 
 @app.command(rich_help_panel=SET_UP)
 def pin(study: Folder) -> None:
-    """Set the PIN that staff type to pause or end a session."""
+    """Set the PIN that staff type to pause, end or resume a session."""
     from sessions import cubicles
 
-    cubicles.set_pin(study, typer.prompt("New PIN", hide_input=True, confirmation_prompt=True))
+    cubicles.set_pin(study, terminal.ask_secret("New PIN", twice=True))
     print("The PIN is set. In a session, press Ctrl+Shift+S and type it.")
-
-
-@app.command(rich_help_panel=SET_UP)
-def bank_folder(
-    study: Folder, folder: Annotated[Path, typer.Argument(help="Readable by staff only.")]
-) -> None:
-    """Name the staff-only folder that cubicles hand bank details in to."""
-    from sessions import cubicles
-
-    cubicles.set_bank_folder(study, folder)
-    print(f"Cubicles will move bank details to {folder}.")
 
 
 @app.command(rich_help_panel=SET_UP)
@@ -119,14 +116,11 @@ def cubicle(
     name: Annotated[str, typer.Option(help="One of the names given to `allot`.")],
     to: Annotated[Path, typer.Option(help="A folder on the cubicle's own disk.")],
     offline: Annotated[bool, typer.Option("--offline", help="The PC has no network.")] = False,
-    bank_folder: Annotated[
-        Path | None, typer.Option(help="The bank folder, if this PC knows it by another path.")
-    ] = None,
 ) -> None:
     """Make or update a cubicle's own copy of the shared study."""
     from sessions import cubicles
 
-    cubicles.cubicle(study, name, to, offline=offline, bank_folder=bank_folder)
+    cubicles.cubicle(study, name, to, offline=offline)
     print(f'{name} is ready. On its PC: manyarms check "{to}", then manyarms run "{to}"')
 
 
@@ -141,7 +135,7 @@ def check(
 
     findings = preflight.check(study, display=display, screen=screen)
     failed = list(findings["result"] == preflight.FAILED)
-    terminal.console().print(_table(findings, alarms=failed))
+    print_table(findings, failed)
     print("Not ready: fix what FAILED." if any(failed) else "Ready.")
     raise typer.Exit(int(any(failed)))
 
@@ -178,13 +172,14 @@ def monitor(
     from tasks.errors import ManyarmsError
 
     opened, console = Study.open(study), terminal.console()
+    pulse = watching.Pulse(opened)
 
     def view() -> Table:
-        rows = watching.monitor(opened)
+        rows = watching.cubicle_rows(opened, pulse)
         return _table(rows, watching.overview(opened), list(rows["attention"] != ""))
 
     if as_json:
-        print(watching.monitor(opened).to_json(orient="records"))
+        print(watching.cubicle_rows(opened, pulse).to_json(orient="records"))
     elif once or not console.is_terminal:
         console.print(view())
     else:
@@ -209,68 +204,19 @@ def move(
 
     answers = cubicles.move(study, code, to, new_cubicle=new_cubicle)
     print(f"{code} can carry on in {to}, after the {answers} answers that have been copied here.")
+    print("The old PC stops the code as soon as it reaches the shared folder, or is merged.")
 
 
 @app.command(rich_help_panel=LAB)
 def merge(
     study: Folder,
     copies: Annotated[list[Path], typer.Argument(help="Cubicles' folders, or copies of them.")],
-    bank_details: Annotated[
-        bool, typer.Option("--bank-details", help="Also move bank details out of them.")
-    ] = False,
 ) -> None:
     """Take in the data of cubicles that have no network."""
     from sessions import cubicles
+    from sessions.copying import COPIED, UP_TO_DATE
+    from sessions.sync import FAILED
 
-    rows = cubicles.merge(study, copies, bank_details=bank_details)
-    terminal.console().print(_table(rows, alarms=list(rows["outcome"].str.startswith("conflict"))))
-
-
-@app.command(rich_help_panel=LAB)
-def settle(
-    study: Folder,
-    code: Code,
-    use: Annotated[
-        str | None, typer.Option(help="A folder in conflicts/CODE to use instead.")
-    ] = None,
-) -> None:
-    """Rule on a code that has two different copies. Both are kept."""
-    from sessions import copying
-
-    copying.settle(study, code, use)
-    print(f"{code} is paid and analysed from data/{code}.")
-
-
-@app.command(rich_help_panel=LAB)
-def erase(
-    study: Folder,
-    code: Code,
-    copies: Annotated[list[Path] | None, typer.Argument(help="Other copies to erase from.")] = None,
-    yes: Yes = False,
-) -> None:
-    """Erase a participant who withdraws, from every copy."""
-    from sessions import erasing
-
-    if not yes:
-        typer.confirm(
-            f"Erase {code}'s data, bank details and transfer files, and empty results/?",
-            abort=True,
-        )
-    erasing.erase(study, code, copies or ())
-    print(
-        f"{code} is erased. Connected cubicles follow when they next run; offline ones when they "
-        "are merged. Delete any exports or backups yourself."
-    )
-
-
-@app.command(rich_help_panel=LAB)
-def purge(study: Folder, yes: Yes = False) -> None:
-    """Delete all bank details and transfer files, once everyone has been paid."""
-    from sessions import bank
-    from sessions.study import Study
-
-    opened = Study.open(study)
-    if not yes:
-        count = len(bank.bank_details(opened))
-        typer.confirm(f"Has the bank made the payments? Delete {count} accounts?", abort=True)
-    print(f"Deleted {bank.purge(opened)} accounts, and the transfer files.")
+    rows = cubicles.merge(study, copies)
+    print_table(rows, list(~rows["outcome"].isin([COPIED, UP_TO_DATE])))
+    raise typer.Exit(int(rows["outcome"].str.startswith(FAILED).any()))

@@ -1,98 +1,183 @@
-"""Copying participants' files between two copies of a study.
+"""Copying a participant's files between two copies of a study.
 
-A participant's files only ever grow, so of two versions one should begin with the other. If
-neither does, the code was played twice: both versions are kept, and the code is flagged.
+A session only ever gains rows, so of two copies one should hold all the other's. If neither does,
+the code was played in two places: both are kept, and the staff rule on them.
 """
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from sessions.disk import replace_file, visible
-from sessions.records import COLUMNS, HEADER, table_path, whole_lines
-from sessions.study import Study, StudyFolder, staff_study
-from tasks.errors import unknown
+from sessions.accounts import ACCOUNT, account_digest, purged
+from sessions.disk import delete, replace_file, visible
+from sessions.recorder import holding
+from sessions.records import COLUMNS, HEADER, keep_aside, parse_rows, table_path, without_torn_line
+from sessions.study import CONFLICTS, Study
+from tasks.errors import ManyarmsError
+from tasks.play import Row
 
-CONFLICTS, SETTLED = "conflicts", "settled"
-Files = Mapping[str, bytes]
-
-
-def snapshot(folder: Path, code: str) -> dict[str, bytes]:
-    """The header first and the events last, which is the order to write them in."""
-    tables = [table_path(folder, code, table) for table in COLUMNS]
-    # Read the other way round, so that "finished" is never copied without the rows before it.
-    rows = {path.name: whole_lines(path.read_bytes()) for path in tables[::-1] if path.exists()}
-    header = {HEADER: (folder / HEADER).read_bytes()} if (folder / HEADER).exists() else {}
-    return header | dict(reversed(rows.items()))
+SETTLED = "settled"
+COPIED, UP_TO_DATE, CONFLICT = "copied", "up to date", "conflict"
+_MILESTONES = ("step_done", "step_timeout", "session_timeout", "wrapped_up", "finished")
+_REWRITTEN = ("time", "elapsed", "rt", "detail")
+"""Columns that a spreadsheet may round or reformat. The others are enough to tell rows apart."""
 
 
-def _extends(longer: Files, shorter: Files) -> bool:
-    return all(longer.get(name, b"").startswith(content) for name, content in shorter.items())
+def _meaning(cell: str) -> object:
+    try:
+        return str(float(cell.replace(",", ".")))
+    except ValueError:
+        return cell.strip().casefold()
 
 
-def _make(folder: Path, root: Path) -> None:
-    """Never make `root` itself: an absent shared folder must not turn into a local one."""
-    for part in folder.relative_to(root).parts:
-        root /= part
-        root.mkdir(exist_ok=True)
+@dataclass(frozen=True)
+class Copy:
+    """One copy of a participant's files, as they were at one moment."""
 
+    folder: Path
+    code: str
+    files: dict[str, bytes]
+    """By name, in the order to write them in: the events last."""
 
-def _write(files: Files, existing: Files, folder: Path, root: Path) -> None:
-    _make(folder, root)
-    for name, content in files.items():
-        if existing.get(name) != content:
-            replace_file(folder / name, content)
+    @classmethod
+    def read(cls, folder: Path, code: str) -> "Copy":
+        tables = {table_path(folder, code, table): table for table in COLUMNS}
+        files = {}
+        # Read the other way round, so that "finished" is never copied without what came before.
+        for path in [*reversed(tables), folder / ACCOUNT, folder / HEADER]:
+            if path.exists():
+                content = path.read_bytes()
+                files[path.name] = (
+                    without_torn_line(content, tables[path]) if path in tables else content
+                )
+        return cls(folder, code, dict(reversed(files.items())))
 
+    def content(self, table: str) -> bytes:
+        return self.files.get(table_path(self.folder, self.code, table).name, b"")
 
-def take_in(ours: Files, code: str, target: Path, *, keep_conflict: bool = True) -> str:
-    """Bring the `target` study up to date. Returns "copied", "up to date" or "conflict"."""
-    theirs = snapshot(target / "data" / code, code)
-    if _extends(theirs, ours):
-        return "up to date"
-    if _extends(ours, theirs):
-        _write(ours, theirs, target / "data" / code, target)
-        return "copied"
-    if keep_conflict:
-        _set_aside(code, ours, target)
-    return "conflict"
+    def rows(self, table: str) -> list[Row]:
+        return parse_rows(self.content(table), table_path(self.folder, self.code, table), table)
 
+    def _counted(self, table: str, notes: bool) -> Counter[tuple[object, ...]]:
+        """A file that cannot be read vouches for no rows."""
+        try:
+            rows = self.rows(table)
+        except ManyarmsError:
+            rows = []
+        return Counter(
+            tuple(_meaning(cell) for column, cell in row.items() if column not in _REWRITTEN)
+            for row in rows
+            if notes or table != "events" or row["event"] in _MILESTONES
+        )
 
-def _set_aside(code: str, files: Files, target: Path) -> None:
-    for folder in visible(target / CONFLICTS / code):
-        kept = snapshot(folder, code)
-        if _extends(kept, files):
+    @cached_property
+    def _session(self) -> object:
+        try:
+            return json.loads(self.files.get(HEADER, b"null"))
+        except ValueError:
             return None
-        if _extends(files, kept):
-            return _write(files, kept, folder, target)
-    return _write(files, {}, target / CONFLICTS / code / _copy_name(files), target)
+
+    def holds(self, other: "Copy", table: str, notes: bool = True) -> bool:
+        if self.content(table).startswith(other.content(table)):
+            return True
+        return self._counted(table, notes) >= other._counted(table, notes)
+
+    def covers(self, other: "Copy") -> bool:
+        """Whether this has all the other's answers. Notes, such as of a pause, do not count."""
+        return other._session in (None, self._session) and all(
+            self.holds(other, table, notes=False) for table in COLUMNS
+        )
+
+    @property
+    def last_cubicle(self) -> str:
+        return "".join(row["cubicle"] for row in self.rows("events")[-1:])
+
+    @property
+    def payable(self) -> bool:
+        return ACCOUNT in self.files or any(r["event"] == "finished" for r in self.rows("events"))
+
+    @property
+    def name(self) -> str:
+        return "copy-" + hashlib.sha256(b"".join(self.files.values())).hexdigest()[:8]
 
 
-def _copy_name(files: Files) -> str:
-    return "copy-" + hashlib.sha256(b"".join(files.values())).hexdigest()[:8]
+def in_use(study: Study, code: str) -> Copy:
+    return Copy.read(study.data / code, code)
+
+
+def set_aside(study: Study, code: str) -> list[Copy]:
+    return [Copy.read(folder, code) for folder in visible(study.folder / CONFLICTS / code)]
+
+
+def rivals(study: Study, code: str) -> list[Copy]:
+    """The copies with answers that the one in use lacks."""
+    aside = set_aside(study, code)
+    used = in_use(study, code) if aside else None
+    return [copy for copy in aside if used and not used.covers(copy)]
+
+
+def is_disputed(study: Study, code: str) -> bool:
+    return any(not (copy.folder / SETTLED).exists() for copy in rivals(study, code))
 
 
 def conflicts(study: Study) -> list[str]:
-    """The codes with a second, different version that the staff have not yet ruled on."""
-    return [
-        code.name
-        for code in visible(study.folder / CONFLICTS)
-        if any(not (copy / SETTLED).exists() for copy in visible(code))
-    ]
+    """The codes with different copies that the staff have not yet ruled on."""
+    codes = [folder.name for folder in visible(study.folder / CONFLICTS)]
+    return [code for code in codes if is_disputed(study, code)]
 
 
-def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
-    """Keep the version under data/, or swap it for the copy named `use`. Nothing is deleted."""
-    study = staff_study(study)
-    code = study.code(code)
-    if code not in conflicts(study):
-        raise unknown("code in conflict", code, conflicts(study))
-    copies = {copy.name: copy for copy in visible(study.folder / CONFLICTS / code)}
-    if use is not None:
-        if use not in copies:
-            raise unknown("copy", use, copies)
-        current = study.data / code
-        current.rename(copies[use].with_name(_copy_name(snapshot(current, code))))
-        copies[use].rename(current)
-        (current / SETTLED).unlink(missing_ok=True)
-    for copy in visible(study.folder / CONFLICTS / code):
-        (copy / SETTLED).touch()
+def bring_up_to_date(stale: Copy, source: Copy, study: Study) -> str:
+    """Write the files that gain something. What a person changed in one is kept beside it."""
+    tables = {table_path(stale.folder, stale.code, table).name: table for table in COLUMNS}
+    outcome, folder = UP_TO_DATE, study.folder
+    # Never make the study itself: an absent shared folder must not turn into a local one.
+    for part in stale.folder.relative_to(study.folder).parts if source.files else ():
+        (folder := folder / part).mkdir(exist_ok=True)
+    for name, content in source.files.items():
+        old = stale.files.get(name)
+        if name in tables:
+            if old is not None and stale.holds(source, tables[name]):
+                continue
+            if old and not content.startswith(old):
+                keep_aside(folder / name, old)
+        elif old == content or name == ACCOUNT and account_digest(content) in purged(study):
+            continue
+        replace_file(folder / name, content)
+        outcome = COPIED
+    return outcome
+
+
+def take_in(ours: Copy, staff: Study) -> str:
+    """Bring the staff's study up to date with a PC's copy, or keep that copy aside."""
+    code = ours.code
+    with holding(staff, code):
+        if code in staff.erased:
+            return UP_TO_DATE
+        theirs, cubicle = in_use(staff, code), ours.last_cubicle
+        for table in (name for name in COLUMNS if theirs.content(name) != ours.content(name)):
+            ours.rows(table)  # a damaged file is reported, not passed on
+        allotted = staff.allotment.get(code, cubicle) == cubicle
+        if allotted and ours.covers(theirs):
+            return bring_up_to_date(theirs, ours, staff)
+        if theirs.covers(ours):
+            return UP_TO_DATE
+        # Rounds played before a move are welcome. But whoever finished a code on the PC that it
+        # was moved from may be someone else, and is not paid unasked.
+        if ours.covers(theirs) and ours.holds(theirs, "events") and not ours.payable:
+            return bring_up_to_date(theirs, ours, staff)
+        keep_rival(ours, staff)
+        return CONFLICT
+
+
+def keep_rival(ours: Copy, staff: Study) -> None:
+    kept = Copy(staff.folder / CONFLICTS / ours.code / ours.name, ours.code, {})
+    for copy in set_aside(staff, ours.code):
+        if copy.covers(ours):
+            return
+        if ours.covers(copy):
+            kept = copy
+    delete(kept.folder / SETTLED)  # a ruling does not reach answers that came after it
+    bring_up_to_date(kept, ours, staff)

@@ -1,7 +1,6 @@
 """Making a study folder, and drawing its stimuli and roster from the seed."""
 
 import secrets
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,23 +9,21 @@ import pandas as pd
 import tomli_w
 
 from sessions import stimuli
-from sessions.disk import visible
+from sessions.disk import filling, replace_file, replacing, visible
 from sessions.materials import SCREENS, TEMPLATES, file_of
 from sessions.payoff import Payment
 from sessions.presets import preset_text
 from sessions.protocol import FORMAT, Imported
-from sessions.roster import MAX_PARTICIPANTS, assign, draw_codes, write_roster
+from sessions.roster import MAX_PARTICIPANTS, assign, draw_codes, roster_table, with_staff_columns
 from sessions.study import PROTOCOL, ROSTER, Study
 from tasks.bandit.design import BanditStep
 from tasks.bandit.sets import likeness
 from tasks.errors import ManyarmsError
 
 
-def _claim(folder: Path, protocol: str) -> Study:
-    if folder.is_file() or visible(folder):
-        raise ManyarmsError(f"{folder} is already in use. Give a new or empty folder.")
-    (folder / "data").mkdir(parents=True)
-    (folder / PROTOCOL).write_text(protocol, encoding="utf-8")
+def _begin(folder: Path, protocol: str) -> Study:
+    (folder / "data").mkdir()
+    replace_file(folder / PROTOCOL, protocol.encode())
     return Study.open(folder)
 
 
@@ -46,7 +43,9 @@ def new(
     if seed is not None and not 0 <= seed < 2**63:
         raise ManyarmsError(f"The seed is {seed}. Give a whole number from 0 to 2^63 - 1.")
     text = preset_text(preset, secrets.randbelow(10**9) if seed is None else seed)
-    return draw(_claim(Path(folder), text), participants=participants)
+    with filling(Path(folder)) as draft:
+        draw(_begin(draft, text), participants=participants)
+    return Study.open(folder)
 
 
 def draw(study: Study | Path | str, *, participants: int | None = None) -> Study:
@@ -67,17 +66,22 @@ def draw(study: Study | Path | str, *, participants: int | None = None) -> Study
         raise ManyarmsError(
             f"{folder} has no roster of its own to draw for. Give the staff's study."
         )
-    if not (visible(study.data) or study.allotment):
+    if afresh := not (visible(study.data) or study.allotment):
         roster = {}
         _add_texts(study)
-        stimuli.draw_stimuli(folder, protocol)
     elif len(codes) <= len(roster):
         raise ManyarmsError(
             f"{folder} holds data or has cubicles, so its stimuli must stay as they are. Add codes "
             "with --participants, or make a new study for a new design."
         )
-    stimuli.draw_schedules(folder, protocol, codes[len(roster) :])
-    write_roster(folder / ROSTER, assign(protocol, codes) | roster)
+    (folder / "stimuli").mkdir(exist_ok=True)
+    with replacing(durable=False) as write:
+        for path, content in stimuli.draw_schedules(folder, protocol, codes[len(roster) :]):
+            write(path, content)
+        table = roster_table(assign(protocol, codes) | roster)
+        write(folder / ROSTER, with_staff_columns(table, folder / ROSTER))
+        for name, content in stimuli.draw_stimuli(protocol).items() if afresh else ():
+            write(folder / name, content)
     return Study(folder, protocol)
 
 
@@ -86,7 +90,7 @@ def _add_texts(study: Study) -> None:
     for file in filter(None, (SCREENS, *map(file_of, study.protocol.steps))):
         if (TEMPLATES / file).exists() and not (study.folder / file).exists():
             (study.folder / file).parent.mkdir(exist_ok=True)
-            shutil.copyfile(TEMPLATES / file, study.folder / file)
+            replace_file(study.folder / file, (TEMPLATES / file).read_bytes(), durable=False)
 
 
 def set_likeness(study: Study) -> pd.DataFrame:
@@ -98,13 +102,14 @@ def set_likeness(study: Study) -> pd.DataFrame:
 def new_imported(
     folder: Path, *, payment: Payment, task: Imported, sets: Mapping[str, np.ndarray] | None = None
 ) -> Study:
-    """Make the folder for data that were collected elsewhere: nothing in it can be played."""
+    """Fill an empty folder for data that were collected elsewhere: nothing in it can be played."""
     settings = {
         "format": FORMAT,
         "payment": payment.model_dump(exclude_none=True),
         "imported": task.model_dump(),
     }
-    study = _claim(folder, tomli_w.dumps(settings))
+    study = _begin(folder, tomli_w.dumps(settings))
     if sets:
-        stimuli.write_sets(folder / stimuli.SETS, sets)
+        (folder / "stimuli").mkdir()
+        replace_file(folder / stimuli.SETS, stimuli.sets_file(sets))
     return study

@@ -1,67 +1,58 @@
-"""Erasing a participant who withdraws."""
+"""Removing a participant's data from one copy of a study."""
 
-import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
-from sessions.bank import purge
-from sessions.copying import CONFLICTS
-from sessions.disk import replace_file, replace_table, visible
+from sessions.disk import delete, replace_file, visible
 from sessions.recorder import holding
-from sessions.roster import CODE
+from sessions.roster import CODE, COLUMNS
 from sessions.status import STATUS
-from sessions.study import ERASED, Study
-from tasks.errors import ManyarmsError
-from tasks.tables import read_table
+from sessions.study import ALLOTMENT, CONFLICTS, ERASED, ROSTER, Study
+from sessions.takeover import PRIVATE
+from tasks.tables import name_key, read_table, table_bytes
+
+OWN_COLUMNS = "participants.csv"
 
 
-def _delete(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+def list_as_erased(study: Study, codes: set[str]) -> None:
+    """The list stops another copy from bringing the data back."""
+    if codes - study.erased:
+        listed = "".join(f"{code}\n" for code in sorted(study.erased | codes))
+        replace_file(study.folder / ERASED, listed.encode())
 
 
-def _remove_traces(study: Study, code: str) -> None:
-    folders = [study.data / code, study.folder / CONFLICTS / code]
-    if any(folder.exists() for folder in folders):
-        with holding(study, code):
-            _delete([*visible(study.results), *folders])
-    if (path := study.folder / "participants.csv").exists():  # the researcher's own columns
-        table = read_table(path, required=("participant",))
-        if (theirs := table["participant"].str.upper() == code.upper()).any():
-            replace_table(table[~theirs], path)
-    purge(study, code)
-    _delete(p for p in visible(study.folder / STATUS) if f'"{code}"'.encode() in p.read_bytes())
+def _clear_staff_notes(study: Study, code: str) -> None:
+    for name in (OWN_COLUMNS, ROSTER, ALLOTMENT):
+        if (path := study.folder / name).exists():
+            table = read_table(path, required=("participant",))
+            theirs = table["participant"].str.upper() == code.upper()
+            added = [column for column in table if name_key(column) not in (*COLUMNS, "cubicle")]
+            if name == OWN_COLUMNS and theirs.any():
+                replace_file(path, table_bytes(table[~theirs]))
+            elif (table.loc[theirs, added] != "").any(axis=None):
+                table.loc[theirs, added] = ""
+                replace_file(path, table_bytes(table))
+
+
+def _traces(study: Study, code: str) -> list[Path]:
+    paths = [study.data / code, study.folder / CONFLICTS / code, *study.data.glob(f".{code}.*")]
+    return [*filter(Path.exists, [*paths, study.folder / PRIVATE / "details" / f"{code}.json"])]
+
+
+def erase_here(study: Study, code: str) -> None:
+    """A file in use is reported after all else has gone, and a second call finishes the work."""
+    with holding(study, code):
+        list_as_erased(study, {code})
+        quoted = f'"{code}"'.encode()
+        statuses = [p for p in visible(study.folder / STATUS) if quoted in p.read_bytes()]
+        try:
+            # Any result may hold the participant, and all of them can be made again.
+            delete(*study.results.glob("*"), *_traces(study, code), *statuses)
+        finally:
+            _clear_staff_notes(study, code)
 
 
 def erase_codes(study: Study, codes: set[str]) -> None:
-    """The list of erased codes stops another copy from bringing the data back."""
-    if codes - study.erased:
-        # Any result may hold the participant, and all of them can be made again.
-        _delete(visible(study.results))
-        listed = "".join(f"{code}\n" for code in sorted(study.erased | codes))
-        replace_file(study.folder / ERASED, listed.encode())
+    """Follow another copy's list."""
     for code in filter(CODE.fullmatch, codes):
-        _remove_traces(study, code)
-
-
-def erase(study: Study | Path | str, code: str, copies: Iterable[Path | str] = ()) -> None:
-    """Erase a participant here and in `copies`. Connected cubicles follow when they next copy.
-
-    >>> manyarms.erase("my-study", "KDW472", copies=["E:/cubicle3"])
-    """
-    studies = [Study.open(folder) for folder in (study, *copies)]
-    if studies[0].protocol.imported:
-        raise ManyarmsError(
-            f"{studies[0].folder} was imported. Take {code} out of the source files, delete the "
-            "folder, and import again."
-        )
-    code = studies[0].code(code)
-    for copy in studies[1:]:
-        studies[0].require_same(copy)
-    if (cubicle := studies[0].cubicle) and cubicle.shared:
-        studies.append(Study.open(cubicle.shared))
-    for each in studies:
-        erase_codes(each, {code})
+        if code not in study.erased or _traces(study, code):
+            erase_here(study, code)

@@ -11,11 +11,11 @@ from datetime import datetime
 import pandas as pd
 
 from sessions import stimuli
-from sessions.disk import replace_table
+from sessions.disk import replace_file
 from sessions.records import Header, read_headers
 from sessions.study import AMENDMENTS, PROTOCOL, Study, StudyFolder, staff_study
 from tasks.errors import ManyarmsError
-from tasks.tables import read_table
+from tasks.tables import read_table, table_bytes
 
 
 def digest(content: object) -> str:
@@ -82,5 +82,5 @@ def amend(study: StudyFolder, reason: str) -> str:
     entry = {"time": datetime.now().astimezone().isoformat(timespec="seconds")}
     entry |= {"fingerprint": current, "reason": reason}
     rows = [*_amendments(study).to_dict("records"), entry]
-    replace_table(pd.DataFrame(rows), study.folder / AMENDMENTS)
+    replace_file(study.folder / AMENDMENTS, table_bytes(pd.DataFrame(rows)))
     return current

@@ -3,11 +3,9 @@
 import hashlib
 import hmac
 import secrets
-from pathlib import Path
 
 import tomli_w
 
-from sessions.disk import replace_file
 from tasks.errors import ManyarmsError
 from tasks.settings import Name, Settings
 
@@ -24,6 +22,7 @@ class Lab(Settings):
     pin_salt: str = ""
     pin_hash: str = ""
     bank_folder: str = ""
+    """Where version 0.1 kept readable bank details, until they are sealed."""
 
     def with_pin(self, pin: str) -> "Lab":
         if len(pin) < MIN_PIN or pin != pin.strip():
@@ -42,7 +41,8 @@ class Cubicle(Settings):
     fingerprint: str
     shared: str = ""
     bank_folder: str = ""
+    """Written by version 0.1, and not used."""
 
 
-def write_settings(settings: Settings, path: Path) -> None:
-    replace_file(path, tomli_w.dumps(settings.model_dump(exclude_defaults=True)).encode())
+def settings_file(settings: Settings) -> bytes:
+    return tomli_w.dumps(settings.model_dump(exclude_defaults=True)).encode()

@@ -11,13 +11,16 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sessions.courier import Courier
 from sessions.fingerprint import fingerprint, require_unchanged
+from sessions.link import Link
+from sessions.materials import require_published_scoring
+from sessions.protocol import BankStep
 from sessions.recorder import Recorder, open_recorder
-from sessions.runner import Closed, Session
+from sessions.runner import Closed, Dismissed, Session
+from sessions.sealing import require_bank_key
 from sessions.status import ONE_PC, Status
 from sessions.study import Study
-from tasks.errors import ManyarmsError
+from tasks.errors import ManyarmsError, explained
 from tasks.play import Entry, Pages
 
 if TYPE_CHECKING:
@@ -32,6 +35,9 @@ def require_playable(study: Study, *, pilot: bool = False) -> None:
     study.require_stimuli()
     if not pilot:
         require_unchanged(study)
+        require_published_scoring(study.folder, study.scales)
+        if study.protocol.steps_of(BankStep):
+            require_bank_key(study)
 
 
 def require_psychopy() -> None:
@@ -39,15 +45,15 @@ def require_psychopy() -> None:
         raise ManyarmsError('Sessions need PsychoPy. In the manyarms folder: pip install ".[lab]"')
 
 
-def require_allotted(study: Study, code: str) -> None:
+def refusal(study: Study, code: str) -> str:
+    """Why this PC may not play the code, if it may not."""
     if code in study.erased:
-        raise ManyarmsError(f"{code} withdrew and was erased. Use a new code.")
+        return f"{code} withdrew and was erased. Use a new code."
     allotment = study.allotment
     if (allotment or study.cubicle) and allotment.get(code) != study.cubicle_name:
-        raise ManyarmsError(
-            f"{code} is allotted to {allotment.get(code, 'no cubicle')}. Seat them there, or use "
-            "`manyarms move`."
-        )
+        seat = allotment.get(code, "no cubicle")
+        return f"{code} is allotted to {seat}. Seat them there, or use `manyarms move`."
+    return ""
 
 
 @contextmanager
@@ -69,7 +75,7 @@ def open_window(study: Study, *, locked: bool, screen: int = 0) -> Iterator[Wind
     from tasks.display.window import Window
 
     window, interval = Window(typeface, locked=locked, screen=screen), sys.getswitchinterval()
-    # Neither a collection of PsychoPy's many objects nor the courier's thread may delay a response.
+    # Neither a collection of PsychoPy's many objects nor the link's thread may delay a response.
     gc.freeze()
     sys.setswitchinterval(0.0002)
     try:
@@ -80,7 +86,7 @@ def open_window(study: Study, *, locked: bool, screen: int = 0) -> Iterator[Wind
         window.close()
 
 
-class Desk:
+class Station:
     """One PC, while `run` is open on it."""
 
     def __init__(self, study: Study, pilot: bool) -> None:
@@ -89,7 +95,7 @@ class Desk:
             cubicle=study.cubicle_name or ONE_PC, state="", fingerprint=fingerprint(study)
         )
         self.sitting: tuple[Session, Person] | None = None
-        self.courier = Courier(study, self.status)
+        self.link = Link(study, self.status, self.obey)
         self.outcomes: dict[str, str] = {}
 
     def status(self) -> Status:
@@ -97,13 +103,21 @@ class Desk:
             return self.blank.model_copy(update={"state": self.state})
         (session, person), state = self.sitting, self.state
         if state == "playing" and (person.paused_at or session.saved.finished):
-            state = "paused" if person.paused_at else "finished"
+            state = "paused" if person.paused_at else session.saved.status
         return self.blank.model_copy(update={"state": state}).of(session)
+
+    def obey(self) -> None:
+        """Stop a session whose code has been moved or erased. A finished one may be read out."""
+        if self.sitting and not self.sitting[0].saved.finished:
+            session, person = self.sitting
+            if refusal(self.study, session.code):
+                person.dismissed = True
 
     def admit(self, code: str, cleanup: ExitStack) -> Recorder:
         if not self.pilot:
-            self.courier.catch_up(code)
-            require_allotted(self.study, code)
+            self.link.catch_up(code)
+            if reason := refusal(self.study, code):
+                raise ManyarmsError(reason)
         return cleanup.enter_context(open_recorder(self.study, code, pilot=self.pilot))
 
     def seat(self, window: Window, recorder: Recorder) -> None:
@@ -114,20 +128,28 @@ class Desk:
         session = Session(self.study, recorder, person)
         self.sitting, self.state = (session, person), "playing"
         try:
-            self.outcomes[code] = session.run()
-        finally:
-            closed = "finished" if recorder.record.finished else "unfinished"
-            self.outcomes.setdefault(code, closed)
-        self.state = "finished"
+            self.outcomes[code] = self.state = session.run()
+        except Dismissed:
+            self.outcomes[code] = refusal(self.study, code)
+            raise
+        except BaseException:
+            self.outcomes[code] = recorder.record.status
+            raise
+
+    def explain_dismissal(self, window: Window, code: str) -> None:
+        from sessions.person import Person
+
+        self.sitting, self.state = None, "paused"
+        person = Person(self.study, window)
+        person.respond(Pages(f"{person.look.say('resume.moved')}\n\n{self.outcomes[code]}"), inf)
 
     def wait_for_participant(self, window: Window, cleanup: ExitStack) -> Recorder:
         from sessions.person import Person
 
         person = Person(self.study, window)
         say = person.look.say
-        self.state = (
-            "finished" if self.sitting and self.sitting[0].saved.finished else "start screen"
-        )
+        if not (self.sitting and self.sitting[0].saved.finished):
+            self.state = "start screen"
 
         def problem(typed: str) -> str:
             known = typed.upper() in map(str.upper, self.study.codes)
@@ -143,7 +165,7 @@ class Desk:
                 require_playable(self.study, pilot=self.pilot)
                 return self.admit(self.study.code(typed.value), cleanup)
             except (ManyarmsError, OSError) as error:
-                person.respond(Pages(f"# {say('staff.call')}\n{error}"), inf)
+                person.respond(Pages(f"# {say('staff.call')}\n{explained(error)}"), inf)
 
 
 def run(
@@ -154,7 +176,7 @@ def run(
     stay: bool = False,
     screen: int = 0,
 ) -> dict[str, str]:
-    """Run or resume a session. Returns each code's outcome: finished, unfinished or declined.
+    """Run or resume a session. Returns each code's outcome, such as finished or declined.
 
     Without a participant, or with `stay`, a start screen takes one code after another until the
     staff close it (Ctrl+Shift+S). A pilot runs in an ordinary window and is never analysed.
@@ -164,24 +186,28 @@ def run(
     study = Study.open(study)
     require_playable(study, pilot=pilot)
     if pilot and participant is None:
-        participant = study.codes[0]
-    desk = Desk(study, pilot)
+        participant = (study.own_codes or study.codes)[0]
+    station = Station(study, pilot)
     with ExitStack() as program, ExitStack() as sitting, suppress(Closed):
         # A code is refused before the window opens, where the staff can read why.
-        recorder = desk.admit(study.code(participant), sitting) if participant else None
+        recorder = station.admit(study.code(participant), sitting) if participant else None
         if not pilot:
-            program.enter_context(desk.courier)
-        program.callback(setattr, desk, "state", "closed")
+            program.enter_context(station.link)
+        program.callback(setattr, station, "state", "closed")
         window = program.enter_context(open_window(study, locked=not pilot, screen=screen))
         while True:
-            desk.seat(window, recorder or desk.wait_for_participant(window, sitting))
-            sitting.close()
+            recorder = recorder or station.wait_for_participant(window, sitting)
+            try:
+                with sitting:
+                    station.seat(window, recorder)
+            except Dismissed:
+                station.explain_dismissal(window, recorder.record.code)
             recorder = None
             if participant and not stay:
                 break
-    if desk.courier.problem:
+    if station.link.problem:
         print(
-            f"The data are safe on this PC, but not yet copied: {desk.courier.problem}",
+            f"The data are safe on this PC, but not yet copied: {station.link.problem}",
             file=sys.stderr,
         )
-    return desk.outcomes
+    return station.outcomes

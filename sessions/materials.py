@@ -10,7 +10,7 @@ from pathlib import Path
 from instruments.bomb import BombStep, bomb_scores
 from instruments.questions import ComprehensionStep, DemographicsStep, Questionnaire, Quiz
 from instruments.scales import Scale, ScaleStep
-from sessions.protocol import PagesStep, Protocol
+from sessions.protocol import BankStep, PagesStep, Protocol
 from tasks.bandit.design import BanditStep
 from tasks.errors import ManyarmsError, unknown
 from tasks.settings import Step, read_settings, read_text, read_toml
@@ -18,6 +18,7 @@ from tasks.settings import Step, read_settings, read_text, read_toml
 TEMPLATES = Path(__file__).parent / "templates"
 SCREENS = "text/screens.toml"
 PICTURES = ("banners", "machines", "forced", "horizons")
+_ONCE_REVERSED = {"max6": "Nenkov", "ssr10": "Novak", "sse10": "Novak"}
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -69,6 +70,23 @@ class Wording:
         return self.say("general.money", currency=payment.currency, amount=digits)
 
 
+def _terms(wording: Wording) -> str:
+    """What the protocol pays, in sentences, so that no text can promise anything else."""
+    protocol, payment = wording.protocol, wording.protocol.payment
+    applies = {
+        "show_up": payment.show_up_fee,
+        "bandit": protocol.steps_of(BanditStep) and payment.bandit_points_per_unit,
+        "horizon": protocol.horizon and payment.horizon_points_per_unit,
+        "bomb": protocol.steps_of(BombStep) and payment.box_value,
+    }
+    terms = [name for name, paid in applies.items() if paid]
+    if terms == ["show_up"]:
+        terms.append("flat")
+    if protocol.steps_of(BankStep) and terms:
+        terms.append("bank")
+    return " ".join(wording.say(f"terms.{name}") for name in terms or ["unpaid"])
+
+
 @dataclass(frozen=True)
 class Materials:
     protocol: Protocol
@@ -79,7 +97,8 @@ class Materials:
 
     def wording(self, code: str = "", condition: str | None = None) -> Wording:
         protocol, payment = self.protocol, self.protocol.payment
-        bare = Wording(self.phrases, protocol, {})
+        phrases = {**_english(), **self.phrases}
+        bare = Wording(phrases, protocol, {})
         facts: dict[str, object] = {
             "code": code,
             "show_up_fee": bare.money(payment.show_up_fee),
@@ -101,7 +120,13 @@ class Materials:
             facts |= {"boxes": bomb.boxes, "box_value": bare.money(payment.box_value)}
         if protocol.horizon:
             facts["games"] = protocol.horizon.games
-        return Wording(self.phrases, protocol, facts)
+        facts["payment"] = _terms(Wording(phrases, protocol, facts))
+        return Wording(phrases, protocol, facts)
+
+    @property
+    def built_in_sections(self) -> list[str]:
+        """The sections that the study's own phrases lack, so that English is shown."""
+        return sorted({f"[{key.split('.')[0]}]" for key in _english().keys() - self.phrases.keys()})
 
     def by_file(self) -> dict[str, object]:
         """What each file says, apart from its layout and comments."""
@@ -116,6 +141,24 @@ class Materials:
 def read_scales(folder: Path, protocol: Protocol) -> dict[str, Scale]:
     steps = protocol.steps_of(ScaleStep)
     return {step.name: read_settings(Scale, folder / str(file_of(step))) for step in steps}
+
+
+def miskeyed_items(scale: Scale) -> list[str]:
+    """Example items that version 0.1 reversed, and that now carry the published wording."""
+    stale = [item.id for item in scale.items if item.reversed and item.id in _ONCE_REVERSED]
+    return (
+        [] if scale.example else [item for item in stale if _ONCE_REVERSED[item] in scale.citation]
+    )
+
+
+def require_published_scoring(folder: Path, scales: Mapping[str, Scale]) -> None:
+    for name, scale in scales.items():
+        if items := miskeyed_items(scale):
+            raise ManyarmsError(
+                f"{folder / 'scales' / name}.toml: `reversed = true` at {', '.join(items)} was for "
+                "the example wording, and would mis-score the published scale. Delete that line; "
+                "or, if your item is reversed, give it another id."
+            )
 
 
 def read_materials(folder: Path, protocol: Protocol) -> Materials:
@@ -158,10 +201,12 @@ def _check_columns(folder: Path, materials: Materials) -> None:
 def _check_phrases(path: Path, phrases: Mapping[str, str], protocol: Protocol) -> None:
     if strays := phrases.keys() - _english().keys():
         raise ManyarmsError(f"{path}: {unknown('key', min(strays), _english())}")
-    if missing := _english().keys() - phrases.keys():
+    # A whole section may be absent, as in a study that was made before the section was.
+    sections = {key.split(".")[0] for key in phrases}
+    if missing := {key for key in _english() if key.split(".")[0] in sections} - phrases.keys():
         section, key = min(missing).split(".")
         raise ManyarmsError(f'{path}: under [{section}], add the line {key} = "…" with its text.')
-    if len(phrases["bandit.names"].split()) < protocol.arms:
+    if len({**_english(), **phrases}["bandit.names"].split()) < protocol.arms:
         raise ManyarmsError(f"{path}, at bandit.names: give {protocol.arms} names, with spaces.")
 
 

@@ -1,6 +1,9 @@
 """What each cubicle is doing now."""
 
 import time
+from collections import Counter
+from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 import pandas as pd
@@ -8,11 +11,12 @@ import pandas as pd
 from sessions.copying import conflicts
 from sessions.disk import visible
 from sessions.fingerprint import fingerprint
-from sessions.records import has_finished, session_folders
-from sessions.status import ONE_PC, STATUS, Status
+from sessions.records import CUT_SHORT, FINISHED, UNFINISHED, read_status, session_folders
+from sessions.status import INTERVAL_SECONDS, ONE_PC, STATUS, Status
 from sessions.study import Study
 
 NO_SIGNAL_SECONDS = 15
+LISTEN_SECONDS = 2.5 * INTERVAL_SECONDS
 SILENCE_SECONDS = 120
 COLUMNS = (
     *("cubicle", "state", "participant", "step", "progress"),
@@ -24,16 +28,45 @@ def _minutes(seconds: float) -> str:
     return "{}:{:02}".format(*divmod(max(int(seconds), 0), 60))
 
 
-def _row(path: Path, design: str) -> dict[str, object]:
+class Pulse:
+    """How long each PC has been silent. Clocks may differ, so a change of status is what counts."""
+
+    def __init__(self, study: Study) -> None:
+        self._heard: dict[Path, tuple[bytes, float]] = {}
+        """Each PC's last status, and when it was first seen by our own clock."""
+        doubtful = set()
+        for path in visible(study.folder / STATUS):
+            with suppress(OSError, ValueError):
+                content, age = path.read_bytes(), time.time() - path.stat().st_mtime
+                self._heard[path] = content, time.monotonic() - max(age, 0)
+                running = Status.model_validate_json(content).state != "closed"
+                if running and not -INTERVAL_SECONDS <= age <= NO_SIGNAL_SECONDS:
+                    self._heard[path] = content, time.monotonic() - age if age > 0 else -inf
+                    doubtful.add(path)
+        # A time far from ours is of a dead PC or a wrong clock. Only listening can tell which.
+        deadline = time.monotonic() + LISTEN_SECONDS
+        while doubtful and time.monotonic() < deadline:
+            time.sleep(0.1)
+            with suppress(OSError):
+                doubtful = {path for path in doubtful if self.read(path)[1] > NO_SIGNAL_SECONDS}
+
+    def read(self, path: Path) -> tuple[bytes, float]:
+        content = path.read_bytes()
+        if path not in self._heard or self._heard[path][0] != content:
+            self._heard[path] = content, time.monotonic()
+        return content, time.monotonic() - self._heard[path][1]
+
+
+def _row(path: Path, pulse: Pulse, design: str) -> dict[str, object]:
     try:
-        status = Status.model_validate_json(path.read_bytes())
-        age = max(time.time() - path.stat().st_mtime, 0)
+        content, age = pulse.read(path)
+        status = Status.model_validate_json(content)
     except (OSError, ValueError):  # caught while being replaced; the next look will do
         return {"cubicle": path.stem, "state": "unknown"}
     lost = status.state != "closed" and age > NO_SIGNAL_SECONDS
-    silence = status.silence + age if status.state == "playing" else 0
+    silence = status.silence + age if status.state == "playing" and age < inf else 0
     alerts = {
-        f"no signal for {_minutes(age)}": lost,
+        "no signal" + (f" for {_minutes(age)}" if age < inf else ""): lost,
         "waiting for staff": status.state == "paused",
         "no response": not lost and silence > SILENCE_SECONDS,
         "runs another version of the design": status.fingerprint != design,
@@ -53,11 +86,16 @@ def monitor(study: Study | Path | str) -> pd.DataFrame:
     >>> manyarms.monitor("my-study")
     """
     study = Study.open(study)
+    return cubicle_rows(study, Pulse(study))
+
+
+def cubicle_rows(study: Study, pulse: Pulse) -> pd.DataFrame:
     rows: dict[str, dict[str, object]] = {
         name: {"cubicle": name, "state": "not started"} for name in study.allotment.values()
     }
+    design = fingerprint(study)
     for path in visible(study.folder / STATUS):
-        rows[path.stem] = _row(path, fingerprint(study))
+        rows[path.stem] = _row(path, pulse, design)
     if study.allotment:
         rows.pop(ONE_PC, None)  # left from trying the study out
     blank = dict.fromkeys(COLUMNS, "") | {"focus_losses": 0}
@@ -67,8 +105,9 @@ def monitor(study: Study | Path | str) -> pd.DataFrame:
 
 def overview(study: Study) -> str:
     """One line on the whole study."""
-    ended = [has_finished(folder) for folder in session_folders(study)]
-    line = f"{sum(ended)} finished, {ended.count(False)} unfinished, of {len(study.codes)} codes."
+    counts = Counter(map(read_status, session_folders(study)))
+    shown = [FINISHED, *[CUT_SHORT] * (CUT_SHORT in counts), UNFINISHED]
+    line = ", ".join(f"{counts[name]} {name}" for name in shown) + f", of {len(study.codes)} codes."
     if flagged := conflicts(study):
-        line += f" Two different copies of: {', '.join(flagged)}. See `manyarms settle --help`."
+        line += f" Two different copies of: {', '.join(flagged)}. See `manyarms settle`."
     return line

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import inf
 from time import perf_counter, sleep
 
-from sessions.runner import Closed, StaffCall, WrapUp
+from sessions.runner import Closed, Dismissed, Resumption, StaffCall, WrapUp
 from sessions.screens import SCREENS, look_of
 from sessions.study import Study
 from tasks.display.keys import STAFF
@@ -28,7 +28,7 @@ class Person:
         window.notify = lambda event, detail: self.notify(event, detail)
         self.paused_at: float | None = None
         self._paused_for = 0.0
-        self._with_staff = False
+        self._with_staff = self.dismissed = False
 
     def clock(self) -> float:
         return (self.paused_at or perf_counter()) - self._paused_for
@@ -40,8 +40,23 @@ class Person:
         return f"window {width}x{height} at {refresh}"
 
     def respond(self, prompt: object, seconds: float) -> Response:
-        if not isinstance(prompt, StaffCall):
-            return self._present(SCREENS[type(prompt)](prompt, self.look), seconds)
+        if isinstance(prompt, StaffCall):
+            return self._wait_for_staff(prompt)
+        response = self._present(SCREENS[type(prompt)](prompt, self.look), seconds)
+        if isinstance(prompt, Resumption) and response.value:
+            while not self._staff_agree():
+                if not self._present(SCREENS[Resumption](prompt, self.look), inf).value:
+                    return Response(False)
+        return response
+
+    def _staff_agree(self) -> bool:
+        self._pause(perf_counter())  # so that the monitor calls them
+        try:
+            return self._admits_staff("resume.pin", inf)
+        finally:
+            self._resume()
+
+    def _wait_for_staff(self, prompt: StaffCall) -> Response:
         self._pause(perf_counter())
         try:
             self.respond(Pages(prompt.text), inf)
@@ -65,6 +80,8 @@ class Person:
             window.poll()
             if window.close_requested:
                 raise Closed
+            if self.dismissed:
+                raise Dismissed
             value, device, changed = None, "timer", False
             now = perf_counter() - self._paused_for - onset
             while window.inputs and value is None:
@@ -103,11 +120,11 @@ class Person:
             self._paused_for += perf_counter() - self.paused_at
         self.paused_at = None
 
-    def _admits_staff(self) -> bool:
+    def _admits_staff(self, phrase: str = "staff.pin", seconds: float = PIN_SECONDS) -> bool:
         lab, say = self.study.lab, self.look.say
         if not lab.pin_hash:
             return True
-        pin = self.respond(Entry(say("staff.title"), say("staff.pin"), secret=True), PIN_SECONDS)
+        pin = self.respond(Entry(say("staff.title"), say(phrase), secret=True), seconds)
         if pin.value and lab.accepts(pin.value):
             return True
         if pin.value:

@@ -5,18 +5,21 @@ import shutil
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from uuid import uuid4
 
 import pandas as pd
 
 from sessions.copying import conflicts
-from sessions.courier import PATIENCE_SECONDS, shared_study, within
-from sessions.disk import replace_file
+from sessions.disk import require_writable
 from sessions.fingerprint import fingerprint, require_unchanged
 from sessions.launch import open_window, require_playable, require_psychopy
+from sessions.link import PATIENCE_SECONDS, within
+from sessions.materials import SCREENS, require_published_scoring
+from sessions.protocol import BankStep
 from sessions.runner import Closed
+from sessions.sealing import require_bank_key
 from sessions.study import Study
-from tasks.errors import ManyarmsError
+from sessions.sync import shared_study
+from tasks.errors import ManyarmsError, explained
 from tasks.play import Pages
 
 OK, WARNING, FAILED = "ok", "warning", "FAILED"
@@ -29,16 +32,25 @@ def _attempt(name: str, probe: Callable[[], str]) -> Finding:
     try:
         return name, OK, probe()
     except (ManyarmsError, OSError) as error:
-        return name, FAILED, str(error)
+        return name, FAILED, explained(error)
 
 
 def _stimuli(study: Study) -> str:
     require_playable(study, pilot=True)
-    for code in study.codes:
+    for code in (codes := study.own_codes):
         study.assignment(code)
         if study.protocol.horizon:
             study.horizon_schedule(code)
-    return f"{len(study.codes)} codes, each with their stimuli"
+    return f"{len(codes)} codes, each with their stimuli"
+
+
+def _bank_key(study: Study) -> str:
+    return f"details are sealed to key {require_bank_key(study).public[:8]}"
+
+
+def _scoring(study: Study) -> str:
+    require_published_scoring(study.folder, study.scales)
+    return f"{len(study.scales)} scales"
 
 
 def _unchanged(study: Study) -> str:
@@ -47,9 +59,7 @@ def _unchanged(study: Study) -> str:
 
 
 def _writable(folder: Path) -> str:
-    probe = folder / f".check-{uuid4().hex}"
-    replace_file(probe, b"manyarms")
-    probe.unlink(missing_ok=True)
+    require_writable(folder)
     if (free := shutil.disk_usage(folder).free // 2**20) < MIN_FREE_MB:
         raise ManyarmsError(f"{folder} has only {free} MB free. Free at least {MIN_FREE_MB} MB.")
     return f"{folder} can be written; {free:,} MB free"
@@ -62,15 +72,12 @@ def _network(study: Study) -> Iterator[Finding]:
             if fingerprint(staff) != fingerprint(study):
                 raise ManyarmsError("The staff's design differs. Run `manyarms cubicle` again.")
 
-    errands: dict[str, Callable[[], object]] = {}
     if study.cubicle and study.cubicle.shared:
-        errands["shared folder"] = shared
-    if inbox := study.bank_folder:
-        errands["bank folder"] = lambda: _writable(inbox)
-    for name, errand in errands.items():
-        problem = within(PATIENCE_SECONDS, errand)
         # Sessions carry on without the network, so this does not stop the day.
-        yield name, WARNING if problem else OK, problem or "can be written"
+        if problem := within(PATIENCE_SECONDS, shared):
+            yield "shared folder", WARNING, explained(problem)
+        else:
+            yield "shared folder", OK, "can be written"
 
 
 def _fonts(study: Study) -> str:
@@ -117,6 +124,13 @@ def _findings(
     yield _attempt("fingerprint", lambda: _unchanged(study))
     yield _attempt("folder", lambda: _writable(study.folder))
     yield from _network(study)
+    if study.protocol.steps_of(BankStep):
+        yield _attempt("bank key", lambda: _bank_key(study))
+    if study.scales:
+        yield _attempt("scoring", lambda: _scoring(study))
+    if sections := study.materials.built_in_sections:
+        advice = f"To reword them, copy them from a new study's {SCREENS}, and amend."
+        yield "wording", WARNING, f"In built-in English: {', '.join(sections)}. {advice}"
     if not study.lab.pin_hash:
         yield (
             "staff PIN",

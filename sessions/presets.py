@@ -32,7 +32,7 @@ HORIZON_SETTINGS = """
 [payment]
 currency = "EUR"
 show_up_fee = {fee}
-# horizon_points_per_unit = 20000  # to pay by performance; say so in the instructions too
+# horizon_points_per_unit = 20000  # to pay by performance
 
 [keys]
 proceed = "space"
@@ -72,7 +72,7 @@ def _horizon(games: int, blocks: int, fee: str) -> str:
         _step("comprehension", 'name = "horizon_comprehension"'),
         _step(
             "horizon",
-            "practice_games = 1",
+            "practice_games = 2  # a short one and a long one",
             f"blocks = {blocks}",
             DEADLINE,
             "# After changing the rest, run: manyarms draw .",

@@ -2,9 +2,7 @@
 
 import csv
 import io
-import os
-import tempfile
-import time
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -15,13 +13,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sessions import fingerprint
-from sessions.disk import replace_file, sync_folder
+from sessions.disk import flush, replace_file, sync_folder
 from sessions.records import (
     COLUMNS,
     HEADER,
     Header,
     Record,
     heading,
+    keep_aside,
     read_record,
     table_path,
     whole_lines,
@@ -98,7 +97,7 @@ class Recorder:
                 while written < len(line):
                     written += file.write(line[written:])
                 if self.durable:
-                    os.fsync(file.fileno())
+                    flush(file.fileno())
             except OSError:
                 file.truncate(size)
                 raise
@@ -110,7 +109,7 @@ class Recorder:
         found = path.read_bytes() if path.exists() else b""
         wanted = heading(table) + b"".join(map(_line, self.record.tables[table]))
         if not wanted.startswith(whole_lines(found)):
-            replace_file(path.with_suffix(f".{time.time_ns()}.bak"), found)
+            keep_aside(path, found)
         if found != wanted:
             replace_file(path, wanted, durable=self.durable)
         self._sizes[table] = len(wanted)
@@ -120,7 +119,8 @@ class Recorder:
 def holding(study: Study, code: str) -> Iterator[None]:
     """Only one program at a time may write a code's files. A killed program's lock ends with it."""
     (study.folder / ".locks").mkdir(exist_ok=True)
-    lock = FileLock(study.folder / ".locks" / code, timeout=1)
+    # Cubicles and staff may have accounts of their own.
+    lock = FileLock(study.folder / ".locks" / code, timeout=1, mode=0o666)
     try:
         lock.acquire()
     except Timeout:
@@ -156,10 +156,7 @@ def open_recorder(
         "fingerprint": header.fingerprint,
     }
     if pilot:
-        (study.folder / "pilot").mkdir(exist_ok=True)
-        folder = Path(
-            tempfile.mkdtemp(prefix=f"{header.started[:10]}-", dir=study.folder / "pilot")
-        )
+        folder = study.folder / "pilot" / f"{header.started[:10]}-{secrets.token_hex(4)}"
         yield Recorder(folder, Record(header), stamp, durable=durable, pilot=True)
         return
     with holding(study, code):

@@ -2,14 +2,16 @@
 
 import csv
 import re
+import time
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
 from instruments.bomb import BOMB_ITEM, BombStep, bomb_scores, boxes_kept
 from instruments.questions import ComprehensionStep, DemographicsStep
-from sessions.disk import visible
+from sessions.disk import replace_file, visible
 from sessions.payoff import Earnings, Payment
 from sessions.study import Study
 from tasks.bandit import rules as bandit
@@ -19,6 +21,8 @@ from tasks.play import Row, points
 from tasks.tables import read_table, to_numbers, unescape_cell
 
 HEADER = "session.json"
+FINISHED, CUT_SHORT, UNFINISHED = "finished", "cut short", "unfinished"
+_SHOWN = re.compile(r"earned [A-Z]{3} (\d+(?:\.\d+)?)")
 _RESPONSE = ("rt", "device", "timed_out", "dropped_frames")
 # `time` comes first so that the byte-order mark, which Excel needs, sticks to no column of note.
 COLUMNS = {
@@ -79,6 +83,16 @@ def _as_recorded(content: bytes, table: str) -> bool:
     return content.startswith(heading(table)) or heading(table).startswith(content.rstrip(b"\0"))
 
 
+def without_torn_line(content: bytes, table: str) -> bytes:
+    return whole_lines(content) if _as_recorded(content, table) else content
+
+
+def keep_aside(path: Path, content: bytes) -> None:
+    """Keep what another program made of a file that is about to be written again."""
+    if not any(kept.read_bytes() == content for kept in path.parent.glob(f"{path.stem}.*.bak")):
+        replace_file(path.with_suffix(f".{time.time_ns()}.bak"), content)
+
+
 def _resaved_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
     """The rows as they were recorded, whatever their order and decimal mark now."""
     table = read_table(path, required=columns)
@@ -91,7 +105,11 @@ def _resaved_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
 
 
 def _read_rows(path: Path, table: str) -> list[Row]:
-    content, columns = path.read_bytes() if path.exists() else b"", COLUMNS[table]
+    return parse_rows(path.read_bytes() if path.exists() else b"", path, table)
+
+
+def parse_rows(content: bytes, path: Path, table: str) -> list[Row]:
+    columns = COLUMNS[table]
     if not _as_recorded(content, table):
         return _resaved_rows(path, columns)
     lines = whole_lines(content).decode(errors="replace").split("\n")[1:-1]
@@ -125,6 +143,15 @@ class Record:
         return bool(self.count("finished"))
 
     @property
+    def status(self) -> str:
+        return _status(self.tables["events"])
+
+    @property
+    def rounds(self) -> int:
+        """Paid rounds, of any task."""
+        return len(self.paid("bandit")) + len(self.paid("horizon"))
+
+    @property
     def elapsed(self) -> float:
         last = [rows[-1]["elapsed"] for rows in self.tables.values() if rows]
         return max(map(float, last), default=0.0)
@@ -150,9 +177,17 @@ class Record:
 
     @property
     def earnings(self) -> Earnings:
-        """What is owed so far."""
+        """What the rows so far are worth."""
         scored = (self.points("bandit"), self.points("horizon"), self.boxes_kept)
         return self.header.payment.earnings(*scored)
+
+    @property
+    def owed(self) -> Decimal:
+        """The total on the earnings screen, even if rows have been lost or edited since."""
+        for row in self.tables["events"]:
+            if row["event"] == "finished" and (shown := _SHOWN.fullmatch(row["detail"])):
+                return Decimal(shown[1])
+        return self.earnings.total
 
     def answers(self, step: str) -> dict[str, str]:
         return {row["item"]: row["value"] for row in self.tables["answers"] if row["step"] == step}
@@ -189,15 +224,22 @@ def read_headers(study: Study) -> list[Header]:
     return [read_header(folder) for folder in session_folders(study)]
 
 
-def has_finished(folder: Path) -> bool:
+def _status(events: list[Row]) -> str:
+    happened = {row["event"] for row in events}
+    if "finished" not in happened:
+        return UNFINISHED
+    return CUT_SHORT if happened & {"session_timeout", "wrapped_up"} else FINISHED
+
+
+def read_status(folder: Path) -> str:
     """Quicker than reading the whole record."""
-    events = _read_rows(table_path(folder, folder.name, "events"), "events")
-    return any(row["event"] == "finished" for row in events)
+    return _status(_read_rows(table_path(folder, folder.name, "events"), "events"))
 
 
-def read_record(folder: Path) -> Record:
+def read_record(folder: Path, code: str = "") -> Record:
+    """`code` is the folder's name unless given."""
     header = read_header(folder)
-    if header.participant != folder.name:
+    if header.participant != (code or folder.name):
         raise ManyarmsError(
             f"{folder} is a copy of {header.participant}'s data. Move it elsewhere."
         )

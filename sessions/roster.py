@@ -7,14 +7,15 @@ from random import Random
 
 import pandas as pd
 
-from sessions.disk import replace_table
 from sessions.protocol import Protocol
 from tasks.bandit.design import BanditStep
 from tasks.errors import ManyarmsError, unknown
-from tasks.tables import read_table
+from tasks.tables import name_key, read_table, table_bytes
 
 MAX_PARTICIPANTS = 5000
 CODE = re.compile(r"[A-Z][A-Z0-9_-]{0,39}", re.IGNORECASE | re.ASCII)
+COLUMNS = ("order", "participant", "condition", "set")
+_DEVICE = re.compile(r"CON|PRN|AUX|NUL|COM\d|LPT\d", re.IGNORECASE)
 # No vowels, so no words or month names; and nothing that is easily misread.
 _LETTERS, _DIGITS = "BCDFGHJKMNPRSTVWXZ", "23456789"
 
@@ -49,12 +50,28 @@ def assign(protocol: Protocol, codes: list[str]) -> dict[str, Assignment]:
     return dict(zip(codes, assignments, strict=False))
 
 
-def write_roster(path: Path, roster: dict[str, Assignment]) -> None:
+def roster_table(roster: dict[str, Assignment]) -> pd.DataFrame:
     rows = [
         (order, code, assignment.condition, " ".join(assignment.sets))
         for order, (code, assignment) in enumerate(roster.items(), 1)
     ]
-    replace_table(pd.DataFrame(rows, columns=["order", "participant", "condition", "set"]), path)
+    return pd.DataFrame(rows, columns=list(COLUMNS))
+
+
+def with_staff_columns(table: pd.DataFrame, path: Path) -> bytes:
+    """A table by participant, to replace the one at `path`, keeping what staff added to that."""
+    if path.exists():
+        old = read_table(path, required=table.columns.drop("order", errors="ignore"))
+        added = old[[name for name in old if name_key(name) not in table]]
+        added = added.set_axis(old["participant"].str.upper())
+        by_code = added[~added.index.duplicated()].reindex(table["participant"].str.upper())
+        table = table.join(by_code.set_axis(table.index))
+    return table_bytes(table)
+
+
+def require_file_name(name: str, place: str) -> None:
+    if _DEVICE.fullmatch(name):
+        raise ManyarmsError(f"{place}: Windows keeps the name '{name}' for a device. Change it.")
 
 
 def read_roster(path: Path) -> dict[str, Assignment]:

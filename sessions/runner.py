@@ -15,14 +15,16 @@ from instruments.questions import (
     play_demographics,
 )
 from instruments.scales import ScaleStep, play_scale
-from sessions import bank
+from sessions.accounts import ACCOUNT, store_account
+from sessions.bank import ask_details
 from sessions.protocol import ALWAYS_SHOWN, AnyStep, BankStep, EarningsStep
 from sessions.recorder import Recorder
 from sessions.stimuli import seeded
 from sessions.study import Study
 from tasks.bandit.design import BanditStep
 from tasks.bandit.rules import play_bandit
-from tasks.horizon.design import HorizonStep, draw_schedule
+from tasks.errors import ManyarmsError, cause_of
+from tasks.horizon.design import HorizonStep, draw_practice
 from tasks.horizon.rules import play_horizon
 from tasks.play import Pages, Response, Row
 
@@ -41,6 +43,17 @@ class Closed(Exception):
     """The staff have closed the program."""
 
 
+class Dismissed(Exception):
+    """The code was moved to another PC, or erased, so nothing more may be recorded here."""
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """The response is whether this is the right session. With a PIN set, staff must agree."""
+
+    text: str
+
+
 @dataclass(frozen=True)
 class StaffCall:
     """Only the staff can dismiss this."""
@@ -57,6 +70,9 @@ class Receipt:
 class Player(typing.Protocol):
     notify: Callable[[str, str], None]
     """Set by the runner, to log an event and its detail."""
+
+    dismissed: bool
+    """Set from outside, at any moment, to stop the session."""
 
     def clock(self) -> float:
         """Seconds, standing still while the staff have paused the session."""
@@ -92,31 +108,52 @@ class Session:
         return self.player.clock() - self._origin
 
     def run(self) -> str:
-        """Returns "finished" or "declined"."""
+        """Returns the session's status, or "declined"."""
         steps, resuming = self.study.protocol.steps, self.recorder.begun
         if steps[0].kind == "consent" and not resuming and not self._consents():
             with suppress(WrapUp):
                 self.ask(Pages(self.say("consent.declined")))
             return "declined"
-        self._insist(self.recorder.begin)
-        self.player.notify = self._note
         over = {row["step"] for row in self.saved.tables["events"] if row["event"] in STEP_OVER}
         self.step = next((step for step in steps if step.name not in over), steps[-1])
+        if resuming and not self._is_theirs():
+            return self.saved.status
+        self._insist(self.recorder.begin)
+        self.player.notify = self._note
         self._log("resumed" if resuming else "started", self.player.describe())
-        if resuming:
-            self._tell("general.resumed")
         # What follows the last step that records anything is only read, so leaving then is fine.
         farewell = len(steps)
         while farewell and steps[farewell - 1].kind in ("earnings", "debriefing"):
             farewell -= 1
         for step in steps[:farewell]:
             self._take(step)
-        self._log("finished")
+        earned = self.saved.earnings
+        self._log("finished", f"earned {earned.currency} {earned.total}")
         for step in steps[farewell:]:
             self.step, self.progress = step, (0, 0)
             with suppress(WrapUp):
                 self._play(step)
-        return "finished"
+        return self.saved.status
+
+    def _is_theirs(self) -> bool:
+        """Nothing is recorded, and no time counts, until the session is claimed."""
+        steps, saved = self.study.protocol.steps, self.saved
+        progress = self.say(
+            "resume.progress",
+            part=steps.index(self.step) + 1,
+            parts=len(steps),
+            played=saved.rounds,
+            began=saved.header.started[:16].replace("T", " "),
+        )
+        try:
+            claimed = self.ask(Resumption(f"{self.say('general.resumed')}\n\n{progress}")).value
+        except WrapUp:
+            claimed = True
+            self._insist(self.recorder.begin)
+            self._log("wrapped_up")
+        self._origin = self.player.clock() - saved.elapsed
+        self.last_response = self.elapsed
+        return claimed
 
     def _consents(self) -> bool:
         choices = (self.say("consent.agree"), self.say("consent.decline"))
@@ -162,10 +199,9 @@ class Session:
                 games = self.study.bandit_games(self.code)
                 play_bandit(self, next(game for game in games if game.step is step), seed)
             case HorizonStep():
-                if step.practice_games:
-                    practice = draw_schedule(step, seeded(self.study.protocol, seed))
-                    first_games = practice[practice["game"] <= step.practice_games]
-                    play_horizon(self, step, first_games, practice=True)
+                if step.practice_games and not self.saved.paid("horizon"):
+                    practice = draw_practice(step, seeded(self.study.protocol, seed))
+                    play_horizon(self, step, practice, practice=True)
                 play_horizon(self, step, self.study.horizon_schedule(self.code))
             case BombStep():
                 play_bomb(self, step, self.chance)
@@ -176,9 +212,9 @@ class Session:
             case DemographicsStep():
                 play_demographics(self, materials.forms[step.name])
             case BankStep():
-                details = bank.ask_details(self)
-                if details and not self.recorder.pilot:
-                    self._insist(lambda: bank.store_details(self.study, self.code, details))
+                details, path = ask_details(self), self.recorder.folder / ACCOUNT
+                if not self.recorder.pilot and (details or path.exists()):
+                    self._insist(lambda: store_account(self.study, self.code, details, path))
             case EarningsStep():
                 self.ask(self._receipt())
             case _ if step.kind != "consent":
@@ -216,7 +252,8 @@ class Session:
     def _note(self, event: str, detail: str) -> None:
         # A full disk stops the session at the next answer; this note is not worth stopping for.
         with suppress(OSError):
-            self._append("events", {"event": event, "detail": detail})
+            if not self.player.dismissed:
+                self._append("events", {"event": event, "detail": detail})
 
     def _append(self, table: str, cells: Mapping[str, object]) -> None:
         self.recorder.append(
@@ -226,10 +263,12 @@ class Session:
     def _insist(self, write: Callable[[], None]) -> None:
         """Nothing goes on, and so no reward is shown, until the write has succeeded."""
         while True:
+            if self.player.dismissed:
+                raise Dismissed
             try:
                 return write()
-            except OSError as error:
-                call = StaffCall(self.say("staff.write_failed", problem=error.strerror or error))
+            except (OSError, ManyarmsError) as error:
+                call = StaffCall(self.say("staff.write_failed", problem=cause_of(error)))
             self.player.respond(call, inf)
 
     def ask(self, prompt: object, deadline: float | None = None) -> Response:

@@ -7,11 +7,11 @@ from instruments.bomb import BombChoice, BombOutcome
 from instruments.scales import Rating
 from instruments.screens import BombOutcomeScreen, BombScreen, RatingScreen
 from sessions.materials import Wording
-from sessions.runner import Receipt
+from sessions.runner import Receipt, Resumption
 from sessions.study import Study
 from tasks.bandit.rules import BanditTurn
 from tasks.bandit.screen import BanditScreen, banners_picture
-from tasks.display.screen import Look, Screen
+from tasks.display.screen import FOOT, Look, Screen
 from tasks.display.shapes import ACCENT, CENTRE, LINE, MUTED, Box, Label, Shape, card
 from tasks.display.typeface import Typeface
 from tasks.display.widgets import EntryScreen, PagesScreen, QuestionScreen
@@ -44,6 +44,25 @@ class ReceiptScreen(Screen[Receipt]):
         ]
 
 
+class ResumptionScreen(PagesScreen):
+    def __init__(self, prompt: Resumption, look: Look) -> None:
+        super().__init__(Pages(prompt.text), look)
+
+    def shapes(self) -> list[Shape]:
+        text = self.look.say("resume.other", key=self.look.key_name(self._way_out))
+        way_out = card(144, FOOT - 22, 300, 44, radius=22, key=self._way_out)
+        return [*super().shapes(), *way_out, Label(text, 294, FOOT, 18, MUTED, room=276)]
+
+    @property
+    def _way_out(self) -> str:
+        return "right" if self.look.proceed == "left" else "left"
+
+    def on_key(self, key: str) -> bool | None:
+        if key == self._way_out:
+            return False
+        return None if super().on_key(key) is None else True
+
+
 SCREENS: dict[type, Callable[[Any, Look], Screen]] = {
     Pages: PagesScreen,
     Question: QuestionScreen,
@@ -54,6 +73,7 @@ SCREENS: dict[type, Callable[[Any, Look], Screen]] = {
     BombOutcome: BombOutcomeScreen,
     Rating: RatingScreen,
     Receipt: ReceiptScreen,
+    Resumption: ResumptionScreen,
 }
 PICTURES = {
     "banners": banners_picture,

@@ -6,9 +6,9 @@ from random import Random
 
 from instruments.bomb import BombChoice, BombStep, bomb_scores
 from instruments.scales import Rating, Scale
-from sessions.disk import visible
+from sessions.disk import replace_file, visible
 from sessions.recorder import open_recorder
-from sessions.runner import Session, StaffCall
+from sessions.runner import Resumption, Session, StaffCall
 from sessions.study import PROTOCOL, Study
 from tasks.bandit.rules import BanditTurn
 from tasks.errors import ManyarmsError
@@ -25,7 +25,7 @@ def mark_simulated(folder: Study | Path | str) -> Study:
     if visible(study.data):
         raise ManyarmsError(f"{study.folder} holds people's data. Simulate in a new study.")
     path = study.folder / PROTOCOL
-    path.write_text("simulated = true\n" + read_text(path), encoding="utf-8")
+    replace_file(path, f"simulated = true\n{read_text(path)}".encode())
     return Study.open(study.folder)
 
 
@@ -66,6 +66,7 @@ class SimulatedPlayer:
     ) -> None:
         self.person, self.bandit_arms, self.time = f"{seed}/{code}", bandit_arms, 0.0
         self.notify: Callable[[str, str], None] = lambda event, detail: None
+        self.dismissed = False
         self.queries = {
             q.text: q for form in study.materials.forms.values() for q in form.questions
         }
@@ -106,6 +107,8 @@ class SimulatedPlayer:
                 return str(low + int((high - low) * chance.uniform(0, 0.2))), 5.0
             case Entry():
                 return "", 3.0
+            case Question(item="skip") | Resumption():
+                return 1, 3.0
             case StaffCall():
                 raise ManyarmsError("The simulated data could not be saved. Free some disk space.")
         return 0, 8.0

@@ -5,6 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from sessions.runner import Session
 
 STATUS = "status"
+INTERVAL_SECONDS = 2.0
 ONE_PC = "this-pc"
 
 
@@ -13,7 +14,7 @@ class Status(BaseModel):
 
     cubicle: str
     state: str
-    """"start screen", "playing", "paused", "finished" or "closed"."""
+    """"start screen", "playing", "paused", "finished", "cut short" or "closed"."""
     fingerprint: str = ""
     participant: str = ""
     step: str = ""
@@ -23,6 +24,8 @@ class Status(BaseModel):
     silence: float = 0
     focus_losses: int = 0
     problem: str = ""
+    sent: int = 0
+    """By the PC's own clock, so it shows only that one status is not another."""
 
     def of(self, session: Session) -> "Status":
         """With the session's details, once the participant has consented."""

@@ -1,7 +1,7 @@
 """The files under stimuli/: drawing, writing and reading them."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from tasks.bandit.sets import draw_sets
 from tasks.errors import ManyarmsError
 from tasks.horizon.design import FORCED_TRIALS, SCHEDULE_COLUMNS, HorizonStep, draw_schedule
 from tasks.settings import read_text
-from tasks.tables import read_table, to_numbers, write_table
+from tasks.tables import read_table, table_bytes, to_numbers
 
 SETS, DRAWN_WITH = "stimuli/sets.csv", "stimuli/drawn-with.json"
 PRACTICE = "practice"
@@ -41,16 +41,19 @@ def _settings(protocol: Protocol) -> dict[str, object]:
     return settings
 
 
-def draw_stimuli(folder: Path, protocol: Protocol) -> None:
-    (folder / "stimuli").mkdir(exist_ok=True)
+def draw_stimuli(protocol: Protocol) -> dict[str, bytes]:
+    """The files that all codes share. The last one vouches for the rest, so is written last."""
+    files = {}
     if lengths := [length for step in protocol.steps_of(BanditStep) for length in step.lengths]:
         sets = draw_sets(protocol.bandit, lengths, seeded(protocol, "sets"))
         practice = draw_rewards(protocol.bandit, PRACTICE_ROUNDS, seeded(protocol, PRACTICE))
-        write_sets(folder / SETS, sets | {PRACTICE: practice})
-    (folder / DRAWN_WITH).write_text(json.dumps(_settings(protocol)) + "\n", encoding="utf-8")
+        files[SETS] = sets_file(sets | {PRACTICE: practice})
+    return files | {DRAWN_WITH: f"{json.dumps(_settings(protocol))}\n".encode()}
 
 
-def draw_schedules(folder: Path, protocol: Protocol, codes: Sequence[str]) -> None:
+def draw_schedules(
+    folder: Path, protocol: Protocol, codes: Sequence[str]
+) -> Iterator[tuple[Path, bytes]]:
     if protocol.horizon:
         from rich.console import Console
         from rich.progress import track
@@ -59,15 +62,15 @@ def draw_schedules(folder: Path, protocol: Protocol, codes: Sequence[str]) -> No
         unseen = not console.is_terminal
         for code in track(codes, "Schedules", console=console, transient=True, disable=unseen):
             schedule = draw_schedule(protocol.horizon, seeded(protocol, f"horizon/{code}"))
-            schedule_path(folder, code).parent.mkdir(exist_ok=True)
-            write_table(schedule.astype({"forced_side": "Int64"}), schedule_path(folder, code))
+            path = schedule_path(folder, code)
+            path.parent.mkdir(exist_ok=True)
+            yield path, table_bytes(schedule.astype({"forced_side": "Int64"}))
 
 
-def write_sets(path: Path, sets: Mapping[str, np.ndarray]) -> None:
+def sets_file(sets: Mapping[str, np.ndarray]) -> bytes:
     rows = [(name, n, *row) for name, table in sets.items() for n, row in enumerate(table, 1)]
     arms = [f"arm{arm}" for arm in range(1, len(rows[0]) - 1)]
-    path.parent.mkdir(exist_ok=True)
-    write_table(pd.DataFrame(rows, columns=["set", "round", *arms]), path)
+    return table_bytes(pd.DataFrame(rows, columns=["set", "round", *arms]))
 
 
 def _numbers(table: pd.DataFrame, columns: Iterable[str], path: Path) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from sessions import stimuli as stimulus_files
 from sessions.lab import Cubicle, Lab
 from sessions.materials import Materials, read_materials, read_scales
 from sessions.protocol import Protocol
-from sessions.roster import Assignment, check_assignment, read_roster
+from sessions.roster import Assignment, check_assignment, read_roster, require_file_name
 from tasks.bandit.design import BanditGame, BanditStep
 from tasks.errors import ManyarmsError
 from tasks.settings import read_settings, read_text
@@ -22,6 +22,7 @@ from tasks.tables import read_table
 PROTOCOL, ROSTER = "protocol.toml", "roster.csv"
 LAB, CUBICLE = "lab.toml", "cubicle.toml"
 ALLOTMENT, ERASED, AMENDMENTS = "allotment.csv", "erased.txt", "amendments.csv"
+CONFLICTS = "conflicts"
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,6 @@ class Study:
     @property
     def data(self) -> Path:
         return self.folder / "data"
-
-    @property
-    def private(self) -> Path:
-        return self.folder / "private"
 
     @property
     def results(self) -> Path:
@@ -109,6 +106,8 @@ class Study:
     def assignment(self, code: str) -> Assignment:
         assignment = self.roster.get(code) or self.roster[self.code(code)]
         place = f"{self.folder / ROSTER}, participant {code}"
+        if not (self.data / code / "session.json").is_file():  # a name that has worked can stay
+            require_file_name(code, place)
         check_assignment(place, assignment, self.protocol, list(self.stimuli))
         return assignment
 
@@ -151,14 +150,6 @@ class Study:
     def cubicle_name(self) -> str:
         return self.cubicle.name if self.cubicle else ""
 
-    @property
-    def bank_folder(self) -> Path | None:
-        """Where cubicles hand bank details in, as this PC knows it; an offline cubicle has none."""
-        if self.cubicle and not self.cubicle.shared:
-            return None
-        path = (self.cubicle and self.cubicle.bank_folder) or self.lab.bank_folder
-        return Path(path) if path else None
-
     def require_same(self, other: "Study") -> None:
         def identity(protocol: Protocol) -> object:
             """What an amendment leaves alone."""
@@ -174,7 +165,20 @@ class Study:
         if not (self.folder / ALLOTMENT).exists():
             return {}
         table = read_table(self.folder / ALLOTMENT, required=("participant", "cubicle"))
-        return dict(zip(table["participant"], table["cubicle"], strict=True))
+        spelling = {code.upper(): code for code in self.roster}
+        return {
+            spelling.get(code.upper(), code): name
+            for code, name in zip(table["participant"], table["cubicle"], strict=True)
+            if name
+        }
+
+    @property
+    def own_codes(self) -> list[str]:
+        """The codes whose stimuli this folder holds."""
+        if not self.cubicle:
+            return self.codes
+        allotment = self.allotment
+        return [code for code in self.codes if allotment.get(code) == self.cubicle.name]
 
     @property
     def erased(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""Tables for people to read in a terminal. rich is imported late, to keep start-up quick."""
+"""Tables and questions in a terminal. rich is imported late, to keep start-up quick."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING
+
+from tasks.errors import ManyarmsError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +21,17 @@ def console() -> Console:
     # Without markup, names such as transition[explore,exploit] and users' text print as they are.
     width = None if sys.stdout.isatty() else 200
     return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def ask_secret(question: str, twice: bool = False) -> str:
+    """From a person, unseen; from a script, a line of standard input."""
+    import typer
+
+    if sys.stdin.isatty():
+        return typer.prompt(question, hide_input=True, confirmation_prompt=twice, err=True)
+    if not (line := sys.stdin.readline().rstrip("\r\n")):
+        raise ManyarmsError(f"{question}: none was given. Run this in a terminal, or pipe it in.")
+    return line
 
 
 def _cell(value: object) -> str:

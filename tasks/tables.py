@@ -290,6 +290,6 @@ def table_text(frame: pd.DataFrame, *, separator: str = ",", missing: str = "") 
     return text.getvalue()
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write a CSV file. The byte-order mark makes Excel show accents correctly."""
-    path.write_bytes(table_text(frame).encode("utf-8-sig"))
+def table_bytes(frame: pd.DataFrame) -> bytes:
+    """A CSV file's content. The byte-order mark makes Excel show accents correctly."""
+    return table_text(frame).encode("utf-8-sig")

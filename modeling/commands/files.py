@@ -1,11 +1,10 @@
-"""The commands for files that come in or go out: import, pay and export."""
+"""The commands for files that come in or go out: import and export."""
 
 from __future__ import annotations
 
 import sys
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -81,97 +80,6 @@ def _print_audit(audit: pd.DataFrame) -> None:
         ].to_numpy():
             about = ", ".join(filter(None, (participant, source)))
             print(f"  {about}{': ' * bool(about)}{message}")
-
-
-def _bank_option(text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Bank transfer", **settings)
-
-
-@app.command()
-def pay(
-    study: StudyArgument,
-    as_json: JsonOption = False,
-    paid: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CODE", help="Record that CODE was paid by hand. Repeat it."),
-    ] = None,
-    cancel: Annotated[
-        str | None, typer.Option(metavar="BATCH", help="Make a batch that never arrived due again.")
-    ] = None,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CODE", help="With --cancel: only this person's payment."),
-    ] = None,
-    sepa: Annotated[bool, _bank_option("Write a bank file for all who are due.", "--sepa")] = False,
-    payer_name: Annotated[str, _bank_option("The holder of the lab's account.")] = "",
-    payer_iban: Annotated[str, _bank_option("The lab's account.")] = "",
-    payer_bic: Annotated[str, _bank_option("The lab's BIC, if the bank asks for it.")] = "",
-    date: Annotated[
-        datetime | None, _bank_option("The day to pay; today unless given.", formats=["%Y-%m-%d"])
-    ] = None,
-    unfinished: Annotated[
-        bool, _bank_option("Pay unfinished sessions too.", "--unfinished")
-    ] = False,
-    schema: Annotated[
-        str, _bank_option("Or pain.001.001.03, for older systems.")
-    ] = "pain.001.001.09",
-) -> None:
-    """Show what each participant is owed, and write the spreadsheet or a bank file."""
-    from modeling import payments
-
-    if only and not cancel or not sepa and (payer_name or payer_iban or date or unfinished):
-        raise ManyarmsError(
-            "--only needs --cancel, and the bank transfer's options need --sepa. Add it."
-        )
-    if cancel:
-        undone = payments.cancel_payment(study, cancel, only or ())
-        _note(f"{len(undone)} payment(s) of {cancel} are due again. Do not send its file.")
-    if paid:
-        _note(f"Recorded {len(payments.mark_paid(study, paid))} payment(s) made by hand.")
-    if sepa:
-        path = payments.bank_file(
-            study,
-            payer_name=payer_name,
-            payer_iban=payer_iban,
-            payer_bic=payer_bic,
-            on=date and date.date(),
-            unfinished=unfinished,
-            schema=schema,
-        )
-        _note(f"Send {path} to the bank, once. Its people now count as paid.")
-    table = payments.pay(study)
-    if as_json:
-        exact = [
-            name for name in table if name not in ("participant", "status", "currency", "boxes")
-        ]
-        show(table.astype(dict.fromkeys(exact, float)), as_json=True)
-    else:
-        _print_payments(table)
-    _note(f"The spreadsheet is {study / 'results' / payments.SPREADSHEET}.")
-
-
-def _print_payments(table: pd.DataFrame) -> None:
-    titles = {
-        "finished": "Finished",
-        "unfinished": "Unfinished: owed so far",
-        "conflict": "Played in two places: settle before paying",
-    }
-    unused = [
-        name
-        for name in table
-        if name not in ("total", "due") and not table[name].astype(bool).any()
-    ]
-    for (status, currency), rows in table.groupby(["status", "currency"], sort=False):
-        show(rows.drop(columns=["status", "currency", *unused]), f"{titles[status]} ({currency})")
-    for currency, rows in table.groupby("currency"):
-        print(
-            f"Total: {currency} {sum(rows['total'])} for {len(rows)} participants, of which "
-            f"{sum(rows['due'])} is due."
-        )
-    if table.empty:
-        print("No one has played yet.")
-    elif not any(table["total"]):
-        _note("Nothing is owed under these terms. Set them under [payment] in protocol.toml.")
 
 
 @app.command()

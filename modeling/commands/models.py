@@ -209,9 +209,10 @@ def stan(
 ) -> None:
     """Write a built-in model out as a Stan program, to edit and pass to fit --stan."""
     from modeling.fitting.fit import stan_program
+    from sessions.disk import replace_file
 
     if file.exists():
         raise ManyarmsError(f"{file} already exists. Give a new name.")
     text = stan_program(model or "eei-ewa", horizons=range(1, 5 * horizons, 5))
-    file.write_text(text, encoding="utf-8")
+    replace_file(file, text.encode())
     print(f"Wrote {file}. Fit it with: manyarms fit STUDY --stan {file}")

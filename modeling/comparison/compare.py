@@ -17,7 +17,7 @@ from modeling.fitting.saved import opened, saved_fits
 from modeling.jobs import run_or_recall
 from modeling.models.catalogue import COMPARED, family_of
 from modeling.progress import note
-from modeling.results import Results
+from modeling.results import Results, require_savable
 from tasks.errors import ManyarmsError, unknown
 
 _MEASURES = (
@@ -50,6 +50,7 @@ def compare(
     >>> manyarms.compare("my-study", ["ewa", "delta"], validate=["temporal"]).tables["validation"]
     """
     data, sampling = opened(source), Sampling(engine, seed, chains, warmup, draws)
+    require_savable(data.folder, "compare")
     for scheme in validate:
         if scheme not in validation.SCHEMES:
             raise unknown("validation", scheme, validation.SCHEMES)

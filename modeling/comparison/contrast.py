@@ -14,7 +14,7 @@ from modeling.fitting.problem import main_model, pose
 from modeling.fitting.saved import opened
 from modeling.fitting.summaries import intervals
 from modeling.models.catalogue import family_of
-from modeling.results import Results
+from modeling.results import Results, require_savable
 from tasks.errors import ManyarmsError
 
 _PAIRS = 10_000
@@ -41,6 +41,7 @@ def contrast(
     >>> manyarms.contrast("my-study3", "ewa").table
     """
     data, sampling = opened(source), Sampling(engine, seed, chains, warmup, draws)
+    require_savable(data.folder, "contrast")
     model = model or main_model(data)
     choices = getattr(data, family_of(model).task)
     groups = [group for group in data.groups if (choices["condition"] == group).any()]

@@ -19,7 +19,7 @@ from modeling.fitting.summaries import intervals
 from modeling.models.catalogue import family_of
 from modeling.models.games import Games
 from modeling.models.stepping import play, resampled_payouts
-from modeling.results import Results
+from modeling.results import Results, require_savable
 from tasks.errors import ManyarmsError, unknown
 
 _DRAWS, _PLAYERS = 100, 200
@@ -39,6 +39,7 @@ def profiles(
     >>> manyarms.profiles("my-study", [{"maximiz": 3}, {"maximiz": 7, "SSR": 6}]).table
     """
     data = opened(source)
+    require_savable(data.folder, "profiles")
     fit = fit or fit_model(source, "eei-ewa")
     if fit.summary["task"] != "bandit" or fit.summary["program"]:
         raise ManyarmsError(f"Profiles need a built-in bandit model, not {fit.model}.")

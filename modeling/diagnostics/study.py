@@ -10,8 +10,9 @@ from modeling.diagnostics.description import Description, Measure, by_group
 from modeling.diagnostics.horizon import describe_horizon
 from modeling.diagnostics.statistics import cronbach_alpha
 from modeling.loading import scale_items
+from sessions.disk import replacing, require_writable
 from tasks.errors import ManyarmsError
-from tasks.tables import write_table
+from tasks.tables import table_bytes
 
 
 def _headcount(data: Dataset) -> Description:
@@ -84,6 +85,7 @@ def groups_across(summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def save_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.csv")
+    require_writable(folder)
+    with replacing(durable=False) as write:
+        for name, table in tables.items():
+            write(folder / f"{name}.csv", table_bytes(table))

@@ -1,4 +1,4 @@
-"""Writing a study's data in the formats that others ask for. None of them reads private/."""
+"""Writing a study's data in the formats that others ask for. None holds bank details."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from modeling.dataset import Source
 from modeling.exports.bids import bids_files
 from modeling.exports.formats import hbayesdm_files, psych_ds_files, tidy_files
 from modeling.loading import load
-from sessions.disk import visible
+from sessions.disk import filling
 from tasks.errors import ManyarmsError, unknown
 from tasks.tables import name_key
 
@@ -27,8 +27,6 @@ def export(source: Source, format: str, to: Path | str) -> Path:
     if name_key(format) not in writers:
         raise unknown("format", format, FORMATS)
     folder = Path(to)
-    if folder.is_file() or visible(folder):
-        raise ManyarmsError(f"{folder} is already in use. Give a new or empty folder.")
     data = load(source)
     if data.folder and folder.resolve().is_relative_to((data.folder / "data").resolve()):
         raise ManyarmsError(f"{folder} is among the study's collected data. Export elsewhere.")
@@ -36,7 +34,8 @@ def export(source: Source, format: str, to: Path | str) -> Path:
         raise ManyarmsError(
             "There are no paid rounds to export yet. Collect some with `manyarms run`."
         )
-    for name, text in writers[name_key(format)](data).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text.encode())
+    with filling(folder) as draft:
+        for name, text in writers[name_key(format)](data).items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(text.encode())
     return folder

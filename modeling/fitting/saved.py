@@ -11,7 +11,8 @@ from modeling.dataset import EVERYONE, Dataset, Source
 from modeling.fitting.problem import Problem, Recipe
 from modeling.fitting.result import DRAWS, Fit
 from modeling.loading import load
-from modeling.results import RECORD, Results
+from modeling.results import RECORD, Results, require_savable
+from sessions.disk import restore_folders, swap_in
 from tasks.errors import ManyarmsError
 
 
@@ -33,21 +34,34 @@ def folder_of(data: Dataset, problem: Problem) -> Path | None:
     return data.folder / "results" / "fits" / safe
 
 
+def _waiting(folder: Path) -> Path:
+    """Where a new fit stays while a table of the old one is open, so that neither is lost."""
+    return folder.with_name(f".{folder.name}.new")
+
+
+def _fit_of(problem: Problem, folder: Path) -> Fit | None:
+    fit = Fit.open(folder) if (folder / RECORD).exists() and (folder / DRAWS).exists() else None
+    return fit if fit and fit.summary["key"] == problem.key else None
+
+
 def reusable(data: Dataset, problem: Problem) -> Fit | None:
-    """The saved fit of this very problem, if there is one."""
-    folder = folder_of(data, problem)
-    if folder is None or not ((folder / RECORD).exists() and (folder / DRAWS).exists()):
+    """The saved fit of this very problem. If there is none, a new one must be savable."""
+    if (folder := folder_of(data, problem)) is None:
         return None
-    fit = Fit.open(folder)
-    if fit.summary["key"] != problem.key:
-        return None
-    fit.summary["left_out"] = problem.left_out
+    restore_folders(folder.parent)
+    if _fit_of(problem, _waiting(folder)):
+        swap_in(_waiting(folder), folder)
+    if fit := _fit_of(problem, folder):
+        fit.summary["left_out"] = problem.left_out
+    else:
+        require_savable(data.folder, f"fits/{folder.name}")
     return fit
 
 
 def keep(data: Dataset, problem: Problem, fit: Fit) -> Fit:
     if folder := folder_of(data, problem):
-        fit.save(folder)
+        fit.save(_waiting(folder))
+        swap_in(_waiting(folder), folder)
     return fit
 
 
@@ -66,7 +80,10 @@ def are_current(data: Dataset, summaries: Iterable[dict]) -> list[bool]:
 
 def saved_results(data: Dataset, name: str) -> Results | None:
     """What `compare`, `contrast`, `profiles`, `recover` or `power` last saved, if anything."""
-    if data.folder is None or not (data.folder / "results" / name / RECORD).exists():
+    if data.folder is None:
+        return None
+    restore_folders(data.folder / "results")
+    if not (data.folder / "results" / name / RECORD).exists():
         return None
     found = Results.open(data.folder / "results" / name)
     found.summary["current"] = all(are_current(data, found.summary.get("fits", [])))
@@ -75,7 +92,10 @@ def saved_results(data: Dataset, name: str) -> Results | None:
 
 def saved_fits(data: Dataset) -> dict[str, Fit]:
     """Every saved fit by its folder's name. `summary["current"]` is false if the data changed."""
-    found = sorted(data.folder.glob(f"results/fits/[!.]*/{RECORD}")) if data.folder else []
+    if data.folder is None:
+        return {}
+    restore_folders(data.folder / "results" / "fits")
+    found = sorted(data.folder.glob(f"results/fits/[!.]*/{RECORD}"))
     fits = {path.parent.name: Fit.open(path.parent) for path in found}
     summaries = [fit.summary for fit in fits.values()]
     for summary, current in zip(summaries, are_current(data, summaries), strict=True):

@@ -1,7 +1,7 @@
 """Turning files that were collected elsewhere into a study folder."""
 
-import shutil
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,12 +14,12 @@ from modeling.importing.findings import READ
 from modeling.importing.layouts import MATCHES, Columns, Sheet, read_sheets
 from modeling.importing.matching import MATCH_FILE
 from sessions.creation import new_imported
-from sessions.disk import replace_file, visible
+from sessions.disk import filling, replace_file, replacing, visible
 from sessions.payoff import Payment
 from sessions.protocol import Imported
 from sessions.study import PROTOCOL, Study
 from tasks.errors import ManyarmsError
-from tasks.tables import table_text, write_table
+from tasks.tables import table_bytes
 
 AUDIT_FILE, TRAITS_FILE = "import-audit.csv", "traits.csv"
 CHOICE_FILES = ("bandit.csv", "horizon.csv")
@@ -46,15 +46,17 @@ def import_files(
     sources = [file if isinstance(file, pd.DataFrame) else Path(file) for file in given]
     sheets, folder = read_sheets(sources, columns or {}), Path(to)
     data = assemble(sheets, arms)
-    choices = _choice_files(data)
-    if not _repeats_import(folder, sheets, choices):
-        _create(folder, data, choices)
+    choices, audit = _choice_files(data), _audit(data)
     people = data.participants.drop(columns="condition").reset_index()
-    write_table(people, folder / "data" / TRAITS_FILE)
+    tables = {f"data/{TRAITS_FILE}": people, AUDIT_FILE: audit}
     if len(data.id_matches):
-        write_table(data.id_matches, folder / MATCH_FILE)
-    audit = _audit(data)
-    write_table(audit, folder / AUDIT_FILE)
+        tables[MATCH_FILE] = data.id_matches
+    repeat = _repeats_import(folder, sheets, choices)
+    with nullcontext(folder) if repeat else filling(folder) as target, replacing() as write:
+        if not repeat:
+            _create(target, data, choices)
+        for name, table in tables.items():
+            write(target / name, table_bytes(table))
     return audit
 
 
@@ -62,7 +64,7 @@ def _choice_files(data: AuditedDataset) -> dict[str, bytes]:
     marks = {"phase": "main", "simulated": int(data.simulated)}
     bandit = data.bandit.assign(button="", timed_out=data.bandit["arm"].isna().astype(int), **marks)
     tables = zip(CHOICE_FILES, (bandit, data.horizon.assign(**marks)), strict=True)
-    return {name: table_text(rows).encode("utf-8-sig") for name, rows in tables if len(rows)}
+    return {name: table_bytes(rows) for name, rows in tables if len(rows)}
 
 
 def _repeats_import(folder: Path, sheets: list[Sheet], choices: dict[str, bytes]) -> bool:
@@ -83,16 +85,12 @@ def imported_terms(data: Dataset) -> Payment:
 def _create(folder: Path, data: AuditedDataset, choices: dict[str, bytes]) -> None:
     task = Imported(arms=data.arms, prior_mean=data.prior_mean, sd=data.reward_sd)
     study = new_imported(folder, payment=imported_terms(data), task=task, sets=data.stimuli)
-    try:
-        if data.simulated:
-            from sessions.simulated import mark_simulated
+    if data.simulated:
+        from sessions.simulated import mark_simulated
 
-            mark_simulated(study)
-        for name, content in choices.items():
-            replace_file(study.data / name, content)
-    except BaseException:
-        shutil.rmtree(folder)  # it was empty a moment ago, and half a study would block a retry
-        raise
+        mark_simulated(study)
+    for name, content in choices.items():
+        replace_file(study.data / name, content)
 
 
 def _audit(data: AuditedDataset) -> pd.DataFrame:

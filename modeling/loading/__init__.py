@@ -14,12 +14,12 @@ from modeling.importing.findings import CHECK, SET_ASIDE, Finding, Findings, som
 from modeling.importing.layouts import Columns, read_sheets, read_traits_sheet
 from modeling.importing.traits import read_traits
 from modeling.loading.recorded import load_recorded
+from sessions.erasing import OWN_COLUMNS
 from sessions.study import Study
 from tasks.errors import ManyarmsError
 from tasks.tables import read_table
 
-OWN_COLUMNS = "participants.csv"
-_URGENT = ("design changed", "conflict", "stray file", "own columns", "best arm")
+_URGENT = ("design changed", "conflict", "stray file", "own columns", "best arm", "altered")
 notes = logging.getLogger("manyarms")
 
 

@@ -8,13 +8,14 @@ import pandas as pd
 
 from modeling.dataset import HORIZON_COLUMNS, empty_table
 from modeling.importing.assembly import LABELLED_BANDIT_COLUMNS, AuditedDataset, ScaleItems, tidy
-from modeling.importing.findings import CHECK, READ, SET_ASIDE, Findings
+from modeling.importing.findings import CHECK, READ, SET_ASIDE, Findings, some
 from modeling.importing.horizon import is_usable
 from modeling.importing.sets import matching_sets
 from modeling.importing.traits import report_missing, typed
 from sessions.copying import conflicts
 from sessions.disk import visible
 from sessions.fingerprint import require_unchanged
+from sessions.materials import miskeyed_items
 from sessions.records import Record, read_record, session_folders, table_path
 from sessions.study import Study
 from tasks.errors import ManyarmsError
@@ -101,6 +102,15 @@ def _person(study: Study, record: Record, findings: Findings) -> dict[str, objec
     ):
         if facts[name]:
             findings.add(CHECK, topic, message.format(facts[name]), code)
+    if record.owed != record.earnings.total:
+        findings.add(
+            CHECK,
+            "altered",
+            f"{code}'s rows add up to {record.earnings.total}, but their earnings screen showed "
+            f"{record.owed}. Rows were lost or edited. Restore data/{code} from its cubicle or a "
+            "backup.",
+            code,
+        )
     scores = record.scores(study)
     if scores.get("bomb_dominated"):
         findings.add(
@@ -154,6 +164,13 @@ def _check_folder(study: Study, fingerprints: Counter[str], findings: Findings) 
             f"data/{stray.name} is not a recorded session, and was not read.",
         )
     for step, scale in study.scales.items():
+        if items := miskeyed_items(scale):
+            findings.add(
+                CHECK,
+                "altered",
+                f"In scales/{step}.toml, {some(items)} is still reversed, as the example wording "
+                "was. The published scale's is not, so delete that `reversed = true`.",
+            )
         if scale.example:
             findings.add(
                 CHECK,

@@ -1,19 +1,21 @@
 """`paid.csv`: who has been paid what. It holds no names or accounts, and only ever grows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 
 import pandas as pd
 
 from sessions.disk import replace_file
 from sessions.study import Study
 from tasks.errors import ManyarmsError
-from tasks.tables import read_table, table_text, to_numbers
+from tasks.tables import read_table, table_bytes, to_numbers
 
 LEDGER = "paid.csv"
+ERASED = "erased"
+"""The batch of an entry of nought, which marks what someone had been paid when they withdrew."""
 _COLUMNS = ["time", "batch", "participant", "amount", "currency"]
 
 
@@ -25,8 +27,24 @@ def read_ledger(study: Study) -> pd.DataFrame:
     amounts = to_numbers(entries["amount"])
     for line in entries.index[amounts.isna() | (entries["participant"] == "")][:1]:
         raise ManyarmsError(f"{path}, line {line} needs a participant and an amount. Restore them.")
-    places = Decimal(1).scaleb(-study.protocol.payment.decimals)
-    return entries.assign(amount=[Decimal(str(amount)).quantize(places) for amount in amounts])
+    spelling = {code.upper(): code for code in study.roster}
+    return entries.assign(
+        participant=[spelling.get(code.upper(), code) for code in entries["participant"]],
+        amount=pd.Series(map(_exact, entries["amount"], amounts), entries.index, dtype=object),
+    )
+
+
+def _exact(written: str, number: float) -> Decimal:
+    """With the decimals that it was written with, whatever the protocol says now."""
+    try:
+        return Decimal(written)
+    except InvalidOperation:  # a decimal comma
+        return Decimal(str(number))
+
+
+def spelled(study: Study, codes: Iterable[str] | str) -> set[str]:
+    typed = [codes] if isinstance(codes, str) else codes
+    return {code if study.protocol.imported else study.code(code) for code in typed}
 
 
 def paid_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:
@@ -34,6 +52,16 @@ def paid_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:
     for code, amount in zip(entries["participant"], entries["amount"], strict=True):
         paid[code] += amount
     return paid
+
+
+def due_after_erasure(entries: pd.DataFrame) -> dict[str, Decimal]:
+    """The totals of erased participants whose payment has since been cancelled."""
+    paid, totals = defaultdict[str, Decimal](Decimal), {}
+    for batch, code, amount in entries[["batch", "participant", "amount"]].to_numpy():
+        paid[code] += amount
+        if batch == ERASED:
+            totals[code] = paid[code]
+    return {code: total for code, total in totals.items() if total > paid[code]}
 
 
 def next_batch(study: Study, kind: str) -> str:
@@ -45,7 +73,7 @@ def add_entries(study: Study, batch: str, payments: pd.DataFrame) -> pd.DataFram
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     added = payments.assign(time=now, batch=batch)[_COLUMNS].reset_index(drop=True)
     entries = pd.DataFrame([*read_ledger(study).to_dict("records"), *added.to_dict("records")])
-    replace_file(study.folder / LEDGER, table_text(entries).encode("utf-8-sig"))
+    replace_file(study.folder / LEDGER, table_bytes(entries))
     return added
 
 
@@ -57,7 +85,7 @@ def paying(study: Study) -> Iterator[None]:
     if study.cubicle:
         raise ManyarmsError(f"{study.folder} is a cubicle's copy. Pay from the staff's study.")
     try:
-        with FileLock(study.folder / ".paying.lock", timeout=5):
+        with FileLock(study.folder / ".paying.lock", timeout=5, mode=0o666):
             yield
     except Timeout:
         raise ManyarmsError(

@@ -8,11 +8,14 @@ from modeling.dataset import Dataset
 from modeling.importing.findings import some
 from modeling.loading import notes
 from modeling.loading.recorded import records
+from modeling.payments.ledger import ERASED, due_after_erasure
 from sessions.copying import conflicts
 from sessions.payoff import Payment
+from sessions.records import CUT_SHORT, FINISHED, UNFINISHED
 from sessions.study import Study
 
-FINISHED, UNFINISHED, CONFLICT = "finished", "unfinished", "conflict"
+CONFLICT = "conflict"
+STATUSES = [FINISHED, CUT_SHORT, UNFINISHED, CONFLICT, ERASED]
 AMOUNTS = ["show_up", "bandit", "horizon", "bomb", "total"]
 _COLUMNS = [
     "participant",
@@ -38,16 +41,31 @@ def _items(
     return [code, status, bandit, horizon, boxes, *amounts, earnings.currency]
 
 
-def owed_in_lab(study: Study) -> pd.DataFrame:
+def _total_only(code: str, status: str, total: Decimal, currency: str) -> list[object]:
+    return [code, status, 0, 0, 0, *[total * 0] * (len(AMOUNTS) - 1), total, currency]
+
+
+def owed_in_lab(study: Study, ledger: pd.DataFrame) -> pd.DataFrame:
     """By the terms that each participant was shown, even if the protocol has changed since."""
-    disputed, rows = conflicts(study), []
+    disputed, rows = set(conflicts(study)) - study.erased, {}
     for record in records(study):
-        status = (
-            CONFLICT if record.code in disputed else FINISHED if record.finished else UNFINISHED
-        )
+        code, earned = record.code, record.earnings
         scored = record.points("bandit"), record.points("horizon"), record.boxes_kept
-        rows.append(_items(record.code, status, record.header.payment, *scored))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+        status = CONFLICT if code in disputed else record.status
+        rows[code] = _items(code, status, record.header.payment, *scored)
+        if record.owed != earned.total:
+            rows[code][_COLUMNS.index("total")] = record.owed
+            notes.warning(
+                f"Note: {code} is owed the {record.owed} that their screen showed, though their "
+                f"rows now add up to {earned.total}. Restore data/{code} from its cubicle or a "
+                "backup."
+            )
+    for code in sorted(disputed - set(rows)):  # an interrupted ruling left no copy in use
+        rows[code] = _total_only(code, CONFLICT, Decimal(0), study.protocol.payment.currency)
+    currencies = dict(ledger[["participant", "currency"]].to_numpy().tolist())
+    for code, total in due_after_erasure(ledger).items():
+        rows.setdefault(code, _total_only(code, ERASED, total, currencies[code]))
+    return pd.DataFrame(list(rows.values()), columns=_COLUMNS)
 
 
 def owed_from_data(data: Dataset, terms: Payment) -> pd.DataFrame:

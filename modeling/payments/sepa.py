@@ -1,16 +1,24 @@
 """The SEPA credit transfer file (pain.001) that a bank's website takes."""
 
 import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 import pandas as pd
 
-from sessions.bank import MAX_NAME, valid_iban
+from sessions.bank import MAX_NAME, OUTSIDE_EEA, valid_iban
 from tasks.errors import ManyarmsError, unknown
 
 SCHEMAS = ("pain.001.001.09", "pain.001.001.03")
 _MAX_REFERENCE = 140
+_ADDRESS = {
+    "street": ("street_name", 70),
+    "postcode": ("postcode", 16),
+    "town": ("town", 35),
+    "country": ("country", 2),
+}
 # How SEPA marks an absent BIC. sepaxml leaves the element empty, which banks may refuse.
 _NO_BIC = b"<FinInstnId><Othr><Id>NOTPROVIDED</Id></Othr></FinInstnId>"
 
@@ -23,28 +31,61 @@ def _bank_text(text: str, length: int) -> str:
     return plain.strip(" +-/")[:length]
 
 
-def payer_account(name: str, iban: str, bic: str = "") -> dict[str, Any]:
-    from schwifty import BIC
-    from schwifty.exceptions import SchwiftyException
+@dataclass(frozen=True)
+class Payer:
+    name: str
+    iban: str
+    bic: str
+    address: dict[str, str]
+    """In sepaxml's words."""
 
-    if not (name := _bank_text(name, MAX_NAME)) or not iban:
-        raise ManyarmsError(
-            "A bank file needs the lab's own account. Give --payer-name and --payer-iban."
-        )
-    if not (checked := valid_iban(iban)):
-        raise ManyarmsError(
-            "--payer-iban is not a valid IBAN in the SEPA area. Check it for a slip."
-        )
-    try:
-        return {"name": name, "IBAN": checked} | ({"BIC": BIC(bic).compact} if bic else {})
-    except SchwiftyException:
-        raise ManyarmsError(
-            f"--payer-bic '{bic}' is not a BIC. Correct it, or leave it out."
-        ) from None
+    @classmethod
+    def of(cls, name: str, iban: str, bic: str, address: Mapping[str, str]) -> "Payer":
+        from schwifty import BIC
+        from schwifty.exceptions import SchwiftyException
+
+        if not (name := _bank_text(name, MAX_NAME)) or not iban:
+            raise ManyarmsError(
+                "A bank file needs the lab's own account. Give --payer-name and --payer-iban."
+            )
+        if not (checked := valid_iban(iban)):
+            raise ManyarmsError(
+                "--payer-iban is not a valid IBAN in the SEPA area. Check it for a slip."
+            )
+        try:
+            bic = bic and BIC(bic).compact
+        except SchwiftyException:
+            raise ManyarmsError(
+                f"--payer-bic '{bic}' is not a BIC. Correct it, or leave it out."
+            ) from None
+        return cls(name, checked, bic, _address({"country": checked[:2], **address}, bool(address)))
+
+    def lacks_address_for(self, iban: str) -> bool:
+        return not self.address and bool({self.iban[:2], iban[:2]} & set(OUTSIDE_EEA))
+
+
+def _address(given: Mapping[str, str], wanted: bool) -> dict[str, str]:
+    if strays := given.keys() - _ADDRESS.keys():
+        raise unknown("part of the payer's address", min(strays), _ADDRESS)
+    address = {}
+    for part, (name, length) in _ADDRESS.items() if wanted else ():
+        address[name] = _bank_text(given.get(part, ""), 200)
+        if not 0 < len(address[name]) <= length:
+            raise ManyarmsError(
+                f"The payer's address needs a {part} of up to {length} characters. Give "
+                f"--payer-{part}."
+            )
+    return address and address | {"country": address["country"].upper()}
+
+
+def with_references(payments: pd.DataFrame, batch: str) -> pd.DataFrame:
+    """End-to-end IDs, which a bank wants never to see twice, even from another study."""
+    token = secrets.token_hex(6)
+    return payments.assign(reference=[f"{batch}-{token}-{n + 1}" for n in range(len(payments))])
 
 
 def transfer_xml(
-    payments: pd.DataFrame, payer: dict[str, Any], *, batch: str, title: str, on: date, schema: str
+    payments: pd.DataFrame, payer: Payer, *, title: str, on: date, schema: str
 ) -> bytes:
     """Checked against the official schema before it is returned."""
     from sepaxml import SepaTransfer
@@ -54,8 +95,11 @@ def transfer_xml(
         raise unknown("schema", schema, SCHEMAS)
     if on < date.today():
         raise ManyarmsError(f"The date {on} has passed. Give today or a later day.")
-    transfer = SepaTransfer(payer | {"batch": True, "currency": "EUR"}, schema)
-    for code, name, iban, amount in payments[["participant", "name", "iban", "amount"]].to_numpy():
+    debtor = {"name": payer.name, "IBAN": payer.iban, "BIC": payer.bic, "address": payer.address}
+    given = {key: value for key, value in debtor.items() if value}
+    transfer = SepaTransfer(given | {"batch": True, "currency": "EUR"}, schema)
+    columns = ["participant", "name", "iban", "amount", "reference"]
+    for code, name, iban, amount, reference in payments[columns].to_numpy():
         if amount * 100 % 1:
             raise ManyarmsError(f"{code} is due {amount}, which is not whole cents. Pay by hand.")
         transfer.add_payment(
@@ -65,7 +109,7 @@ def transfer_xml(
                 "amount": int(amount * 100),
                 "execution_date": on,
                 "description": _bank_text(f"{code} {title}", _MAX_REFERENCE),
-                "endtoend_id": _bank_text(f"{batch}-{code}", 35),
+                "endtoend_id": reference,
             }
         )
     xml = transfer.export(validate=False).replace(b"<FinInstnId />", _NO_BIC)

@@ -22,7 +22,7 @@ from modeling.planning.design import Blank, Design
 from modeling.planning.recover import check_studies
 from modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values
 from modeling.progress import progress
-from modeling.results import Results
+from modeling.results import Results, require_savable
 from tasks.errors import ManyarmsError, unknown
 
 TESTS = {"model-free": 400, "model": 40}
@@ -58,6 +58,7 @@ def power(
     >>> manyarms.power("my-study", {"exploit_gap~maximiz": 0.2}, participants=[60, 120]).table
     """
     design = Design.of(source)
+    require_savable(design.data.folder, "power")
     model = model or design.main_model
     if test not in TESTS:
         raise unknown("test", test, TESTS)

@@ -22,7 +22,7 @@ from modeling.models.eei_ewa import EeiEwa
 from modeling.models.population import Population
 from modeling.planning.design import Design
 from modeling.planning.truth import PRIOR, Truth, Values
-from modeling.results import Results
+from modeling.results import Results, require_savable
 from tasks.errors import ManyarmsError
 
 STUDIES = 40
@@ -59,6 +59,7 @@ def recover(
     >>> manyarms.recover("my-study", "delta", studies=100).table
     """
     design = Design.of(source)
+    require_savable(design.data.folder, "recover")
     model, sampling = model or design.main_model, Sampling(engine, seed, chains, warmup, draws)
     check_studies(studies)
     if len({family_of(name).task for name in (model, *confusion)}) > 1:

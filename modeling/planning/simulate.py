@@ -12,13 +12,13 @@ from modeling.planning import players
 from modeling.planning.design import Design
 from modeling.planning.truth import PUBLISHED, Truth, Values
 from modeling.progress import progress
-from sessions.disk import visible
+from sessions.disk import filling
 from sessions.fingerprint import file_digests
 from sessions.simulated import mark_simulated, play_simulated
 from sessions.stimuli import schedule_path
 from sessions.study import ROSTER, Study
 from tasks.errors import ManyarmsError
-from tasks.tables import write_table
+from tasks.tables import table_bytes
 
 
 def simulate(
@@ -49,7 +49,6 @@ def simulate(
     model = model or (values.model if isinstance(values, Fit) else design.main_model)
     rng = np.random.default_rng(seed)
 
-    # The choices come first, so that a mistake in the options leaves no half-made folder.
     choices: dict[tuple[str, str], list[np.ndarray]] = {}
     truths: dict[str, float] = {}
     if model not in players.RULES:
@@ -70,13 +69,12 @@ def simulate(
                 k: float(x) for k, x in population.by_name(blank.family, games.traits).items()
             }
 
-    copy = _empty_copy(original, Path(to or f"{original.folder.resolve()}-simulated"))
-    if truths:
-        write_table(
-            pd.DataFrame(truths.items(), columns=["name", "value"]), copy.folder / "truth.csv"
-        )
-    protocol = copy.protocol
-    with progress("Simulating", len(codes), "participants") as bar:
+    folder, protocol = Path(to or f"{original.folder.resolve()}-simulated"), original.protocol
+    with filling(folder) as draft, progress("Simulating", len(codes), "participants") as bar:
+        copy = _empty_copy(original, draft)
+        if truths:
+            table = pd.DataFrame(truths.items(), columns=["name", "value"])
+            (draft / "truth.csv").write_bytes(table_bytes(table))
         for code in codes:
             arms = choices.get(("bandit", code)) or [
                 players.bandit_arms(model, game.rewards, protocol, rng)
@@ -93,13 +91,11 @@ def simulate(
                 copy, code, seed=seed, bandit_arms=[a.tolist() for a in arms], horizon_sides=sides
             )
             bar.update()
-    return copy.folder
+    return folder
 
 
 def _empty_copy(study: Study, folder: Path) -> Study:
     """The design alone: no data, results, bank details or cubicle settings."""
-    if folder.is_file() or visible(folder):
-        raise ManyarmsError(f"{folder} is already in use. Give a new or empty folder.")
     files = [study.folder / name for name in (*file_digests(study), ROSTER)]
     files += [schedule_path(study.folder, code) for code in study.codes]
     for path in filter(Path.exists, files):

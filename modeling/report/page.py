@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from datetime import date
+from io import BytesIO
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,24 +12,24 @@ from rich.progress import track
 from modeling.report.content import Plot, Section, Table
 from modeling.report.latex import as_latex
 from modeling.report.wording import headings, numeric_columns, rows
-from tasks.tables import write_table
+from sessions.disk import delete, replacing, require_closed, require_writable
+from tasks.tables import table_bytes
 
 DPI = 200
 MAX_PAGE_ROWS = 1000
 _FOLDERS = {"figures": ("png", "pdf"), "tables": ("csv", "tex")}
 
 
-def _save_plot(plot: Plot, folder: Path) -> str:
-    """Returns the PNG, encoded for the page."""
-    image = folder / f"{plot.name}.png"
+def _images(plot: Plot) -> dict[str, bytes]:
     plot.figure.set_dpi(DPI)
     # Lay out once; otherwise each save draws the figure twice.
     if engine := plot.figure.get_layout_engine():
         engine.execute(plot.figure)
     plot.figure.set_layout_engine(None)
-    plot.figure.savefig(image, dpi=DPI)
-    plot.figure.savefig(image.with_suffix(".pdf"))
-    return b64encode(image.read_bytes()).decode()
+    images = {suffix: BytesIO() for suffix in _FOLDERS["figures"]}
+    for suffix, image in images.items():
+        plot.figure.savefig(image, format=suffix, dpi=DPI)
+    return {suffix: image.getvalue() for suffix, image in images.items()}
 
 
 def _grid(table: Table) -> dict[str, list]:
@@ -39,22 +40,28 @@ def _grid(table: Table) -> dict[str, list]:
 def write_report(
     sections: list[Section], folder: Path, *, title: str, subtitle: str, simulated: bool
 ) -> Path:
-    files = folder / "report"
-    for name, suffixes in _FOLDERS.items():
-        (files / name).mkdir(parents=True, exist_ok=True)
-        # An earlier report's files may show a fit that no longer holds.
-        for old in [path for suffix in suffixes for path in (files / name).glob(f"*.{suffix}")]:
-            old.unlink()
+    figures, tables = (folder / "report" / name for name in _FOLDERS)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    require_writable(folder)
+    earlier = {
+        path
+        for name, suffixes in _FOLDERS.items()
+        for suffix in suffixes
+        for path in (folder / "report" / name).glob(f"*.{suffix}")
+    }
+    require_closed(*earlier)
     blocks = [block for section in sections for block in section.blocks]
-    console, images = Console(stderr=True), {}
+    console, images, files = Console(stderr=True), {}, dict[Path, bytes]()
     for block in track(
         blocks, "Drawing", console=console, transient=True, disable=not console.is_terminal
     ):
         if isinstance(block, Plot):
-            images[block.name] = _save_plot(block, files / "figures")
+            drawn = _images(block)
+            files |= {figures / f"{block.name}.{kind}": image for kind, image in drawn.items()}
+            images[block.name] = b64encode(drawn["png"]).decode()
         elif isinstance(block, Table):
-            write_table(block.frame, files / "tables" / f"{block.name}.csv")
-            (files / "tables" / f"{block.name}.tex").write_text(as_latex(block), encoding="utf-8")
+            files[tables / f"{block.name}.csv"] = table_bytes(block.frame)
+            files[tables / f"{block.name}.tex"] = as_latex(block).encode()
 
     environment = Environment(
         loader=PackageLoader("modeling.report"),
@@ -73,5 +80,9 @@ def write_report(
         grid=_grid,
     )
     page = folder / "report.html"
-    page.write_text(html, encoding="utf-8")
+    with replacing(durable=False) as write:
+        for path, content in (files | {page: html.encode()}).items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write(path, content)
+    delete(*earlier - set(files))  # they may show a fit that no longer holds
     return page

@@ -83,3 +83,13 @@ def draw_schedule(step: HorizonStep, rng: np.random.Generator) -> pd.DataFrame:
     rewards = np.clip(np.rint(rng.normal(means[game], step.sd)), LOWEST, HIGHEST).astype(np.int64)
     columns = (game + 1, trial + 1, horizon[game], forced_side, *rewards.T, *means[game].T)
     return pd.DataFrame(dict(zip(SCHEDULE_COLUMNS, columns, strict=True)))
+
+
+def draw_practice(step: HorizonStep, rng: np.random.Generator) -> pd.DataFrame:
+    """A game of each horizon, as far as the practice goes. The longest is never left out."""
+    trials = draw_schedule(step, rng)
+    games = trials.drop_duplicates("game")
+    turns = games.assign(turn=games.groupby("horizon").cumcount())
+    chosen = turns.sort_values(["turn", "horizon"], ascending=[True, False])["game"]
+    trials = trials[trials["game"].isin(chosen[: step.practice_games])]
+    return trials.assign(game=trials.groupby("game").ngroup() + 1)

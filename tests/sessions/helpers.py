@@ -1,17 +1,28 @@
 """Editing a study as a researcher would, and playing it with scripted answers."""
 
-from contextlib import suppress
+import csv
+import io
+from contextlib import ExitStack, suppress
+from decimal import Decimal
 from random import Random
+from xml.etree import ElementTree
 
+import manyarms
+from sessions.accounts import account_file, open_account
+from sessions.launch import Station
 from sessions.recorder import open_recorder
 from sessions.records import read_record
-from sessions.runner import Closed, Session
+from sessions.runner import Closed, Dismissed, Session
+from sessions.sealing import unlock
 from sessions.simulated import SimulatedPlayer
 from sessions.study import Study
 from tasks.bandit.rules import BanditTurn
 from tasks.play import Entry, Response
 
 IBAN = "NL91ABNA0417164300"  # a widely used specimen
+OTHER_IBAN = "DE89370400440532013000"  # and another
+PASSPHRASE = "four plain words here"
+PAYER = {"payer_name": "Lab & Co", "payer_iban": "DE89 3704 0044 0532 0130 00"}
 
 
 def edit(study, old, new, file="protocol.toml"):
@@ -27,6 +38,7 @@ class Scripted(SimulatedPlayer):
 
     def __init__(self, study, code, script=None, seed=1):
         super().__init__(study, code, seed)
+        self.paused_at = None
         self.script, self.prompts = script or (lambda prompt: None), []
 
     def respond(self, prompt, seconds):
@@ -50,9 +62,9 @@ def at_round(played, exception=Closed):
     return script
 
 
-def gives_account(prompt):
+def gives_account(prompt, iban=IBAN):
     if isinstance(prompt, Entry) and prompt.item in ("name", "iban"):
-        return Response({"name": "Test Holder", "iban": IBAN}[prompt.item])
+        return Response({"name": "Test Holder", "iban": iban}[prompt.item])
     return None
 
 
@@ -71,3 +83,67 @@ def answers_of(study, code):
 
 def files_holding(folder, text):
     return [p for p in folder.rglob("*") if p.is_file() and text.encode() in p.read_bytes()]
+
+
+def code_of(cubicle):
+    return cubicle.own_codes[0]
+
+
+def sit(cubicle, code, script=None, seed=1):
+    """Play as `run` does, without copying meanwhile. `script` also gets the station."""
+    station = Station(cubicle, pilot=False)
+    player = Scripted(cubicle, code, lambda prompt: script and script(prompt, station), seed)
+    with ExitStack() as sitting, suppress(Closed, Dismissed):
+        recorder = station.admit(code, sitting)
+        recorder.durable = False
+        session = Session(cubicle, recorder, player, Random(seed))
+        station.sitting, station.state = (session, player), "playing"
+        session.run()
+    return player.prompts
+
+
+def copy_now(cubicle):
+    link = Station(cubicle, pilot=False).link
+    link.exchange()
+    assert not link.problem
+
+
+def contents(folder):
+    files = [p for p in folder.rglob("*") if p.is_file()]
+    names = {p: p.relative_to(folder).as_posix() for p in files}
+    return {name: p.read_bytes() for p, name in names.items() if "/." not in f"/{name}"}
+
+
+def saved_by_excel(content, separator=";"):
+    """With that separator and its decimal mark, no trailing noughts, and Windows line ends."""
+
+    def cell(text):
+        number = text.replace(".", "", 1).isdecimal()
+        return (
+            f"{float(text):.15g}".replace(".", "," if separator == ";" else ".") if number else text
+        )
+
+    text, saved = content.decode("utf-8-sig"), io.StringIO()
+    rows = csv.reader(text.splitlines(), delimiter=";" if text.startswith("time;") else ",")
+    csv.writer(saved, delimiter=separator).writerows([map(cell, row) for row in rows])
+    return saved.getvalue().encode("utf-8-sig")
+
+
+def iban_of(study, code):
+    path = account_file(study, code)
+    return path and open_account(path, code, unlock(study, PASSPHRASE)).iban
+
+
+def bank_file(study, **options):
+    return manyarms.bank_file(study, **PAYER | {"passphrase": PASSPHRASE} | options)
+
+
+def transfers(path):
+    """Each code's amount and account, as the bank would read them."""
+    return {
+        p.findtext(".//{*}Ustrd").split()[0]: (
+            Decimal(p.findtext(".//{*}InstdAmt")),
+            p.findtext(".//{*}IBAN"),
+        )
+        for p in ElementTree.parse(path).findall(".//{*}CdtTrfTxInf")
+    }

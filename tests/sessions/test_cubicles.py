@@ -1,67 +1,47 @@
+import os
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
-from sessions import courier, cubicles
-from sessions.bank import bank_details, purge
-from sessions.copying import conflicts, settle
-from sessions.courier import Courier
-from sessions.erasing import erase
-from sessions.launch import Desk, require_allotted
+import manyarms
+from sessions import cubicles, link, sync
+from sessions import monitor as watching
+from sessions.copying import conflicts
+from sessions.launch import Station, refusal
+from sessions.link import Link
 from sessions.monitor import monitor, overview
 from sessions.records import read_records
-from sessions.runner import Session
+from sessions.runner import Session, WrapUp
 from sessions.status import Status
 from sessions.study import Study
 from tasks.bandit.rules import BanditTurn
 from tasks.errors import ManyarmsError
+from tasks.tables import read_table
 from tests.sessions.helpers import (
     IBAN,
     Scripted,
     answers_of,
     at_round,
+    code_of,
+    contents,
+    copy_now,
     edit,
     files_holding,
     gives_account,
+    iban_of,
     play,
     record_of,
+    sit,
 )
 from tests.xvfb import wait_for
 
 
-@pytest.fixture
-def lab(fresh, tmp_path):
-    def set_up(preset="bandit", count=2, offline=False):
-        staff, names = fresh(preset), [f"c{number}" for number in range(1, count + 1)]
-        (tmp_path / "bank").mkdir()
-        cubicles.set_pin(staff, "open sesame")
-        if not offline:
-            cubicles.set_bank_folder(staff, tmp_path / "bank")
-        cubicles.allot(staff, names)
-        return staff, *(cubicles.cubicle(staff, n, tmp_path / n, offline=offline) for n in names)
-
-    return set_up
-
-
-def code_of(cubicle):
-    return next(code for code, name in cubicle.allotment.items() if name == cubicle.cubicle_name)
-
-
-def courier_of(cubicle):
-    return Courier(cubicle, lambda: Status(cubicle=cubicle.cubicle_name, state="closed"), 0.2)
-
-
-def copy_now(cubicle):
-    with courier_of(cubicle) as link:
-        pass
-    assert not link.problem
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("[!.]*") if p.is_file()}
+def link_of(cubicle, state="closed"):
+    return Link(cubicle, lambda: Status(cubicle=cubicle.cubicle_name, state=state), interval=0.2)
 
 
 def test_twelve_cubicles_lose_and_duplicate_nothing_when_the_shared_folder_goes_away(lab, tmp_path):
@@ -72,7 +52,7 @@ def test_twelve_cubicles_lose_and_duplicate_nothing_when_the_shared_folder_goes_
         70: threading.Barrier(12, lambda: away.rename(staff.folder), timeout=120),
     }
 
-    def sit(pc):
+    def take_part(pc):
         code = code_of(pc)
 
         def script(prompt):
@@ -82,17 +62,17 @@ def test_twelve_cubicles_lose_and_duplicate_nothing_when_the_shared_folder_goes_
                     lambda: (staff.data / code / f"{code}_bandit.csv").exists(), "a first copy"
                 )
             if played == 60:
-                wait_for(lambda: link.problem, "the outage to be noticed")
+                wait_for(lambda: copying.problem, "the outage to be noticed")
                 assert not staff.folder.exists()
             if played in gates:
                 gates[played].wait()
 
-        with courier_of(pc) as link:
+        with link_of(pc) as copying:
             play(pc, code, script)
             wait_for(lambda: contents(pc.data / code) == contents(staff.data / code), "catching up")
 
     with ThreadPoolExecutor(12) as pool:
-        list(pool.map(sit, pcs))
+        list(pool.map(take_part, pcs))
     records = read_records(staff)
     assert sorted(record.code for record in records) == sorted(staff.codes)
     for record in records:
@@ -103,76 +83,29 @@ def test_twelve_cubicles_lose_and_duplicate_nothing_when_the_shared_folder_goes_
 
 def test_a_session_starts_and_ends_while_the_shared_folder_hangs(lab, monkeypatch):
     staff, pc, _ = lab()
-    code, released, reach = code_of(pc), threading.Event(), courier.shared_study
-    monkeypatch.setattr(courier, "PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr(courier, "shared_study", lambda study: released.wait() and reach(study))
-    desk = Desk(pc, pilot=False)
-    with desk.courier, ExitStack() as sitting:
-        Session(pc, desk.admit(code, sitting), Scripted(pc, code)).run()
-    assert "does not answer" in desk.courier.problem and not read_records(staff)
+    code, released, reach = code_of(pc), threading.Event(), sync.shared_study
+    monkeypatch.setattr(link, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(sync, "shared_study", lambda study: released.wait() and reach(study))
+    station = Station(pc, pilot=False)
+    with station.link, ExitStack() as sitting:
+        Session(pc, station.admit(code, sitting), Scripted(pc, code)).run()
+    assert "does not answer" in station.link.problem and not read_records(staff)
     released.set()
     wait_for(lambda: contents(pc.data / code) == contents(staff.data / code), "catching up")
 
 
 def test_a_code_runs_only_in_its_own_cubicle_and_each_gets_every_condition(lab):
     staff, first, second = lab("study3")
-    require_allotted(first, code_of(first))
+    assert not refusal(first, code_of(first))
     for elsewhere in (second, staff):
         with pytest.raises(ManyarmsError, match="allotted to c1"):
-            require_allotted(elsewhere, code_of(first))
+            sit(elsewhere, code_of(first))
     pairs = {(name, staff.roster[code].condition) for code, name in staff.allotment.items()}
     assert len(pairs) == 8
     assert not files_holding(staff.folder.parent, "open sesame")
 
 
-def test_a_participant_moves_from_a_dead_pc_and_its_extra_rows_are_flagged(lab):
-    staff, dead, spare = lab()
-    code = code_of(dead)
-    play(dead, code, at_round(40))
-    copy_now(dead)
-    play(dead, code, at_round(43))  # never copied
-    assert cubicles.move(staff, code, "c2") == 50
-    with ExitStack() as sitting:
-        recorder = Desk(spare, pilot=False).admit(code, sitting)
-        assert len(recorder.record.paid("bandit")) == 40
-        Session(spare, recorder, Scripted(spare, code)).run()
-    copy_now(spare)
-    for _ in range(2):
-        copy_now(dead)
-    with pytest.raises(ManyarmsError, match="allotted to c2"):
-        require_allotted(dead, code)
-    (kept,) = (staff.folder / "conflicts" / code).iterdir()
-    assert conflicts(staff) == [code] and code in overview(staff)
-    assert contents(kept) == contents(dead.data / code)
-    assert [row["cubicle"] for row in record_of(staff, code).paid("bandit")] == ["c1"] * 40 + [
-        "c2"
-    ] * 60
-
-    settle(staff, code, use=kept.name)
-    copy_now(spare)
-    assert not conflicts(staff) and len(record_of(staff, code).paid("bandit")) == 43
-    assert len(list((staff.folder / "conflicts" / code).iterdir())) == 1
-
-
-def test_a_revived_pc_does_not_replay_what_was_played_elsewhere(lab):
-    staff, first, second = lab()
-    code = code_of(first)
-    play(first, code, at_round(5))
-    cubicles.move(staff, code, "c2")
-    play(second, code, at_round(50))
-    copy_now(second)
-    cubicles.move(staff, code, "c1")
-    with ExitStack() as sitting, pytest.raises(ManyarmsError, match="another cubicle"):
-        Desk(first, pilot=False).admit(code, sitting)
-
-
-def test_two_studies_cannot_share_a_bank_folder(lab, fresh, tmp_path):
-    lab()
-    with pytest.raises(ManyarmsError, match="another study's"):
-        cubicles.set_bank_folder(fresh(name="twin"), tmp_path / "bank")
-
-
-def test_offline_cubicles_merge_and_bank_details_move_only_on_request(lab, tmp_path):
+def test_offline_cubicles_merge_with_their_sealed_bank_details(lab, tmp_path):
     staff, pc, other = lab("study1", offline=True)
     code = code_of(pc)
     play(pc, code, at_round(10))
@@ -180,65 +113,88 @@ def test_offline_cubicles_merge_and_bank_details_move_only_on_request(lab, tmp_p
     play(pc, code, gives_account)
     outcomes = cubicles.merge(staff, [pc.folder, older, other.folder])["outcome"]
     assert list(outcomes) == ["copied", "up to date"]
-    assert answers_of(staff, code) == answers_of(pc, code) and not bank_details(staff)
-    cubicles.merge(staff, [pc.folder], bank_details=True)
-    assert files_holding(tmp_path, IBAN) == [staff.private / "details" / f"{code}.json"]
+    assert answers_of(staff, code) == answers_of(pc, code) and iban_of(staff, code) == IBAN
+    assert not files_holding(tmp_path, IBAN) and not files_holding(tmp_path, "Test Holder")
+    assert "locked" not in (pc.folder / "bank-key.toml").read_text()
 
 
-def test_bank_details_go_to_the_staff_only_folder_alone_and_can_be_purged(lab, tmp_path):
-    staff, pc, other = lab("study1")
-    code = code_of(pc)
-    play(pc, code, gives_account)
+def test_a_cubicle_holds_only_its_own_schedules_also_after_a_move(lab):
+    staff, first, second = lab("horizon-short")
+
+    def schedules(pc):
+        return {path.stem for path in pc.folder.glob("stimuli/horizon/*")}
+
+    code, own = code_of(first), set(first.own_codes)
+    assert schedules(first) == own and len(own) == 6
+    assert "FAILED" not in set(manyarms.check(first, display=False)["result"])
+    cubicles.move(staff, code, "c2")
+    copy_now(first)
+    sit(second, code)
+    assert schedules(first) == own - {code} and record_of(second, code).finished
+    assert schedules(second) == set(staff.codes) - schedules(first)
+
+
+def test_columns_that_staff_added_survive_and_stay_off_the_cubicles(lab):
+    staff, first, _ = lab()
+    for name in ("allotment.csv", "roster.csv"):
+        table = read_table(staff.folder / name).rename(columns=str.title)
+        table.assign(Seen_by="seen " + table["Participant"]).to_csv(
+            staff.folder / name, sep=";", index=False
+        )
+    cubicles.move(staff, code_of(first), "c2")
+    staff = manyarms.draw(staff.folder, participants=14)
+    cubicles.allot(staff, ["c1", "c2"])
+    copy_now(first)
+    for name in ("allotment.csv", "roster.csv"):
+        table = read_table(staff.folder / name)
+        assert list(table["Seen_by"]) == [f"seen {code}" for code in staff.codes[:12]] + ["", ""]
+    assert not files_holding(first.folder, "seen ")
+
+
+def test_a_cut_short_session_is_shown_as_such(lab, command):
+    staff, pc, _ = lab()
+    play(pc, code_of(pc), at_round(7, WrapUp))
     copy_now(pc)
-    copy_now(other)
-    for secret in (IBAN, "Test Holder"):
-        assert files_holding(tmp_path, secret) == [tmp_path / "bank" / f"{code}.json"]
-    assert bank_details(staff)[code].name == "Test Holder" and not bank_details(other)
-    (staff.private / "transfers").mkdir(parents=True)
-    (staff.private / "transfers" / "batch.xml").write_text(IBAN)
-    assert purge(staff) == 1 and not files_holding(tmp_path, IBAN)
+    assert overview(staff).startswith("0 finished, 1 cut short, 0 unfinished")
+    assert list(manyarms.pay(staff)["status"]) == ["cut short"]
+    assert "Cut short" in command("pay", staff.folder)[1]
 
 
-def test_erasing_reaches_every_copy_and_nothing_brings_the_data_back(lab, tmp_path):
-    staff, pc, other = lab("study1")
-    code, stays = code_of(pc), code_of(other)
-    for cubicle in (pc, other):
-        play(cubicle, code_of(cubicle), gives_account if cubicle is pc else None)
-    stick = shutil.copytree(pc.folder, tmp_path / "stick")
-    copy_now(pc)
-    copy_now(other)
-    (staff.results / "fits").mkdir(parents=True)
-    (staff.results / "fits" / "fit.nc").write_text(code)
-    (staff.folder / "participants.csv").write_text(f"participant;iq\n{code};99\n{stays};101\n")
-    erase(staff.folder, code.lower())
-    copy_now(pc)
-    cubicles.merge(staff, [stick], bank_details=True)
-    assert {path.name for path in files_holding(tmp_path, code)} == {
-        "roster.csv",
-        "allotment.csv",
-        "erased.txt",
-    }
-    assert not files_holding(tmp_path, IBAN)
-    assert [record.code for record in read_records(staff)] == [stays]
-    with pytest.raises(ManyarmsError, match="erased"):
-        require_allotted(pc, code)
+@pytest.mark.parametrize("clock", [-3600, 3600])
+def test_the_monitor_tells_a_dead_pc_from_one_whose_clock_is_wrong(lab, monkeypatch, clock):
+    staff, pc, _ = lab()
+    path, playing = staff.folder / "status/c1.json", link_of(pc, "playing")
+
+    def send():
+        playing.exchange()
+        os.utime(path, (time.time() + clock,) * 2)
+
+    send()
+    monkeypatch.setattr(watching, "LISTEN_SECONDS", 0.2)
+    assert monitor(staff)["state"][0] == "no signal"
+    monkeypatch.setattr(watching, "LISTEN_SECONDS", 60)
+    monkeypatch.setattr(time, "sleep", lambda seconds: send())
+    pulse = watching.Pulse(staff)
+    assert watching.cubicle_rows(staff, pulse)["state"][0] == "playing"
+    later = time.monotonic() + 16
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert watching.cubicle_rows(staff, pulse)["state"][0] == "no signal"
 
 
 def test_the_monitor_shows_a_live_session_then_its_silence(lab, monkeypatch, command):
     staff, pc, _ = lab()
-    code, desk, seen = code_of(pc), Desk(pc, pilot=False), []
+    code, station, seen = code_of(pc), Station(pc, pilot=False), []
 
     def script(prompt):
         if isinstance(prompt, BanditTurn) and len(prompt.history) == 37:
             player.notify("focus_lost", "")
-            with desk.courier:
+            with station.link:
                 seen.append(session.saved.earnings.total)
 
     with ExitStack() as sitting:
         player = Scripted(pc, code, script)
-        player.paused_at = None
-        session = Session(pc, desk.admit(code, sitting), player)
-        desk.sitting, desk.state = (session, player), "playing"
+        session = Session(pc, station.admit(code, sitting), player)
+        station.sitting, station.state = (session, player), "playing"
         session.run()
     live, idle = monitor(staff).to_dict("records")
     assert (live["participant"], live["step"], live["progress"]) == (code, "bandit (2/3)", "37/100")
@@ -246,20 +202,32 @@ def test_the_monitor_shows_a_live_session_then_its_silence(lab, monkeypatch, com
     assert (idle["cubicle"], idle["state"]) == ("c2", "not started")
     assert "37/100" in command("monitor", staff.folder, "--once")[1]
     monkeypatch.setattr("time.time", lambda: (staff.folder / "status/c1.json").stat().st_mtime + 90)
+    monkeypatch.setattr(watching, "LISTEN_SECONDS", 0)
     assert monitor(staff)["attention"][0] == "no signal for 1:30"
 
 
 def test_set_up_refuses_what_would_leak_or_overwrite(fresh, tmp_path):
-    staff = fresh("study1")
+    staff = fresh("study1", key=False)
     cubicles.allot(staff, ["c1"])
     with pytest.raises(ManyarmsError, match="needs a staff PIN"):
         cubicles.cubicle(staff, "c1", tmp_path / "c1")
     cubicles.set_pin(staff, "4711")
-    with pytest.raises(ManyarmsError, match="staff-only"):
+    with pytest.raises(ManyarmsError, match="manyarms bank-key"):
         cubicles.cubicle(staff, "c1", tmp_path / "c1")
-    with pytest.raises(ManyarmsError, match="outside the study"):
-        cubicles.set_bank_folder(staff, staff.data)
-    with pytest.raises(ManyarmsError, match="is in use"):
+    manyarms.set_bank_key(staff, "four plain words here")
+    with pytest.raises(ManyarmsError, match="in use"):
         cubicles.cubicle(staff, "c1", fresh(name="other").folder, offline=True)
     with pytest.raises(ManyarmsError, match="not a copy"):
         cubicles.merge(staff, [edit(Study.open(tmp_path / "other"), "seed = 7", "seed = 8").folder])
+
+
+@pytest.mark.parametrize("name", ["NUL", "com1", "Aux", "LPT9"])
+def test_names_that_windows_keeps_for_devices_are_refused(fresh, name):
+    study = fresh()
+    with pytest.raises(ManyarmsError, match="for a device"):
+        cubicles.allot(study, [name])
+    study = edit(study, study.codes[3], name, "roster.csv")
+    found = manyarms.check(study, display=False).set_index("check")
+    assert found.at["stimuli", "result"] == "FAILED"
+    with pytest.raises(ManyarmsError, match="for a device"):
+        play(study, name)

@@ -8,17 +8,19 @@ from sessions.bank import valid_iban
 from sessions.launch import require_playable, run
 from sessions.payoff import Payment
 from sessions.records import read_records, table_path
-from sessions.runner import Receipt, WrapUp
+from sessions.runner import Receipt, Resumption, WrapUp
 from sessions.simulated import mark_simulated, play_simulated, simulated_scores
 from tasks.bandit.rules import BanditTurn
 from tasks.errors import ManyarmsError
-from tasks.play import Entry, Pages, Response
+from tasks.play import Entry, Pages, Question, Response
 from tests.sessions.helpers import (
     IBAN,
     at_round,
+    contents,
     edit,
     files_holding,
     gives_account,
+    iban_of,
     play,
     record_of,
 )
@@ -151,7 +153,8 @@ def test_a_session_that_is_cut_short_still_takes_bank_details_and_pays(fresh, ca
     (record,) = read_records(study)
     assert record.count(cause) == 1 and record.finished and record.bomb is None
     assert 0 < len(record.paid("bandit")) < 100 and record.earnings.bandit > 0
-    assert isinstance(shown[-2], Receipt) and files_holding(study.private, IBAN)
+    assert isinstance(shown[-2], Receipt) and iban_of(study, record.code) == IBAN
+    assert record.status == "cut short"
 
 
 def test_a_pilot_keeps_no_bank_details_and_no_data(fresh):
@@ -159,6 +162,7 @@ def test_a_pilot_keeps_no_bank_details_and_no_data(fresh):
     for _ in range(2):
         play(study, study.codes[0], gives_account, pilot=True)
     assert not read_records(study) and not files_holding(study.folder, IBAN)
+    assert not list(study.folder.rglob("*.sealed"))
     assert len(list((study.folder / "pilot").iterdir())) == 2
 
 
@@ -205,3 +209,66 @@ def test_feedback_can_be_held_on_screen(fresh):
     times = [float(row["elapsed"]) for row in record_of(study, study.codes[0]).paid("bandit")]
     assert min(np.diff(times)) > 30
     assert [p.open for p in shown if isinstance(p, BanditTurn)][-4:] == [True, True, True, False]
+
+
+def test_skipping_bank_details_needs_a_confirmation_and_can_be_taken_back(fresh):
+    study, skipped = fresh("study1"), []
+
+    def slips_once(prompt):
+        if isinstance(prompt, Question) and prompt.item == "skip":
+            skipped.append(prompt)
+            return Response(0)
+        return gives_account(prompt) if skipped else None
+
+    play(study, study.codes[0], slips_once)
+    assert len(skipped) == 1 and iban_of(study, study.codes[0]) == IBAN
+
+
+def test_resuming_shows_the_code_and_progress_and_a_wrong_code_changes_nothing(fresh):
+    study = fresh("study1")
+    code = study.codes[0]
+    play(study, code, at_round(37))
+    before = contents(study.data)
+    (asked,) = play(study, code, lambda prompt: Response(False))
+    assert isinstance(asked, Resumption) and contents(study.data) == before
+    assert code in asked.text and "part 4 of 12, after 37 rounds" in asked.text
+
+
+@pytest.mark.parametrize(
+    ("preset", "old", "new", "said", "unsaid"),
+    [
+        ("horizon-short", "", "", "EUR 5.00 for coming. Your choices do not change", "You earn"),
+        (
+            "horizon-short",
+            "# horizon_p",
+            "horizon_p",
+            "EUR 1.00 for every 20000 points",
+            "not change",
+        ),
+        ("horizon-short", "fee = 5.00", "fee = 0", "This study is not paid", "for coming"),
+        ("study1", "", "", "EUR 1.00 for every 1500 clicks. You can also earn", "not change"),
+        ("bandit", "bandit_points", "# bandit_points", "do not change this amount", "You earn"),
+    ],
+)
+def test_text_about_money_follows_the_terms(fresh, preset, old, new, said, unsaid):
+    study = edit(fresh(preset), old, new)
+    pages = [prompt.text for prompt in play(study, study.codes[0]) if isinstance(prompt, Pages)]
+    assert said in pages[0] and not any(unsaid in page for page in pages)
+
+
+@pytest.mark.parametrize(("games", "horizons"), [(1, {"6"}), (2, {"1", "6"})])
+def test_horizon_practice_includes_a_long_game(fresh, games, horizons):
+    study = edit(fresh("horizon-short"), "practice_games = 2", f"practice_games = {games}")
+    for code in study.codes[:6]:
+        play(study, code)
+        rows = [row for row in record_of(study, code).tables["horizon"] if row["phase"] != "main"]
+        assert {row["horizon"] for row in rows} == horizons and rows[-1]["game"] == str(games)
+
+
+def test_no_example_item_is_reversed_and_a_stale_reversal_is_refused(fresh):
+    study, file = fresh("study1"), "scales/maximization.toml"
+    assert not any(item.reversed for scale in study.scales.values() for item in scale.items)
+    study = edit(study, 'id = "max6"', 'id = "max6"\nreversed = true', file)
+    require_playable(study)
+    with pytest.raises(ManyarmsError, match="max6 was for the example wording"):
+        require_playable(edit(study, "\nexample = true", "\nexample = false", file))

@@ -9,10 +9,9 @@ from math import ceil
 import pytest
 
 from sessions import cubicles
-from sessions.bank import bank_details
 from sessions.monitor import monitor
 from tests import xvfb
-from tests.sessions.helpers import IBAN, edit, files_holding, record_of
+from tests.sessions.helpers import IBAN, edit, files_holding, iban_of, record_of
 from tests.xvfb import running, seated, virtual_screen, wait_for
 
 pytestmark = pytest.mark.skipif(not xvfb.AVAILABLE, reason="Needs Xvfb, xdotool, openbox, PsychoPy")
@@ -126,7 +125,7 @@ def test_study1_runs_by_keyboard_from_the_start_screen_and_stays_locked(fresh, t
         seat.skip_to("Your consent")
         assert not list(study.data.iterdir())
         seat.press("Down", "space")
-        seat.skip_to("What does your payment")
+        seat.skip_to("What counts in the campaign")
         seat.press("1", "space")
         seat.see("Not quite")
         seat.press("space", "2", "space", "1", "Return")
@@ -165,15 +164,14 @@ def test_study1_runs_by_keyboard_from_the_start_screen_and_stays_locked(fresh, t
     scores = record.scores(study)
     assert record.finished and len(record.paid("bandit")) == 100
     assert f"Total | EUR {record.earnings.total}" in receipt
-    assert (scores["crra"], scores["SSR"], scores["age"]) == (30 / 70, 4.8, "23")
+    assert (scores["crra"], scores["SSR"], scores["age"]) == (30 / 70, 5, "23")
     assert (scores["comprehension_errors"], record.count("wrong_pin")) == (1, 1)
-    assert bank_details(study)[code].iban == IBAN
-    assert files_holding(study.folder, IBAN) == [study.private / "details" / f"{code}.json"]
+    assert iban_of(study, code) == IBAN and not files_holding(study.folder, IBAN)
 
 
 def test_a_horizon_game_is_killed_midway_and_resumes(fresh, tmp_path):
     study = edit(
-        fresh("horizon-short"), "practice_games = 1", "practice_games = 0\npause_seconds = 0.05"
+        fresh("horizon-short"), "practice_games = 2", "practice_games = 0\npause_seconds = 0.05"
     )
     code = study.codes[0]
     trials = list(study.horizon_schedule(code).query("game <= 4").itertuples())
@@ -207,6 +205,9 @@ def test_a_horizon_game_is_killed_midway_and_resumes(fresh, tmp_path):
             seat.press("ctrl+shift+s", "3", "space")
             seat.see("Payment details")
             seat.press("Return")
+            seat.see("You have not given an account")
+            seat.xdotool("key", "Return")  # a second stray Enter chooses nothing
+            seat.press("2", "Return")
             seat.skip_to("You may now leave")
             seat.press("space")
             assert seat.exit_code() == 0

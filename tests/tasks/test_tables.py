@@ -10,7 +10,7 @@ from openpyxl import Workbook
 
 from tasks import tables
 from tasks.errors import ManyarmsError
-from tasks.tables import escape_cell, read_table, to_numbers, unescape_cell, write_table
+from tasks.tables import escape_cell, read_table, table_bytes, to_numbers, unescape_cell
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -109,7 +109,8 @@ def test_files_past_the_limits_are_refused(saved):
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
-    write_table(pd.DataFrame({"=a": ["=1+1", "@é", "-3"], "b": [-2.0, 0.5, None]}), tmp_path / "t")
+    table = pd.DataFrame({"=a": ["=1+1", "@é", "-3"], "b": [-2.0, 0.5, None]})
+    (tmp_path / "t").write_bytes(table_bytes(table))
     assert (tmp_path / "t").read_bytes().decode() == "\ufeff'=a,b\n'=1+1,-2\n'@é,0.5\n-3,\n"
 
 
@@ -131,7 +132,7 @@ def test_escaping_can_be_undone(text):
 )
 def test_what_is_written_is_read_back(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
-    write_table(pd.DataFrame(rows, columns=["text", "number"]), path)
+    path.write_bytes(table_bytes(pd.DataFrame(rows, columns=["text", "number"])))
     table = read_table(path, required=("text", "number"))
     assert list(zip(table["text"], to_numbers(table["number"]), strict=True)) == rows
 

@@ -1,7 +1,7 @@
 import pytest
 
 import manyarms
-from tests.sessions.conftest import fresh, made  # noqa: F401
+from tests.sessions.conftest import fresh, lab, made, payers_pc  # noqa: F401
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import pytest
 import manyarms
 from manyarms import ManyarmsError
 from modeling.exports import FORMATS
-from sessions.bank import BankDetails, store_details
 from sessions.creation import draw
 from tests.sessions.helpers import IBAN, edit, files_holding, play
 
@@ -22,9 +21,10 @@ def both(tmp_path_factory):
     study = manyarms.new(tmp_path_factory.mktemp("both") / "s", "study1", participants=2, seed=1)
     bomb = 'kind = "bomb"'
     study = draw(edit(study, bomb, f'kind = "horizon"\ngames = 80\n\n[[steps]]\n{bomb}'))
+    manyarms.set_bank_key(study, "four plain words here")
     for code in study.codes:
         play(study, code)
-        store_details(study, code, BankDetails("Test Holder", IBAN))
+        manyarms.set_account(study, code, "Test Holder", IBAN)
     data = manyarms.load(study.folder)
     return replace(data, participants=data.participants.assign(remark=["=1+1\tok", f"pay {IBAN}"]))
 

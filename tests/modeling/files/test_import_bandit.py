@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import manyarms
 from manyarms import ManyarmsError
 from modeling.loading import audit
-from tasks.tables import write_table
+from tasks.tables import table_bytes
 
 HEADER = "Rounds,usercode,picks,results,time_spent"
 TRAITS = "usercode,bomb_test,crra,SSR,SSE,maximiz,gameReward"
@@ -204,7 +204,7 @@ def test_choices_survive_import_export_and_import(tmp_path_factory, people, exce
             folder / "in.csv", sep=";", decimal=",", index=False
         )
     else:
-        write_table(shuffled, folder / "in.csv")
+        (folder / "in.csv").write_bytes(table_bytes(shuffled))
     manyarms.import_files(folder / "in.csv", to=folder / "study", arms=3)
     manyarms.export(folder / "study", "csv", to=folder / "out")
     assert (

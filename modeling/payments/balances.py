@@ -1,0 +1,85 @@
+"""What each participant has been paid and is still due, and payments made by hand."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from pathlib import Path
+
+import pandas as pd
+
+from modeling.dataset import Source
+from modeling.importing import imported_terms
+from modeling.importing.findings import some
+from modeling.loading import load
+from modeling.payments import ledger
+from modeling.payments.owed import CONFLICT, STATUSES, owed_from_data, owed_in_lab
+from sessions.disk import replace_file, require_writable
+from sessions.study import Study
+from tasks.errors import ManyarmsError
+from tasks.tables import table_bytes
+
+SPREADSHEET = "payments.csv"
+
+
+def pay(source: Source | Study) -> pd.DataFrame:
+    """Itemise what each participant earned, was paid and is due. Amounts are exact Decimals.
+
+    Unfinished sessions come last. For a study folder this also writes results/payments.csv.
+
+    >>> manyarms.pay("my-study")["total"].sum()
+    """
+    if isinstance(source, Study) or isinstance(source, Path | str) and not Path(source).is_file():
+        study = Study.open(source)
+        table = balances(study)
+        require_writable(study.results)
+        replace_file(study.results / SPREADSHEET, table_bytes(table), durable=False)
+        return table
+    data = load(source)
+    if data.folder:
+        table = balances(Study.open(data.folder))
+        return table[table["participant"].isin(data.participants.index)]
+    terms = data.protocol.payment if data.protocol else imported_terms(data)
+    return _with_due(owed_from_data(data, terms), {})
+
+
+def _with_due(table: pd.DataFrame, so_far: dict[str, Decimal]) -> pd.DataFrame:
+    # Adding nought gives a payment at least the total's decimals, and never rounds it.
+    rows = table[["participant", "total"]].to_numpy()
+    paid = [so_far.get(code, 0) + total * 0 for code, total in rows]
+    table = table.assign(paid=paid).assign(due=lambda rows: rows["total"] - rows["paid"])
+    return table.sort_values(
+        "status", key=lambda names: names.map(STATUSES.index), kind="stable", ignore_index=True
+    )
+
+
+def balances(study: Study) -> pd.DataFrame:
+    entries = ledger.read_ledger(study)
+    if study.protocol.imported:
+        owed = owed_from_data(load(study), study.protocol.payment)
+    else:
+        owed = owed_in_lab(study, entries)
+    return _with_due(owed, ledger.paid_so_far(entries))
+
+
+def mark_paid(study: Study | Path | str, codes: Iterable[str] | str) -> pd.DataFrame:
+    """Record that these participants were paid what is due by other means, such as cash.
+
+    >>> manyarms.mark_paid("my-study", ["KDW472"])
+    """
+    study = Study.open(study)
+    wanted = ledger.spelled(study, codes)
+    with ledger.paying(study):
+        table = balances(study)
+        table = table[table["participant"].isin(wanted)]
+        if disputed := list(table.loc[table["status"] == CONFLICT, "participant"]):
+            raise ManyarmsError(
+                f"{some(disputed)} has different copies, so the amount is not known. Run "
+                "`manyarms settle` first. Nothing was recorded."
+            )
+        due = table[table["due"] > 0]
+        if settled := sorted(wanted - set(due["participant"])):
+            raise ManyarmsError(
+                f"Nothing is due to {some(settled)}: they were paid already, or have not "
+                "played. Nothing was recorded."
+            )
+        batch = ledger.next_batch(study, "by-hand")
+        return ledger.add_entries(study, batch, due.assign(amount=due["due"]))

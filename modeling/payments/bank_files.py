@@ -1,0 +1,131 @@
+"""Where the bank files are. They name people, so they lie outside the study, which only lists them.
+
+A file takes its real name only after its payments are in the ledger. So no interruption leaves a
+file that could be paid twice, or a payment without its file.
+"""
+
+import platform
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from modeling.loading import notes
+from modeling.payments import ledger
+from sessions.disk import DRAFT, delete, replace_file, require_closed, write_new
+from sessions.sealing import require_bank_key
+from sessions.study import PROTOCOL, Study
+from tasks.errors import ManyarmsError
+from tasks.tables import read_table, table_bytes
+
+REGISTER = "bank-files.csv"
+_SUFFIXES = (".csv", ".xml")
+
+
+class BankFile(NamedTuple):
+    batch: str
+    pay_on: str
+    computer: str
+    folder: str
+
+    @property
+    def files(self) -> list[Path]:
+        """The list for people to read, then the file for the bank."""
+        return [Path(self.folder) / f"{self.batch}{suffix}" for suffix in _SUFFIXES]
+
+    @property
+    def drafts(self) -> list[Path]:
+        return [path.with_name(f".{path.name}{DRAFT}") for path in self.files]
+
+    @property
+    def path(self) -> Path:
+        return self.files[-1]
+
+
+def bank_files(study: Study) -> list[BankFile]:
+    if not (path := study.folder / REGISTER).exists():
+        return []
+    table = read_table(path, required=BankFile._fields)
+    return list(map(BankFile._make, table[list(BankFile._fields)].to_numpy().tolist()))
+
+
+def _save(study: Study, files: list[BankFile]) -> None:
+    replace_file(
+        study.folder / REGISTER, table_bytes(pd.DataFrame(files, columns=BankFile._fields))
+    )
+
+
+def new_bank_file(study: Study, batch: str, on: date, to: Path | str | None = None) -> BankFile:
+    name = f"{study.folder.resolve().name}-{require_bank_key(study).public[:8]}"
+    folder = Path(to or Path.home() / "manyarms-bank-files" / name).resolve()
+    if any((parent / PROTOCOL).exists() for parent in (folder, *folder.parents)):
+        raise ManyarmsError(
+            f"{folder} is inside a study, where others could read the accounts. Give --to a "
+            "folder that only the payer can read."
+        )
+    return BankFile(batch, on.isoformat(), platform.node(), str(folder))
+
+
+def write_drafts(file: BankFile, contents: list[bytes]) -> None:
+    Path(file.folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    delete(*file.drafts)
+    for draft, content in zip(file.drafts, contents, strict=True):
+        write_new(draft, content, mode=0o600)
+
+
+def add_to_register(study: Study, file: BankFile) -> None:
+    _save(study, [*(old for old in bank_files(study) if old.batch != file.batch), file])
+
+
+def issue(study: Study, file: BankFile, payments: pd.DataFrame, xml: bytes) -> None:
+    if taken := [path for path in file.files if path.exists()]:
+        raise ManyarmsError(
+            f"{taken[0]} exists, but is not in this folder's {ledger.LEDGER}. If it came from "
+            "another copy of the study, pay from that one, or its people could be paid twice. "
+            "Otherwise give another folder with --to."
+        )
+    require_closed(study.folder / ledger.LEDGER, study.folder / REGISTER)
+    try:
+        write_drafts(file, [table_bytes(payments), xml])
+        add_to_register(study, file)
+        ledger.add_entries(study, file.batch, payments)
+    except BaseException:
+        if file not in bank_files(study):
+            delete(*file.drafts)
+        elif file.batch not in set(ledger.read_ledger(study)["batch"]):
+            finish_interrupted(study)
+        raise
+    finish_interrupted(study)
+
+
+def finish_interrupted(study: Study) -> Path | None:
+    """Undo a bank file that the ledger lacks, or complete one that it has and return its path."""
+    files, batches, completed = bank_files(study), set(ledger.read_ledger(study)["batch"]), None
+    for file in files:
+        unfinished = file.drafts[-1].exists()
+        if file.batch in batches and unfinished:
+            for draft, path in zip(file.drafts, file.files, strict=True):
+                if draft.exists():
+                    draft.replace(path)
+            completed = file.path
+        elif unfinished:
+            _save(study, [other for other in files if other != file])
+            delete(*file.drafts)
+        elif file.batch not in batches:
+            raise ManyarmsError(
+                f"{file.path} is not in {ledger.LEDGER}, so its people could be paid twice. "
+                f"Restore {ledger.LEDGER} from a backup. If the bank never had that file, delete "
+                f"it and its row in {REGISTER}."
+            )
+    return completed
+
+
+def delete_bank_files(study: Study, batches: set[str]) -> None:
+    files = bank_files(study)
+    for file in (file for file in files if file.batch in batches):
+        if file.computer != platform.node() and not file.path.exists():
+            notes.warning(f"Note: delete {file.path} and its .csv yourself, on {file.computer}.")
+        delete(*file.files, *file.drafts)
+    if any(file.batch in batches for file in files):
+        _save(study, [file for file in files if file.batch not in batches])

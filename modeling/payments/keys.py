@@ -1,0 +1,145 @@
+"""Setting up the payer's key, and the accounts that staff enter."""
+
+from contextlib import suppress
+from datetime import date
+
+from modeling.importing.findings import some
+from modeling.loading import notes
+from modeling.payments import bank_files, ledger
+from sessions.accounts import (
+    account_files,
+    codes_with_accounts,
+    delete_accounts,
+    staff_account,
+    store_account,
+)
+from sessions.bank import MAX_NAME, BankDetails, valid_iban, valid_name
+from sessions.copying import rivals
+from sessions.disk import DRAFT, delete, replace_file, visible
+from sessions.lab import settings_file
+from sessions.records import keep_aside
+from sessions.sealing import BANK_KEY, PayerKey, bank_key_of, recovered, require_bank_key, unlock
+from sessions.study import Study, StudyFolder, staff_study
+from sessions.takeover import PRIVATE, readable_accounts, seal_readable_accounts
+from tasks.errors import ManyarmsError
+
+
+def set_bank_key(
+    study: StudyFolder, passphrase: str, *, recovery_code: str = "", new: bool = False
+) -> str:
+    """Make the key that bank details are sealed to, and return its recovery code.
+
+    If the study has a key, its passphrase gives the recovery code again.
+
+    Args:
+        study: The staff's study.
+        passphrase: Twelve or more characters, known to the payer alone.
+        recovery_code: Give the existing key this new passphrase.
+        new: Replace a key whose passphrase and recovery code are both lost. The accounts that
+            were sealed to it must then be entered again.
+
+    >>> print(manyarms.set_bank_key("my-study", getpass()))
+    """
+    study = staff_study(study)
+    path = study.folder / BANK_KEY
+    with ledger.paying(study):
+        readable_accounts(study)  # a bank folder that is away is reported before anything changes
+        if path.exists() and not (recovery_code or new):
+            key = unlock(study, passphrase)
+        else:
+            key = recovered(recovery_code) if recovery_code else PayerKey()
+            if not new:
+                _require_fitting(study, key, bool(recovery_code))
+            locked = settings_file(key.locked_by(passphrase))
+            if new and path.exists():
+                keep_aside(path, path.read_bytes())
+            replace_file(path, locked)
+        take_over(study)
+    return key.recovery_code
+
+
+def _require_fitting(study: Study, key: PayerKey, recovering: bool) -> None:
+    """Accounts sealed to one key must not be stranded by another."""
+    known = None
+    with suppress(ManyarmsError):  # a damaged file is what recovery is for
+        known = bank_key_of(study)
+    sealed = [path for code in codes_with_accounts(study) for path in account_files(study, code)]
+    if known and known.public == key.public or any(key.open(p.read_bytes()) for p in sealed):
+        return
+    if recovering and (known or sealed):
+        raise ManyarmsError("That is not this study's recovery code. Check it for a slip.")
+    if sealed:
+        raise ManyarmsError(
+            f"{study.folder} has sealed accounts, but its {BANK_KEY} is gone. Restore it, or add "
+            "--recover and give the recovery code."
+        )
+
+
+def take_over(study: Study) -> None:
+    """Seal the accounts that version 0.1 left readable, and move its bank files out."""
+    transfers = study.folder / PRIVATE / "transfers"
+    accounts = readable_accounts(study)
+    batches = [path.stem for path in visible(transfers) if path.suffix == ".xml"]
+    if not (accounts or batches or study.lab.bank_folder):
+        return
+    require_bank_key(study)
+    for batch in batches:
+        file = bank_files.new_bank_file(study, batch, date.today())
+        old = [transfers / path.name for path in file.files]
+        bank_files.write_drafts(file, [p.read_bytes() if p.exists() else b"" for p in old])
+        for draft, path in zip(file.drafts, file.files, strict=True):
+            draft.replace(path)
+        bank_files.add_to_register(study, file)
+        delete(*reversed(old))
+        notes.warning(f"Note: {batch} has moved out of the study, to {file.path}.")
+    delete(*transfers.glob("transfer-*.csv"), *transfers.glob(f".*{DRAFT}"))
+    with suppress(OSError):
+        transfers.rmdir()
+    seal_readable_accounts(study)
+    if accounts:
+        notes.warning(f"Note: sealed {len(accounts)} account(s) that were stored readable.")
+    if doubtful := [path.stem for path in accounts if rivals(study, path.stem)]:
+        notes.warning(
+            f"Note: {some(doubtful, 50)} played in two places, and it is not known where the "
+            "account was typed. Ask for it again, and enter it with `manyarms account`."
+        )
+
+
+def set_account(study: StudyFolder, code: str, name: str, iban: str) -> None:
+    """Add or correct a participant's account. It is sealed at once, and needs no passphrase.
+
+    Args:
+        study: The staff's study.
+        code: The participant's code.
+        name: The account's holder.
+        iban: The account.
+
+    >>> manyarms.set_account("my-study", "KDW472", "A. Holder", "NL91 ABNA 0417 1643 00")
+    """
+    study = staff_study(study)
+    code = study.code(code)
+    require_bank_key(study)
+    if not valid_name(name := name.strip()):
+        raise ManyarmsError(f"Give the holder's name, in up to {MAX_NAME} characters.")
+    if not (checked := valid_iban(iban.strip())):
+        raise ManyarmsError("That is not a valid IBAN in the SEPA area. Check each character.")
+    path = staff_account(study, code)
+    path.parent.mkdir(exist_ok=True)
+    store_account(study, code, BankDetails(name, checked), path)
+
+
+def delete_account(study: StudyFolder, code: str) -> None:
+    """Delete one participant's account, even if they are still due money.
+
+    Args:
+        study: The staff's study.
+        code: The participant's code.
+
+    >>> manyarms.delete_account("my-study", "KDW472")
+    """
+    study = staff_study(study)
+    with ledger.paying(study):
+        take_over(study)
+        if not (files := account_files(study, study.code(code))):
+            raise ManyarmsError(f"{study.code(code)} has no account here, so none was deleted.")
+        delete_accounts(study, files)

@@ -1,0 +1,165 @@
+"""Paying by bank transfer, and cancelling a payment that never arrived."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from modeling.importing.findings import some
+from modeling.loading import notes
+from modeling.payments import bank_files, ledger, sepa
+from modeling.payments.balances import balances
+from modeling.payments.keys import take_over
+from modeling.payments.owed import CONFLICT
+from sessions.accounts import account_file, open_account, staff_account
+from sessions.bank import BankDetails
+from sessions.disk import require_closed
+from sessions.records import UNFINISHED
+from sessions.sealing import PayerKey, require_bank_key, unlock
+from sessions.study import Study
+from tasks.errors import ManyarmsError, unknown
+
+
+def require_payable(study: Study) -> None:
+    if study.simulated:
+        raise ManyarmsError(
+            f"{study.folder} is simulated, and simulated data never enter a bank file."
+        )
+    if study.protocol.imported:
+        raise ManyarmsError(
+            f"{study.folder} was imported, so it has no bank details. Pay from the spreadsheet."
+        )
+    require_bank_key(study)
+
+
+def _note_oddities(study: Study, accounts: Mapping[str, BankDetails], paying: list[str]) -> None:
+    holders: dict[str, list[str]] = {}
+    for code, account in accounts.items():
+        holders.setdefault(account.iban, []).append(code)
+    for codes in holders.values():
+        if len(codes) > 1 and set(codes) & set(paying):
+            notes.warning(
+                f"Note: {some(codes)} gave the same account. Check that they are different people."
+            )
+    if entered := [code for code in paying if staff_account(study, code).exists()]:
+        notes.warning(f"Note: staff entered the account of {some(entered, 50)}.")
+
+
+def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) -> pd.DataFrame:
+    """Who goes into the bank file. Everyone who is due money but stays out of it is named."""
+    table = balances(study)
+    files = {code: path for code in table["participant"] if (path := account_file(study, code))}
+    accounts = {
+        code: account for code, path in files.items() if (account := open_account(path, code, key))
+    }
+    abroad = [code for code, account in accounts.items() if payer.lacks_address_for(account.iban)]
+    due = table[(table["due"] > 0) | (table["status"] == CONFLICT)]
+    codes, status = due["participant"], due["status"]
+    held_back = {
+        "have different copies (see `manyarms settle`)": status == CONFLICT,
+        "are not owed euros": due["currency"] != "EUR",
+        "have not finished (add --unfinished to pay them now)": (status == UNFINISHED)
+        & (not unfinished),
+        "have no account (add one with `manyarms account`, or pay by hand and use --paid CODE)": (
+            ~codes.isin(list(files))
+        ),
+        "have an account that this key cannot open (enter it with `manyarms account`)": (
+            ~codes.isin(list(accounts))
+        ),
+        "are paid across the EEA's border (add --payer-street, --payer-postcode and "
+        "--payer-town)": codes.isin(abroad),
+    }
+    for reason, held in held_back.items():
+        if left_out := list(due.loc[held[due.index], "participant"]):
+            notes.warning(f"Note: left out, because they {reason}: {some(left_out, 50)}.")
+        due = due[~held[due.index]]
+    if (repeats := (table["paid"] > 0).sum()) > 0:
+        notes.warning(f"Note: what {repeats} participant(s) were paid before is not paid again.")
+    if due.empty:
+        raise ManyarmsError(
+            "No one is due a bank transfer, so no file was written. `manyarms pay` shows who "
+            "was paid."
+        )
+    _note_oddities(study, accounts, list(due["participant"]))
+    details = [accounts[code] for code in due["participant"]]
+    return due[["participant", "currency"]].assign(
+        name=[d.name for d in details], iban=[d.iban for d in details], amount=due["due"]
+    )
+
+
+def bank_file(
+    study: Study | Path | str,
+    *,
+    payer_name: str,
+    payer_iban: str,
+    passphrase: str = "",
+    payer_bic: str = "",
+    payer_address: Mapping[str, str] | None = None,
+    on: date | None = None,
+    unfinished: bool = False,
+    schema: str = sepa.SCHEMAS[0],
+    to: Path | str | None = None,
+) -> Path:
+    """Write a SEPA file for everyone who is due money, and count them as paid from now on.
+
+    Args:
+        study: The staff's study.
+        payer_name: The holder of the lab's account.
+        payer_iban: The lab's account.
+        passphrase: Of the study's bank key.
+        payer_bic: If the bank asks for it.
+        payer_address: Its "street", "postcode", "town" and, if it is not the IBAN's, "country".
+            Transfers across the EEA's border need it.
+        on: The day to pay; today unless given.
+        unfinished: Pay unfinished sessions too.
+        schema: Or "pain.001.001.03", for older systems.
+        to: A folder outside the study; by default one under manyarms-bank-files in your home.
+
+    >>> manyarms.bank_file("my-study", payer_name="Our Lab", payer_iban=iban, passphrase=getpass())
+    """
+    study, on = Study.open(study), on or date.today()
+    with ledger.paying(study):
+        require_payable(study)
+        if not passphrase:
+            raise ManyarmsError("The accounts are sealed. Give the passphrase of the bank key.")
+        payer = sepa.Payer.of(payer_name, payer_iban, payer_bic, payer_address or {})
+        key = unlock(study, passphrase)
+        take_over(study)
+        if completed := bank_files.finish_interrupted(study):
+            return completed
+        file = bank_files.new_bank_file(study, ledger.next_batch(study, "transfer"), on, to)
+        payments = sepa.with_references(_payments(study, key, payer, unfinished), file.batch)
+        xml = sepa.transfer_xml(payments, payer, title=study.protocol.title, on=on, schema=schema)
+        bank_files.issue(study, file, payments, xml)
+    return file.path
+
+
+def cancel_payment(
+    study: Study | Path | str, batch: str, codes: Iterable[str] = ()
+) -> pd.DataFrame:
+    """Make a batch's amounts due again, or only those of `codes`, when the money never arrived.
+
+    >>> manyarms.cancel_payment("my-study", "transfer-1")
+    """
+    study = Study.open(study)
+    with ledger.paying(study):
+        entries = ledger.read_ledger(study)
+        if batch not in (batches := entries.loc[entries["amount"] != 0, "batch"].unique()):
+            raise unknown("batch", batch, batches)
+        entries = entries[entries["batch"] == batch]
+        standing = {code: amount for code, amount in ledger.paid_so_far(entries).items() if amount}
+        wanted = ledger.spelled(study, codes) or set(standing)
+        if not wanted or wanted - set(standing):
+            whose = some(sorted(wanted - set(standing))) or "anyone"
+            raise ManyarmsError(
+                f"{batch} has no payment left to cancel for {whose}. See {ledger.LEDGER}."
+            )
+        require_closed(study.folder / ledger.LEDGER, study.folder / bank_files.REGISTER)
+        if wanted == set(standing):
+            # Left in place, the file could still be sent, beside the one that replaces it.
+            take_over(study)
+            bank_files.delete_bank_files(study, {batch})
+        undone = entries[entries["participant"].isin(wanted)].drop_duplicates("participant")
+        amounts = [-standing[code] for code in undone["participant"]]
+        return ledger.add_entries(study, batch, undone.assign(amount=amounts))
