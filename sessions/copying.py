@@ -159,6 +159,9 @@ def take_in(ours: Copy, staff: Study) -> str:
         theirs, cubicle = in_use(staff, code), ours.last_cubicle
         for table in (name for name in COLUMNS if theirs.content(name) != ours.content(name)):
             ours.rows(table)  # a damaged file is reported, not passed on
+        ruled_out = [copy for copy in set_aside(staff, code) if (copy.folder / SETTLED).exists()]
+        if any(copy.files == ours.files for copy in ruled_out):
+            return UP_TO_DATE
         allotted = staff.allotment.get(code, cubicle) == cubicle
         if allotted and ours.covers(theirs):
             return bring_up_to_date(theirs, ours, staff)

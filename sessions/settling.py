@@ -9,10 +9,10 @@ from sessions.copying import SETTLED, Copy, in_use, set_aside
 from sessions.disk import delete, require_closed
 from sessions.recorder import holding
 from sessions.records import read_record
-from sessions.study import Study, StudyFolder, staff_study
+from sessions.study import CONFLICTS, Study, StudyFolder, staff_study
 from tasks.errors import ManyarmsError, unknown
 
-IN_USE = "data"
+IN_USE, NONE = "data", "none"
 
 
 def _last_cubicle(copy: Copy) -> str:
@@ -32,7 +32,7 @@ def _versions(study: Study, code: str) -> dict[str, Copy]:
             found[copy.folder.name] = copy
     places = [_last_cubicle(copy) for copy in found.values()]
     return {
-        place if place and [*places, IN_USE].count(place) == 1 else name: copy
+        place if place and [*places, IN_USE, NONE].count(place) == 1 else name: copy
         for place, (name, copy) in zip(places, found.items(), strict=True)
     }
 
@@ -80,7 +80,7 @@ def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
         study: The staff's study.
         code: The participant's code.
         use: A name that `copies` lists, or a folder under conflicts/CODE, or "data" for the copy
-            in use. Without it, the error lists the copies.
+            in use, or "none" to let the code start afresh. Without it, the error lists the copies.
 
     >>> manyarms.settle("my-study", "KDW472", use="c2")
     """
@@ -94,15 +94,19 @@ def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
                 raise ManyarmsError(f"{code} has no second copy, so there is nothing to settle.")
             listed = copies(study, code).to_string(index=False)
             raise ManyarmsError(f"{code} has different copies. Choose one with --use.\n{listed}")
-        chosen = {name.casefold(): copy for name, copy in named.items()}.get(use.casefold())
-        if not (chosen and chosen.files):
-            raise unknown("copy", use, versions)
-        if chosen.folder != current.folder:
-            require_closed(current.folder, chosen.folder)
+        chosen = {name.casefold(): copy for name, copy in named.items() if copy.files}.get(
+            use.casefold()
+        )
+        if not chosen and (use.casefold() != NONE or not set_aside(study, code)):
+            raise unknown("copy", use, [*versions, NONE])
+        if not chosen or chosen.folder != current.folder:
+            require_closed(current.folder, study.folder / CONFLICTS / code)
             # Until the end the code counts as disputed, so an interruption pays nobody.
-            delete(chosen.folder / SETTLED)
+            delete(*(copy.folder / SETTLED for copy in set_aside(study, code)))
             if current.folder.exists():
-                current.folder.rename(chosen.folder.with_name(f"copy-{secrets.token_hex(4)}"))
-            chosen.folder.rename(current.folder)
+                aside = study.folder / CONFLICTS / code / f"copy-{secrets.token_hex(4)}"
+                current.folder.rename(aside)
+            if chosen:
+                chosen.folder.rename(current.folder)
         for copy in set_aside(study, code):
             (copy.folder / SETTLED).touch()

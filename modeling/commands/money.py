@@ -201,7 +201,7 @@ def settle(
     study: StudyArgument,
     code: Code,
     use: Annotated[
-        str | None, typer.Option(metavar="COPY", help="The copy to pay and analyse.")
+        str | None, typer.Option(metavar="COPY", help="The copy to pay and analyse, or none.")
     ] = None,
 ) -> None:
     """Show a code's different copies, and choose one. All are kept, so you can choose again."""
@@ -217,12 +217,15 @@ def settle(
             print(f"{code} has no second copy, so there is nothing to settle.")
             return
         print_table(found)
+        names = [*found["copy"], settling.NONE]
         if not sys.stdin.isatty():
-            raise ManyarmsError(f"Choose one with --use {' or --use '.join(found['copy'])}.")
-        use = typer.prompt(f"Which copy is {code}'s real session ({', '.join(found['copy'])})?")
+            raise ManyarmsError(f"Choose one with --use {' or --use '.join(names)}.")
+        use = typer.prompt(f"Which copy is {code}'s real session ({', '.join(names)})?")
     settling.settle(opened, code, use)
     print_table(settling.copies(opened, code))
-    print(f"{code} is paid and analysed from the copy in use. To change that, settle again.")
+    outcome = "is paid and analysed from the copy in use"
+    outcome = "can start afresh" if use.casefold() == settling.NONE else outcome
+    print(f"{code} {outcome}. To change that, settle again.")
     if paid := paid_so_far(read_ledger(opened)).get(code):
         print(f"{code} has been paid {paid} already. If that went astray, see `pay --cancel`.")
 

@@ -193,3 +193,19 @@ def test_a_revived_pc_does_not_replay_what_was_played_elsewhere(lab):
     cubicles = [row["cubicle"] for row in record_of(staff, code).paid("bandit")]
     assert cubicles == ["c2"] * 50 + ["c1"] * 50 and not conflicts(staff)
     assert sorted(manyarms.copies(staff, code)["rounds"]) == [5, 100]
+
+
+def test_a_ruling_can_go_back_to_a_shorter_copy_or_to_none(moved):
+    staff, old, new, code = moved
+    play(old, code, gives_account)  # someone else, cut off from the share
+    copy_now(old)
+    for rounds in (100, 40, 0):
+        found = manyarms.copies(staff, code).set_index("rounds")
+        manyarms.settle(staff, code, found["copy"].get(rounds, "none"))
+        for pc in (new, old):
+            copy_now(pc)
+        assert not conflicts(staff) and len(manyarms.load(staff).bandit) == rounds
+    sit(new, code)
+    copy_now(new)
+    assert {row["cubicle"] for row in record_of(staff, code).paid("bandit")} == {"c2"}
+    assert not conflicts(staff) and iban_of(staff, code) is None

@@ -103,25 +103,18 @@ class Day:
     def settle(self):
         """Staff know where each person sat last. They may first pick wrongly, then correct it."""
         for code in conflicts(self.staff):
-            names = list(manyarms.copies(self.staff, code)["copy"])
-            sat_in = [self.staff.allotment[code], *sorted(self.left[code])]
-            if code in self.shown:
-                sat_in = sat_in[:1]
-            if right := self._copy_from(code, sat_in):
+            if self._real_copy(code):
+                names = list(manyarms.copies(self.staff, code)["copy"])
                 manyarms.settle(self.staff, code, self.chance.choice(names))
-                manyarms.settle(self.staff, code, self._copy_from(code, sat_in) or right)
+                manyarms.settle(self.staff, code, self._real_copy(code))
 
-    def _copy_from(self, code, cubicles):
+    def _real_copy(self, code):
+        """None while the copy that they finished has not arrived."""
         found = manyarms.copies(self.staff, code).sort_values("rounds", ascending=False)
-        found = found[
-            (found["status"] == "unfinished") & (found["account"] == "no") | (code in self.shown)
-        ]
+        ended, last = found["status"] != "unfinished", found["played_in"].str.split(", ").str[-1]
         if code in self.shown:
-            found = found[
-                (found["status"] != "unfinished") & (found["earnings"] == f"EUR {self.shown[code]}")
-            ]
-        last = found["played_in"].str.split(", ").str[-1]
-        return next((copy for name in cubicles for copy in found["copy"][last == name]), None)
+            return next(iter(found["copy"][ended & (last == self.ended_in[code])]), None)
+        return next(iter(found["copy"][~ended & (found["account"] == "no")]), "none")
 
     def pay(self):
         self.unsent.append(bank_file(self.staff))
@@ -155,7 +148,9 @@ class Day:
             with suppress(ManyarmsError):  # a refusal is no loss
                 event()
         self.cut_off.clear()
-        for _ in range(8):
+        for _ in range(12):
+            if len(self.received) == len(self.codes) and not any(manyarms.pay(self.staff)["due"]):
+                break
             for event in (
                 self.copy,
                 self.settle,
@@ -166,11 +161,15 @@ class Day:
             with suppress(ManyarmsError):
                 self.pay()
             self.purge()
+        self.copy()
+        self.settle()
+        self.purge()
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MANYARMS_LAB_DAYS", 10))))
 def test_everyone_is_paid_what_their_screen_showed(fresh, lab, monkeypatch, seed):
     monkeypatch.setattr("os.fsync", lambda file: None)
+    monkeypatch.setattr("sepaxml.validation.try_valid_xml", lambda xml, schema: None)  # it is slow
     study = edit(fresh(), "practice_rounds = 10\nrounds = 100", "practice_rounds = 0\nrounds = 12")
     study = edit(
         study, 'kind = "earnings"', 'kind = "payment_details"\n[[steps]]\nkind = "earnings"'
