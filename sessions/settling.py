@@ -86,6 +86,7 @@ def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
     """
     study = staff_study(study)
     code = study.code(code)
+    aside = study.folder / CONFLICTS / code
     with holding(study, code):
         versions, current = _versions(study, code), in_use(study, code)
         named = {IN_USE: current} | {c.folder.name: c for c in versions.values()} | versions
@@ -97,15 +98,14 @@ def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
         chosen = {name.casefold(): copy for name, copy in named.items() if copy.files}.get(
             use.casefold()
         )
-        if not chosen and (use.casefold() != NONE or not set_aside(study, code)):
+        if not chosen and (use.casefold() != NONE or not aside.is_dir()):
             raise unknown("copy", use, [*versions, NONE])
         if not chosen or chosen.folder != current.folder:
-            require_closed(current.folder, study.folder / CONFLICTS / code)
+            require_closed(current.folder, aside)
             # Until the end the code counts as disputed, so an interruption pays nobody.
             delete(*(copy.folder / SETTLED for copy in set_aside(study, code)))
             if current.folder.exists():
-                aside = study.folder / CONFLICTS / code / f"copy-{secrets.token_hex(4)}"
-                current.folder.rename(aside)
+                current.folder.rename(aside / f"copy-{secrets.token_hex(4)}")
             if chosen:
                 chosen.folder.rename(current.folder)
         for copy in set_aside(study, code):
