@@ -9,16 +9,14 @@ import math
 from functools import cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from modeling.engines.compiling import cfunc, njit
 from modeling.engines.lanes import LANES, instructions
 from modeling.engines.stages import Stage
-
-# numba renews its cache only when this file changes, so what is compiled together stays in it.
 
 
 class Buffers(NamedTuple):
@@ -81,8 +79,8 @@ def run(typing_context: Any, address: Any, arrays: Any) -> Any:
 
 
 # Without numba's reference counts, taking a view of an array costs nothing.
-_UNCOUNTED: dict[str, Any] = {"cache": True, "_nrt": False}
-_compiled = numba.njit(nogil=True, error_model="numpy", **_UNCOUNTED)
+_UNCOUNTED: dict[str, Any] = {"_nrt": False}
+_compiled = njit(nogil=True, error_model="numpy", **_UNCOUNTED)
 
 
 @_compiled
@@ -193,10 +191,7 @@ def callbacks(walker_type: types.Type) -> tuple[Any, Any]:
     walker = types.CPointer(walker_type)
     log_density = types.int64(size, doubles, doubles, doubles, walker)
     keep = types.int64(size, size, doubles, doubles, walker)
-    return (
-        numba.cfunc(log_density, **_UNCOUNTED)(_log_density),
-        numba.cfunc(keep, **_UNCOUNTED)(_keep),
-    )
+    return cfunc(_log_density, log_density, **_UNCOUNTED), cfunc(_keep, keep, **_UNCOUNTED)
 
 
 @instructions
@@ -207,7 +202,7 @@ def _write(typing_context: Any, address: Any, value: Any) -> Any:
     return types.void(address, value), generate
 
 
-@numba.njit(cache=True)
+@njit()
 def as_struct(walker: Walker) -> np.ndarray:
     """The C structure that the callbacks expect. It does not keep the walker's arrays alive."""
     memory = np.zeros(1024, np.int64)

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -16,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 
+from modeling.engines.compiling import cfunc
 from modeling.engines.tracing import Term, Value, in_order
 
 LANES = 16
@@ -148,7 +148,7 @@ def compile_kernel(
 
         # numba names a cache file after its function, so this gives each program its own.
         kernel.__qualname__ = f"kernel_{key}"
-        _compiled[key] = numba.cfunc(types.void(types.voidptr), cache=True)(kernel)
+        _compiled[key] = cfunc(kernel, types.void(types.voidptr))
     return _compiled[key].address
 
 

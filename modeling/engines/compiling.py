@@ -1,0 +1,78 @@
+"""Compile with numba, keeping the machine code in the user's cache folder.
+
+numba's own `cache=True` writes beside the source, where pip never removes it, and its setting for
+another folder would move the cache of the user's other code too.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching
+from numba.core.ccallback import CFunc
+from platformdirs import user_cache_path
+
+
+@cache
+def _folder() -> Path:
+    """One for each version of the engine: numba misses changes outside a function's own file."""
+    digest = sha256(numba.__version__.encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    root = Path(chosen, "manyarms") if chosen else user_cache_path("manyarms") / "numba"
+    return root / digest.hexdigest()[:16]
+
+
+class _Locator(caching.InTreeCacheLocator):
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        return cls(function, file)  # even if the folder is unwritable, since it may still be read
+
+    def get_cache_path(self) -> str:
+        return str(_folder())
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]
+
+
+class _Cache(caching.FunctionCache):
+    """It only saves time, so a damaged, full or unwritable one means compiling again."""
+
+    _impl_class = _Storage
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # saving reads the index too
+            super().save_overload(signature, compiled)
+
+
+def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Like `numba.njit(cache=True)`."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        dispatcher: Any = numba.njit(**options)(function)
+        dispatcher._cache = _Cache(function)
+        return dispatcher
+
+    return decorate
+
+
+def cfunc(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
+    """Like `numba.cfunc(cache=True)`."""
+    callback: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    callback._cache = _Cache(function)
+    callback.compile()
+    return callback
