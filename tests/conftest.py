@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,32 @@ import pytest
 import manyarms
 
 ROOT = Path(__file__).resolve().parent.parent
+SLOW_LIMIT = 2 * 60 * 60
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slow") and not item.get_closest_marker("timeout"):
+            item.add_marker(pytest.mark.timeout(SLOW_LIMIT))
+
+
+def failing_a_skip_in_ci(report):
+    """CI installs all that the tests need, so a skip there would hide a broken install."""
+    in_ci = os.environ.get("CI") == "true" and sys.platform == "linux"
+    if in_ci and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failing_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failing_a_skip_in_ci((yield))
 
 
 @pytest.fixture(scope="session")
