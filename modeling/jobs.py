@@ -4,38 +4,55 @@ A job carries all its data and returns its result, so workers need no shared dis
 """
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, wait
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, wait
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import monotonic
 from typing import Any, TypeVar
 
 from modeling.engines.sampling import cores
-from modeling.progress import progress
+from modeling.engines.workers import follow, starting_workers
+from modeling.progress import note, progress
+from sessions.disk import replace_file
 from tasks.errors import ManyarmsError
 
 Result = TypeVar("Result")
 Jobs = Mapping[str, tuple]
 """Each job's arguments, under a key that changes if they do."""
+Pool = tuple[Executor, Callable[[], None]]
+"""An executor, and a check that raises if its jobs can no longer finish."""
+
+_WAIT_SETTING = "MANYARMS_WORKER_WAIT"
+# Seconds without any worker. The first may sit in a batch queue; a restart is quick.
+_WAIT_FOR_FIRST, _WAIT_FOR_RESTART = 600, 60
+_RESUME = "Finished fits are kept: run the same command again to resume."
+_KILLED = f"A worker was killed, perhaps for want of memory. {_RESUME}"
 
 
 @contextmanager
-def _executor(scheduler: str | None, jobs: int) -> Iterator[Executor]:
-    if scheduler is None:
-        # Unlike the standard library's, loky's workers do not rerun the calling script.
-        from loky import ProcessPoolExecutor
+def _local_pool(jobs: int) -> Iterator[Pool]:
+    # Unlike the standard library's, loky's workers do not rerun the calling script.
+    from loky import ProcessPoolExecutor
 
-        # A job runs two chains. A second worker fills the gaps when a job is on one core.
-        local = ProcessPoolExecutor(min(jobs, max(2, cores() // 2)))
-        try:
-            yield local
-        except BaseException:
-            local.shutdown(kill_workers=True)
-            raise
-        local.shutdown()
-        return
+    # A job runs two chains. A second worker fills the gaps when a job is on one core.
+    size = min(jobs, max(2, cores() // 2))
+    executor = ProcessPoolExecutor(size, initializer=follow, initargs=(os.getpid(),))
     try:
-        from distributed import Client
+        yield executor, lambda: None
+    except BaseException as error:
+        executor.shutdown(kill_workers=True)
+        if isinstance(error, BrokenExecutor):
+            raise ManyarmsError(_KILLED) from None
+        raise
+    executor.shutdown()
+
+
+@contextmanager
+def _cluster_pool(scheduler: str) -> Iterator[Pool]:
+    try:
+        from distributed import Client, KilledWorker
 
         client = Client(scheduler, timeout=10)
     except ImportError:
@@ -46,7 +63,45 @@ def _executor(scheduler: str | None, jobs: int) -> Iterator[Executor]:
             "the address that it prints."
         ) from None
     with client:
-        yield client.get_executor()
+        try:
+            yield client.get_executor(), _WorkerWatch(client, scheduler).check
+        except KilledWorker:
+            raise ManyarmsError(_KILLED) from None
+        except CancelledError:
+            raise ManyarmsError(
+                f"The Dask scheduler at {scheduler} stopped, or dropped the jobs. Check that it "
+                f"and its workers are running. {_RESUME}"
+            ) from None
+
+
+class _WorkerWatch:
+    """Dask itself would wait for a worker for ever."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+        chosen = os.environ.get(_WAIT_SETTING, "")
+        if chosen and not chosen.isdecimal():
+            raise ManyarmsError(f"{_WAIT_SETTING} is '{chosen}'. Give a whole number of seconds.")
+        self.patience = int(chosen or _WAIT_FOR_FIRST)
+        self.patience_later = int(chosen or _WAIT_FOR_RESTART)
+        self.deadline: float | None = None
+
+    def check(self) -> None:
+        try:
+            workers = self.client.nthreads()
+        except (OSError, AttributeError):  # a client that has lost its scheduler sets it to None
+            raise CancelledError from None
+        if workers:
+            self.deadline, self.patience = None, self.patience_later
+        elif self.deadline is None:
+            self.deadline = monotonic() + self.patience
+            note(f"The cluster has no workers. Waiting up to {self.patience} s for one.")
+        elif monotonic() > self.deadline:
+            raise ManyarmsError(
+                f"The Dask cluster has had no workers for {self.patience} s. Start some with "
+                f"`dask worker {self.address}`; if they died, their logs say why. If they are "
+                f"queued, set {_WAIT_SETTING} to the seconds to wait. {_RESUME}"
+            )
 
 
 def run_jobs(
@@ -55,16 +110,16 @@ def run_jobs(
     """Yield each key with its result, as it finishes."""
     if not jobs:
         return
-    with _executor(scheduler, len(jobs)) as executor, progress(label, len(jobs), "fits") as bar:
-        keys = {executor.submit(function, *arguments): key for key, arguments in jobs.items()}
+    pool = _local_pool(len(jobs)) if scheduler is None else _cluster_pool(scheduler)
+    with pool as (executor, check), progress(label, len(jobs), "fits") as bar:
+        check()
+        with starting_workers():
+            keys = {executor.submit(function, *arguments): key for key, arguments in jobs.items()}
         while keys:
             finished, _ = wait(keys, timeout=1, return_when=FIRST_COMPLETED)
+            if not finished:
+                check()
             for future in finished:
-                if isinstance(future.exception(), BrokenExecutor):
-                    raise ManyarmsError(
-                        "A worker was killed, perhaps for want of memory. Finished fits are kept: "
-                        "run the same command again to resume."
-                    )
                 yield keys.pop(future), future.result()
             bar.update(len(finished))
 
@@ -82,12 +137,13 @@ def run_or_recall(
         folder = study / "results" / "jobs" / function.__name__
         folder.mkdir(parents=True, exist_ok=True)
         paths = {key: folder / f"{key}.json" for key in jobs}
-    done = {key: json.loads(path.read_bytes()) for key, path in paths.items() if path.exists()}
+    done = {}
+    for key, path in paths.items():
+        with suppress(FileNotFoundError, ValueError):  # a damaged result is worked out again
+            done[key] = json.loads(path.read_bytes())
     waiting = {key: arguments for key, arguments in jobs.items() if key not in done}
     for key, result in run_jobs(function, waiting, label, scheduler):
         done[key] = result
         if paths:
-            draft = paths[key].with_suffix(".part")
-            draft.write_text(json.dumps(result), encoding="utf-8")
-            draft.replace(paths[key])
+            replace_file(paths[key], json.dumps(result).encode())
     return done

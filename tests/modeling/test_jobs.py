@@ -1,52 +1,78 @@
+import json
 import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from time import sleep
 
-import pandas as pd
+import psutil
 import pytest
 
-import manyarms
+from modeling.jobs import run_jobs, run_or_recall
+from tasks.errors import ManyarmsError
+from tests.modeling.processes import ENDINGS, alive, started
 
-distributed = pytest.importorskip("distributed", reason="Dask is in the cluster extra")
+# One job ends at once. The others start a process, as Stan's build does, and never end.
+SCRIPT = """
+import subprocess, sys, time
+from pathlib import Path
+from modeling.jobs import run_or_recall
+
+def job(n):
+    if n and not Path("resumed").exists():
+        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(9999)"])
+        Path(f"began{n}").touch()
+        time.sleep(9999)
+    return [n, Path("resumed").exists()]
+
+print(sorted(run_or_recall(job, {str(n): (n,) for n in range(3)}, "Jobs", Path()).values()))
+"""
 
 
-def test_a_cluster_finishes_the_fits_when_a_worker_is_killed(small_bandit, tmp_path):
-    """The workers have their own folders, and are never told where the study is."""
-    models, options = ["delta", "kalman", "ewa", "delta+lapse"], {"warmup": 200, "draws": 200}
-    loopback = {"host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=0, **loopback) as cluster:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-        command += ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
-        workers = [
-            subprocess.Popen([*command, "--name", f"w{n}"], cwd=tmp_path, env=os.environ)
-            for n in range(2)
-        ]
+def test_a_kill_ends_the_workers_and_their_children_and_keeps_finished_jobs(tmp_path):
+    saved = tmp_path / "results/jobs/job/0.json"
+    with started("-c", SCRIPT, log=tmp_path / "log", cwd=tmp_path) as run:
+        run.until(lambda: saved.exists() and len(list(tmp_path.glob("began*"))) == 2)
+        run.end("kill")
+        assert len(run.descendants) >= 4 and not any(map(alive, run.descendants))
+    (tmp_path / "resumed").touch()
+    with started("-c", SCRIPT, log=tmp_path / "log", cwd=tmp_path) as run:
+        assert run.process.wait() == 0
+        assert "[[0, False], [1, True], [2, True]]" in run.printed
+
+
+def workers_of(run, threads):
+    found = []
+    for child in run.process.children(recursive=True):
         try:
-            cluster.wait_for_workers(2, timeout=300)
-            with ThreadPoolExecutor(1) as thread:
-                address = cluster.scheduler_address
-                running = thread.submit(
-                    manyarms.compare, small_bandit, models, scheduler=address, **options
-                )
-                victim = next(w for w in cluster.scheduler.workers.values() if w.name == "w0")
-                while not victim.processing:
-                    assert not running.done(), running.result()
-                    sleep(0.01)
-                workers[0].kill()
-                table = running.result(timeout=600).table
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
-    local = manyarms.fit(manyarms.load(small_bandit).bandit, "kalman", **options)
-    assert sorted(table["model"]) == sorted(models)
-    pd.testing.assert_frame_equal(
-        manyarms.Fit.open(small_bandit / "results/fits/kalman").parameters, local.parameters
-    )
+            # loky's other children track its semaphores.
+            if "popen_loky" in " ".join(child.cmdline()) and child.num_threads() >= threads:
+                found.append(child)
+        except psutil.Error:
+            continue
+    return found
 
 
-def test_a_wrong_scheduler_address_is_explained(small_bandit, command):
-    code, _, error = command("compare", small_bandit, "--scheduler", "nonsense://")
-    assert code == 1 and "dask scheduler" in error
+@pytest.mark.parametrize("how", ENDINGS)
+@pytest.mark.parametrize("threads", [1, 4], ids=["starting", "working"])
+def test_a_stopped_compare_leaves_no_worker(small_bandit, tmp_path, how, threads):
+    arguments = ["compare", small_bandit, "--models", "eei-ewa,ee-ewa,eei", "--warmup", 100_000]
+    with started("-m", "manyarms", *arguments, log=tmp_path / "log") as run:
+        run.until(lambda: len(workers_of(run, threads)) >= 2)
+        run.end(how)
+        assert len(run.descendants) >= 2 and not any(map(alive, run.descendants))
+        if how == "ctrl-c":
+            assert run.process.returncode == 130
+            assert "Traceback" not in run.printed and "Warning" not in run.printed
+
+
+def test_a_worker_that_dies_is_explained():
+    with pytest.raises(ManyarmsError, match="A worker was killed.*run the same command again"):
+        list(run_jobs(os._exit, {"only": (1,)}, "Jobs"))
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"people": [1, ', b"\0" * 64, b"\xff\xfe\xfa"])
+def test_a_damaged_result_is_worked_out_again(tmp_path, damage):
+    folder = tmp_path / "results/jobs/abs"
+    folder.mkdir(parents=True)
+    (folder / "whole.json").write_text("100")
+    (folder / "damaged.json").write_bytes(damage)
+    done = run_or_recall(abs, {"whole": (-1,), "damaged": (-2,)}, "Jobs", tmp_path)
+    assert done == {"whole": 100, "damaged": 2}
+    assert json.loads((folder / "damaged.json").read_bytes()) == 2

@@ -1,0 +1,45 @@
+"""Make worker processes end with the command that started them, however it ends."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import Thread
+from time import sleep
+
+import psutil
+
+
+def follow(parent: int) -> None:
+    """Run first in a worker. Ctrl+C is left to the parent, which then stops its workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=_end_after, args=(parent,), daemon=True).start()
+
+
+def _end_after(parent: int) -> None:
+    if sys.platform == "win32":  # where an orphan keeps its parent's number
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:
+            sleep(0.2)
+    try:
+        for child in psutil.Process().children(recursive=True):  # Stan's compiler and chains
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+    finally:
+        os._exit(1)
+
+
+@contextmanager
+def starting_workers() -> Iterator[None]:
+    """Workers started here do not see Ctrl+C even before they reach `follow`, except on Windows."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
