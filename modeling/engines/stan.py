@@ -1,25 +1,20 @@
 """The Stan engine, through PyStan."""
 
 import asyncio
-import os
+import platform
 import re
 import shutil
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from importlib.util import find_spec
 from io import StringIO
-from multiprocessing import get_context
-from subprocess import TimeoutExpired
 from threading import current_thread, main_thread
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
-from filelock import FileLock
-from platformdirs import user_cache_path
 
 from modeling.engines.programs import model_data, program_text
 from modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
@@ -41,6 +36,7 @@ _FLAGS: tuple[str, ...] = (
     "-fvisibility-inlines-hidden",
     "-fno-math-errno",
     "-fno-plt",
+    "-w",  # its warnings are about Stan's own headers
 )
 if sys.platform == "linux":
     _FLAGS += ("-mtls-dialect=gnu2",)  # every autodiff node looks up a thread-local tape
@@ -71,31 +67,51 @@ def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return _STAN_THREAD.submit(function, *arguments, **options).result()
 
 
+def _require_stan() -> None:
+    system, machine = platform.system(), platform.machine()
+    if find_spec("httpstan") and find_spec("stan"):
+        if any(map(shutil.which, ("g++", "clang++"))):
+            return
+        cause = "Stan needs a C++ compiler, and there is none on the PATH. Install g++ or clang."
+    elif system == "Darwin":
+        cause = (
+            "Stan needs PyStan, which is built only for macOS 14 or later (13 on an Intel Mac). "
+            "If you have that, run `pip install pystan`."
+        )
+    elif (system, machine) == ("Linux", "x86_64"):
+        cause = "Stan needs PyStan, which is not installed. Run `pip install pystan`."
+    else:
+        cause = (
+            f"Stan cannot run here: PyStan has no build for {system} on {machine}. "
+            "It runs on x86-64 Linux and on macOS 14 or later."
+        )
+    raise ManyarmsError(f"{cause} The built-in models need no Stan with --engine native.")
+
+
 def build(text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = BUILT_IN) -> Any:
     """Compile a program, which takes about a minute the first time, and bind its data."""
-    if not find_spec("stan") or not any(map(shutil.which, ("g++", "clang++"))):
-        raise ManyarmsError(
-            "Stan needs PyStan and a C++ compiler, on Linux or macOS. Install g++ or clang, "
-            "or use --engine native, which needs neither."
-        )
+    _require_stan()
     with warnings.catch_warnings(action="ignore"):  # about PyStan's own use of pkg_resources
         import stan
-        from httpstan.compile import compile as translate
+
+        from modeling.engines import stan_server
+    note("Building the Stan program, which takes about a minute the first time.")
+    flags = [*_FLAGS, "-DSTAN_NO_RANGE_CHECKS" * (name == BUILT_IN)]
     try:
-        translate(text, "model_check")  # PyStan's own report of a mistake leaves out its place
-        # Parallel jobs would otherwise build the same program into the same folder.
-        lock = FileLock(user_cache_path("manyarms", ensure_exists=True) / "stan.lock")
-        flags = [
-            os.environ.get("CPPFLAGS", ""),
-            *_FLAGS,
-            "-DSTAN_NO_RANGE_CHECKS" * (name == BUILT_IN),
-        ]
-        with lock, patch.dict(os.environ, CPPFLAGS=" ".join(flags)):
-            return _call(stan.build, text, data=dict(data), random_seed=seed)
-    except TimeoutExpired:  # PyStan gives Stan's translator one second
-        raise ManyarmsError("The computer was too busy to build a Stan program. Retry.") from None
+        with stan_server.building(text, flags), redirect_stderr(StringIO()) as messages:
+            model = _call(stan.build, text, data=dict(data), random_seed=seed)
     except (ValueError, RuntimeError) as error:
+        try:
+            stan_server.translate(text)  # PyStan's own report of a mistake leaves out its place
+        except ValueError as mistake:
+            raise _explained(mistake, name) from None
         raise _explained(error, name) from None
+    if model is None:  # PyStan swallows Ctrl+C
+        raise KeyboardInterrupt
+    # Stan's style checker warns, wrongly, that the built-in priors, given as data, are no priors.
+    if name != BUILT_IN:
+        note(messages.getvalue().strip())
+    return model
 
 
 def _explained(error: Exception, name: str) -> ManyarmsError:
@@ -104,18 +120,11 @@ def _explained(error: Exception, name: str) -> ManyarmsError:
 
 
 def _sample(model: Any, **options: Any) -> Any:
-    """Sample in processes of our own. PyStan's outlive the run, and so would keep a worker or an
-    interrupted command from ever exiting."""
-    from httpstan import services_stub
+    from modeling.engines import stan_server
 
-    pool = ProcessPoolExecutor(
-        options["num_chains"], get_context("fork"), services_stub.init_worker
-    )
-    with pool, patch.object(services_stub, "executor", pool):
+    with stan_server.sampling(options["num_chains"]):
         fit = model.sample(**options)
         if fit is None:  # PyStan swallows Ctrl+C
-            for process in list(pool._processes.values()):
-                process.kill()
             raise KeyboardInterrupt
     return fit
 
@@ -169,10 +178,7 @@ def run_until_converged(
 def sample(hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sampling) -> Run:
     """Sample a built-in program, and return its draws as the native engine's unguided positions."""
     family = hierarchy.family
-    note("Building the Stan program, which takes about a minute the first time.")
-    # Stan's style checker warns, wrongly, that priors given as data are no priors.
-    with redirect_stderr(StringIO()):
-        model = build(program_text(family), model_data(family, games, priors), sampling.seed)
+    model = build(program_text(family), model_data(family, games, priors), sampling.seed)
 
     def population(draws: Draws) -> Population:
         return Population(*(draws[name] for name in Population._fields))

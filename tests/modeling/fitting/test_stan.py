@@ -30,7 +30,7 @@ def test_a_syntax_error_is_shown_with_its_line(small_bandit, tmp_path, command):
     path = tmp_path / "mine.stan"
     path.write_text("parameters {\n  real x;\n}\nmodel {\n  x ~ normal(0, 1]\n}\n")
     code, _, error = command("fit", small_bandit, "--stan", path)
-    assert code == 1 and "mine.stan, line 5" in error and "x ~ normal(0, 1]" in error
+    assert code == 1 and "mine.stan, line 5" in error and error.count("x ~ normal(0, 1]") == 1
 
 
 def test_population_parameters_are_those_not_sized_by_people():
@@ -50,9 +50,9 @@ def test_writing_a_program_out_never_overwrites(tmp_path, command):
 
 @pytest.mark.parametrize("model", ["eei-ewa", "delta+lapse", "kalman", "horizon-kalman"])
 def test_every_written_out_program_is_valid_stan(model):
-    from httpstan.compile import compile
+    from modeling.engines.stan_server import translate
 
-    assert "log_lik" in compile(manyarms.stan_program(model), "model_check")[0]
+    assert "log_lik" in translate(manyarms.stan_program(model))
 
 
 @pytest.mark.slow
