@@ -28,13 +28,27 @@ def _folder() -> Path:
     return root / digest.hexdigest()[:16]
 
 
-class _Locator(caching.InTreeCacheLocator):
+class _Locator:
+    """What numba asks of a cache's place. Its own classes change names between its versions."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        self._line, self._py_file = function.__code__.co_firstlineno, file
+
     @classmethod
     def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
-        return cls(function, file)  # even if the folder is unwritable, since it may still be read
+        return cls(function, file)
 
     def get_cache_path(self) -> str:
         return str(_folder())
+
+    def ensure_cache_path(self) -> None:
+        _folder().mkdir(parents=True, exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return _folder().name
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
 
 
 class _Storage(caching.CompileResultCacheImpl):
