@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -37,24 +38,21 @@ def test_a_kill_ends_the_workers_and_their_children_and_keeps_finished_jobs(tmp_
         assert "[[0, False], [1, True], [2, True]]" in run.printed
 
 
-def workers_of(run, threads):
-    found = []
-    for child in run.process.children(recursive=True):
-        try:
-            # loky's other children track its semaphores.
-            if "popen_loky" in " ".join(child.cmdline()) and child.num_threads() >= threads:
-                found.append(child)
-        except psutil.Error:
-            continue
-    return found
+def starting(children):
+    return len(children) >= 3  # up to two only track semaphores
+
+
+def working(children):
+    with suppress(psutil.NoSuchProcess):
+        return sum(child.num_threads() >= 4 for child in children) >= 2
 
 
 @pytest.mark.parametrize("how", ENDINGS)
-@pytest.mark.parametrize("threads", [1, 4], ids=["starting", "working"])
-def test_a_stopped_compare_leaves_no_worker(small_bandit, tmp_path, how, threads):
+@pytest.mark.parametrize("moment", [starting, working])
+def test_a_stopped_compare_leaves_no_worker(small_bandit, tmp_path, how, moment):
     arguments = ["compare", small_bandit, "--models", "eei-ewa,ee-ewa,eei", "--warmup", 100_000]
     with started("-m", "manyarms", *arguments, log=tmp_path / "log") as run:
-        run.until(lambda: len(workers_of(run, threads)) >= 2)
+        run.until(lambda: moment(run.process.children(recursive=True)))
         run.end(how)
         assert len(run.descendants) >= 2 and not any(map(alive, run.descendants))
         if how == "ctrl-c":
