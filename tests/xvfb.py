@@ -41,7 +41,8 @@ def virtual_screen(size="1280x720", window_manager=False):
         stack.callback(lambda: (xvfb.terminate(), xvfb.wait()))  # so that it removes its socket
         environment = os.environ | {"DISPLAY": f":{xvfb.stdout.readline().strip()}"}
         if window_manager:
-            stack.enter_context(running(["openbox"], env=environment, **quiet))
+            openbox = running(["openbox"], env=environment, stdout=subprocess.DEVNULL, **quiet)
+            stack.enter_context(openbox)
             ask = ["xdotool", "get_desktop"]
             wait_for(
                 lambda: subprocess.run(ask, env=environment, capture_output=True).stdout, "openbox"
@@ -111,10 +112,14 @@ class Seat:
         return self.process.wait(PATIENCE)
 
 
+def this_python(*arguments):
+    return [sys.executable, *arguments]
+
+
 @contextmanager
-def seated(environment, scratch, *arguments):
+def seated(environment, scratch, *arguments, python=this_python):
     report = Path(scratch) / f"screens-{time.monotonic_ns()}.jsonl"
     report.touch()
-    command = [sys.executable, "-P", Path(__file__).with_name("watched.py"), report, *arguments]
+    command = python("-P", Path(__file__).with_name("watched.py"), report, *arguments)
     with running(command, env=environment) as process, report.open() as lines:
         yield Seat(process, lines, environment)
