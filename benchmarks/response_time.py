@@ -110,7 +110,7 @@ def measure_session(folder: Path, rounds: int) -> dict[str, dict[str, float]]:
             turn, choice = prompts[-1], str(len(prompts) % 3 + 1)
             if not (isinstance(turn, BanditTurn) and turn.open):
                 orders.send("space")
-            elif len(prompts) % 2:
+            elif len(prompts) % 2:  # a key between clicks, so that no two make a double click
                 orders.send(choice)
             else:
                 box = next(shape for shape in shapes if getattr(shape, "key", "") == choice)

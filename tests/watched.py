@@ -1,4 +1,5 @@
-"""The `manyarms` command, also reporting each screen once it is waiting for input.
+"""The `manyarms` command, also reporting each screen once it is waiting for input,
+and whether another click could still be taken for half of a double click.
 
 Usage: python watched.py REPORT_FILE COMMAND...
 """
@@ -13,14 +14,17 @@ from tasks.display.shapes import Box, Label
 
 
 def report_screens(report):
-    start, reported = person.Person.__init__, [None, None]
+    start, reported = person.Person.__init__, [None, None, False]
 
     def remember_window(self, study, window, *rest):
         start(self, study, window, *rest)
         reported[0] = window
 
     def idle(seconds):
-        window, shapes = reported
+        window, shapes, just_clicked = reported
+        if bool(window.clicks.recent) != just_clicked:
+            reported[2] = not just_clicked
+            print(json.dumps({"just_clicked": reported[2]}), file=report, flush=True)
         if window.shapes != shapes:
             reported[1] = window.shapes
             targets = {

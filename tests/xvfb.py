@@ -50,21 +50,15 @@ def virtual_screen(size="1280x720", window_manager=False):
         yield environment
 
 
-class Seat:
-    """`manyarms run` in a real window, driven by real key presses and clicks."""
+class PC:
+    """Runs Python and xdotool on a virtual screen."""
 
-    def __init__(self, process, report, environment):
-        self.process, self.report, self.environment = process, report, environment
-        self.screens, self._unfinished = [], ""
+    def __init__(self, environment):
+        self.environment = environment
 
-    def _read(self):
-        *lines, self._unfinished = (self._unfinished + self.report.read()).split("\n")
-        self.screens += map(json.loads, lines)
-        return len(self.screens)
-
-    @property
-    def text(self):
-        return " | ".join(self.screens[-1]["words"]) if self._read() else ""
+    def command(self, *arguments):
+        """`python ARGUMENTS`, to start with `env=self.environment`."""
+        return [sys.executable, *arguments]
 
     def xdotool(self, *arguments):
         command = ["xdotool", *map(str, arguments)]
@@ -72,6 +66,37 @@ class Seat:
             command, env=self.environment, check=True, capture_output=True, text=True
         )
         return done.stdout.strip()
+
+    @contextmanager
+    def seated(self, scratch, *arguments):
+        """`manyarms ARGUMENTS`, until the end of the block kills it."""
+        report = Path(scratch) / f"screens-{time.monotonic_ns()}.jsonl"
+        report.touch()
+        command = self.command("-P", Path(__file__).with_name("watched.py"), report, *arguments)
+        with running(command, env=self.environment) as process, report.open() as lines:
+            yield Seat(process, lines, self)
+
+
+class Seat:
+    """`manyarms run` in a real window, driven by real key presses and clicks."""
+
+    def __init__(self, process, report, pc):
+        self.process, self.report = process, report
+        self.environment, self.xdotool = pc.environment, pc.xdotool
+        self.screens, self._unfinished, self._just_clicked = [], "", False
+
+    def _read(self):
+        *lines, self._unfinished = (self._unfinished + self.report.read()).split("\n")
+        for news in map(json.loads, lines):
+            if "words" in news:
+                self.screens.append(news)
+            else:
+                self._just_clicked = news["just_clicked"]
+        return len(self.screens)
+
+    @property
+    def text(self):
+        return " | ".join(self.screens[-1]["words"]) if self._read() else ""
 
     def see(self, words):
         def shown():
@@ -93,9 +118,17 @@ class Seat:
         for key in keys:
             self._act("key", "--delay", 0, key)
 
-    def click(self, key):
+    def place_of(self, key):
         self._read()
-        self._act("mousemove", *self.screens[-1]["targets"][key], "mousedown", 1, "mouseup", 1)
+        return self.screens[-1]["targets"][key]
+
+    def settle(self):
+        """Wait until the next click cannot be taken for the end of a double click."""
+        wait_for(lambda: self._read() and not self._just_clicked, "the last click to be over")
+
+    def click(self, key):
+        self.settle()
+        self._act("mousemove", *self.place_of(key), "mousedown", 1, "mouseup", 1)
 
     def enter(self, text, shown=None):
         self.xdotool("type", "--", text)
@@ -112,14 +145,5 @@ class Seat:
         return self.process.wait(PATIENCE)
 
 
-def this_python(*arguments):
-    return [sys.executable, *arguments]
-
-
-@contextmanager
-def seated(environment, scratch, *arguments, python=this_python):
-    report = Path(scratch) / f"screens-{time.monotonic_ns()}.jsonl"
-    report.touch()
-    command = python("-P", Path(__file__).with_name("watched.py"), report, *arguments)
-    with running(command, env=environment) as process, report.open() as lines:
-        yield Seat(process, lines, environment)
+def seated(environment, scratch, *arguments):
+    return PC(environment).seated(scratch, *arguments)

@@ -6,12 +6,20 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import NamedTuple
 
+if sys.platform == "win32":
+    import ctypes
+
+    # Draw on real pixels, or Windows stretches the window at 125% and blurs its text. This holds
+    # for one process, and must precede its first window, which importing PsychoPy opens.
+    ctypes.WinDLL("shcore").SetProcessDpiAwareness(2)  # per monitor
+
 from psychopy import logging, visual
 from pyglet.window import key, mouse
 
 from tasks.display.canvas import Canvas
+from tasks.display.clicks import Click, Clicks
 from tasks.display.grab import take_input
-from tasks.display.keys import NAMES, ignore_auto_repeat, key_name
+from tasks.display.keys import Keyboard
 from tasks.display.painter import Painter
 from tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
 from tasks.display.typeface import Typeface
@@ -44,7 +52,7 @@ class Window:
         )
         self.handle, self.locked = self.psychopy.winHandle, locked
         self.handle.set_mouse_visible(True)
-        ignore_auto_repeat(self.handle)
+        self.keyboard, self.clicks = Keyboard(self.handle), Clicks()
         self.size = (int(self.psychopy.frameBufferSize[0]), int(self.psychopy.frameBufferSize[1]))
         self.refresh_rate = self._refresh_rate()
         self.painter = Painter(self.size, typeface)
@@ -75,7 +83,9 @@ class Window:
         return perf_counter()
 
     def poll(self) -> None:
+        began = perf_counter()
         self.handle.dispatch_events()
+        self.clicks.caught_up(began)
         if self._exposed:
             self.show(self.shapes)
         wanting = self.locked and (self._lost_at is not None or not self._grabbed)
@@ -90,15 +100,12 @@ class Window:
     # otherwise close the window on Escape.
 
     def on_key_press(self, symbol: int, modifiers: int) -> bool:
-        if name := key_name(symbol, modifiers):
+        if name := self.keyboard.name(symbol, modifiers):
             self.inputs.append(Input("key", name, perf_counter()))
+            self.clicks.recent = None  # no double click has a key in the middle
+            if self.keyboard.lacks_num_lock(symbol):
+                self.on_text(name)
         return True
-
-    def on_key_release(self, symbol: int, modifiers: int) -> None:
-        # On X11 pyglet filters auto-repeat by symbol. Letting go of Shift first changes the symbol,
-        # which would leave the key "held" and swallow its next press.
-        held: set[int] = getattr(self.handle, "pressed_keys", set())
-        held -= {other for other in held if NAMES.get(other) == NAMES.get(symbol)}
 
     def on_text(self, text: str) -> bool:
         if text.isprintable():
@@ -113,13 +120,15 @@ class Window:
     on_text_motion_select = on_text_motion  # Backspace with Shift still down
 
     def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> bool:
+        if button != mouse.LEFT:
+            return True
         now = perf_counter()
         density = self.size[0] / self.handle.width  # 2 on a Retina screen
-        across, down = self.painter.to_sheet(x * density, self.size[1] - y * density)
-        for box in self.shapes if button == mouse.LEFT else ():
-            if isinstance(box, Box) and box.key and box.holds(across, down):
-                self.inputs.append(Input("mouse", box.key, now))
-                break
+        point = self.painter.to_sheet(x * density, self.size[1] - y * density)
+        targets = (box for box in self.shapes if isinstance(box, Box) and box.key)
+        target = next((box for box in targets if box.holds(*point)), None)
+        if self.clicks.counts(Click(point, target, now)) and target:
+            self.inputs.append(Input("mouse", target.key, now))
         return True
 
     def on_close(self) -> bool:
@@ -130,7 +139,7 @@ class Window:
         self._exposed = bool(self.shapes)
 
     def on_deactivate(self) -> None:
-        getattr(self.handle, "pressed_keys", set()).clear()
+        self.keyboard.held.clear()
         if self.locked and self._grabbed and self._lost_at is None:
             self._lost_at = perf_counter()
             self.notify("focus_lost", "")

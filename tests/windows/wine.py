@@ -21,15 +21,14 @@ def windows_path(path):
     return "Z:" + str(Path(path).absolute()).replace("/", "\\")
 
 
-class WindowsPC:
+class WindowsPC(xvfb.PC):
     """Arguments that are `Path`s are given to Windows in its own spelling."""
 
     def __init__(self, build, environment):
-        self.environment = environment
+        super().__init__(environment)
         self.python = ["bash", "-c", PIPED, "wine", str(build / "windows" / "python.exe")]
 
     def command(self, *arguments):
-        """`python ARGUMENTS`, to start with `env=self.environment`."""
         spelt = (windows_path(a) if isinstance(a, Path) else str(a) for a in arguments)
         return [*self.python, *spelt]
 
@@ -47,10 +46,6 @@ class WindowsPC:
 
     def manyarms(self, *arguments, typed=""):
         return self.run("-P", "-m", "manyarms", *arguments, typed=typed)
-
-    def seated(self, scratch, *arguments):
-        """Like `xvfb.seated`. Leaving the block kills the program."""
-        return xvfb.seated(self.environment, scratch, *arguments, python=self.command)
 
 
 @contextmanager
@@ -73,15 +68,16 @@ def windows_pc(size="1280x720", window_manager=True):
             "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b",
             "LC_ALL": "C.UTF-8",  # or Wine cannot store a file name with an accent
         }
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        quiet = {"env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         try:
             # Started now, Wine's services do not inherit a test's pipes and hold them open.
-            for start in (["wineserver", "--persistent"], ["wine", "wineboot"]):
-                subprocess.run(start, env=environment, check=True, **quiet)
+            # Should this process be killed, the server ends after ten idle minutes.
+            for start in (["wineserver", "--persistent=600"], ["wine", "wineboot"]):
+                subprocess.run(start, stdin=subprocess.DEVNULL, check=True, **quiet)
             yield WindowsPC(build, environment)
         finally:
             for stop in ("--kill", "--wait"):  # they reach only this prefix's server
-                subprocess.run(["wineserver", stop], env=environment, **quiet)
+                subprocess.run(["wineserver", stop], **quiet)
 
 
 if __name__ == "__main__":
