@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sessions.conftest import fresh, made  # noqa: F401
+from tests.sessions.conftest import fresh, made, payers_pc  # noqa: F401
 from tests.windows.wine import windows_pc
 
 

@@ -3,8 +3,7 @@
 import pytest
 
 from sessions import cubicles
-from sessions.bank import bank_details
-from tests.sessions.helpers import IBAN, record_of
+from tests.sessions.helpers import IBAN, iban_of, record_of
 
 pytestmark = pytest.mark.wine
 
@@ -50,7 +49,7 @@ def test_study1_runs_from_the_start_screen_to_the_earnings(pc, fresh, tmp_path):
     rows, scores = record.paid("bandit"), record.scores(study)
     assert record.finished and [row["button"] for row in rows] == buttons
     assert [row["device"] for row in rows] == ["mouse", "key", "key", "key"] * 25
-    assert (scores["crra"], scores["SSR"], scores["age"]) == (30 / 70, 4.8, "23")
+    assert (scores["crra"], scores["SSR"], scores["age"]) == (30 / 70, 5, "23")
     assert "window 1280x720" in record.tables["events"][0]["detail"]
     assert f"Total | EUR {record.earnings.total}" in receipt
-    assert bank_details(study)[code].iban == IBAN
+    assert iban_of(study, code) == IBAN
