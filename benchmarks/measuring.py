@@ -15,13 +15,13 @@ import numba
 import numpy as np
 import psutil
 
-from modeling.engines import density, stan
-from modeling.engines.driver import evaluate
-from modeling.engines.programs import model_data, program_text
-from modeling.engines.sampling import Sampling
-from modeling.fitting.problem import main_model, pose
-from modeling.loading import load
-from modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.data.loading import load
+from manyarms.modeling.engines import density, stan
+from manyarms.modeling.engines.driver import evaluate
+from manyarms.modeling.engines.programs import model_data, program_text
+from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.fitting.problem import main_model, pose
+from manyarms.modeling.models.hierarchy import Hierarchy
 
 MANYARMS = Path(sys.executable).with_name("manyarms")
 

@@ -25,11 +25,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from sessions import cubicles  # noqa: E402
-from sessions.creation import draw, new  # noqa: E402
-from sessions.launch import run  # noqa: E402
-from sessions.recorder import Recorder  # noqa: E402
-from sessions.records import read_records  # noqa: E402
+from manyarms.sessions.cubicles import seating as cubicles  # noqa: E402
+from manyarms.sessions.running.launch import run  # noqa: E402
+from manyarms.sessions.running.recorder import Recorder  # noqa: E402
+from manyarms.sessions.running.records import read_records  # noqa: E402
+from manyarms.sessions.study.creation import draw, new  # noqa: E402
 from tests.xvfb import virtual_screen  # noqa: E402
 
 # Both programs print the clock at their first flip, and leave at once.
@@ -47,7 +47,7 @@ stop(visual.Window(fullscr=True, units="height", checkTiming=False))
 """
 MANYARMS_RUN = f"""{FIRST_FLIP}
 import manyarms
-from tasks.display.window import Window
+from manyarms.tasks.display.window import Window
 show = Window.show
 def first(self, shapes):
     visual.Window.flip = stop
@@ -85,9 +85,9 @@ def summary(seconds: Any) -> dict[str, float]:
 
 
 def measure_session(folder: Path, rounds: int) -> dict[str, dict[str, float]]:
-    from sessions.person import Person
-    from tasks.bandit.rules import BanditTurn
-    from tasks.display.window import Window
+    from manyarms.sessions.running.person import Person
+    from manyarms.tasks.bandit.rules import BanditTurn
+    from manyarms.tasks.display.window import Window
 
     protocol = new(folder, participants=1, seed=1).folder / "protocol.toml"
     text = protocol.read_text().replace("rounds = 100", f"rounds = {rounds}")

@@ -20,7 +20,7 @@ from statistics import median
 import manyarms
 from benchmarks import everyday
 from benchmarks.measuring import MANYARMS, Measured, measure, native_gradient, stan_gradient
-from modeling.engines.sampling import cores
+from manyarms.modeling.engines.sampling import cores
 
 PARTS = ("gradient", "sampling", "compare", "untuned", "commands", "session")
 SEEDS = range(1, 6)

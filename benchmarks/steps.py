@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import manyarms
-from sessions.records import HEADER
-from sessions.study import Study
+from manyarms.sessions.running.records import HEADER
+from manyarms.sessions.study.folder import Study
 
 _SHORT = {"warmup": 20, "draws": 20}
 

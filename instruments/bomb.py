@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from tasks.play import Stage, answers
-from tasks.settings import Step
+from manyarms.tasks.prompts import Stage, answers
+from manyarms.tasks.settings import Step
 
 BOMB_ITEM = "(boxes)"  # no question can have this id
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tasks.play import Entry, Pages, Question, Stage, answers
-from tasks.settings import Name, Settings, Step
+from manyarms.tasks.prompts import Entry, Pages, Question, Stage, answers
+from manyarms.tasks.settings import Name, Settings, Step
 
 Option = Annotated[str, Field(min_length=1, max_length=200)]
 

@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tasks.play import Stage, answers
-from tasks.settings import Name, Settings, Step
+from manyarms.tasks.prompts import Stage, answers
+from manyarms.tasks.settings import Name, Settings, Step
 
 
 class ScaleStep(Step):

@@ -2,11 +2,11 @@
 
 from random import Random
 
-from instruments.bomb import BombChoice, BombOutcome, BombStep, boxes_kept
-from instruments.questions import whole_number_problem
-from instruments.scales import Rating
-from tasks.display.screen import Look, Screen, figure
-from tasks.display.shapes import (
+from manyarms.instruments.bomb import BombChoice, BombOutcome, BombStep, boxes_kept
+from manyarms.instruments.questions import whole_number_problem
+from manyarms.instruments.scales import Rating
+from manyarms.tasks.display.screen import Look, Screen, figure
+from manyarms.tasks.display.shapes import (
     ACCENT,
     BAD,
     CARD,
@@ -21,7 +21,7 @@ from tasks.display.shapes import (
     card,
     shrunk,
 )
-from tasks.display.widgets import Field, Selection, selectable
+from manyarms.tasks.display.widgets import Field, Selection, selectable
 
 PANEL = 930
 

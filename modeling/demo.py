@@ -3,14 +3,14 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from modeling.diagnostics import describe
-from modeling.fitting.fit import fit
-from modeling.payments.balances import pay
-from modeling.planning.simulate import simulate
-from modeling.progress import note
-from modeling.report import report
-from sessions.creation import new
-from sessions.study import PROTOCOL, Study
+from manyarms.modeling.diagnostics import describe
+from manyarms.modeling.fitting.fit import fit
+from manyarms.modeling.payments.balances import pay
+from manyarms.modeling.planning.simulate import simulate
+from manyarms.modeling.report import report
+from manyarms.progress import note
+from manyarms.sessions.study.creation import new
+from manyarms.sessions.study.folder import PROTOCOL, Study
 
 PARTICIPANTS = 48
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
 
-from modeling.engines.sampling import cores
-from modeling.engines.workers import follow, starting_workers
-from modeling.progress import note, progress
-from sessions.disk import replace_file
-from tasks.errors import ManyarmsError
+from manyarms.disk import replace_file
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.engines.sampling import cores
+from manyarms.modeling.engines.workers import follow, starting_workers
+from manyarms.progress import note, progress
 
 Result = TypeVar("Result")
 Jobs = Mapping[str, tuple]

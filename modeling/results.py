@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from sessions.disk import replacing_folder, require_closed, require_writable, restore_folders
-from tasks.errors import ManyarmsError
-from tasks.tables import table_bytes
+from manyarms.disk import replacing_folder, require_closed, require_writable, restore_folders
+from manyarms.errors import ManyarmsError
+from manyarms.tables import table_bytes
 
 RECORD = "record.json"
 

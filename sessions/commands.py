@@ -3,42 +3,29 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sessions import terminal
+from manyarms import terminal
+from manyarms.terminal import Code, StudyArgument, print_table
 
 if TYPE_CHECKING:
-    import pandas as pd
     from rich.table import Table
 
-    from sessions.study import Study
+    from manyarms.sessions.study.folder import Study
 
 app = typer.Typer()
 SET_UP, LAB = "Set up a study", "In the lab"
 
-Folder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study folder.")]
-Code = Annotated[str, typer.Argument(metavar="CODE", help="A participant's code.")]
 ScreenOption = Annotated[int, typer.Option(help="Which monitor to use, from 0.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]
-
-
-def _table(frame: pd.DataFrame, caption: str = "", alarms: Sequence[bool] = ()) -> Table:
-    spelt_out = frame.rename(columns=lambda name: name.replace("_", " "))
-    return terminal.layout(spelt_out, caption=caption, alarms=alarms)
-
-
-def print_table(frame: pd.DataFrame, alarms: Sequence[bool] = ()) -> None:
-    terminal.console().print(_table(frame, alarms=alarms))
 
 
 def _show_drawn(study: Study) -> None:
-    from sessions.creation import set_likeness
-    from sessions.protocol import BankStep
-    from sessions.sealing import bank_key_of
+    from manyarms.sessions.bank.sealing import bank_key_of
+    from manyarms.sessions.study.creation import set_likeness
+    from manyarms.sessions.study.protocol import BankStep
 
     print(f"{study.folder} has {len(study.codes)} codes, drawn from seed {study.protocol.seed}.")
     if study.stimuli:
@@ -62,37 +49,37 @@ def new(
     seed: Annotated[int | None, typer.Option(help="Repeats the same stimuli and codes.")] = None,
 ) -> None:
     """Make a study folder: protocol, texts, stimuli and roster."""
-    from sessions import creation
+    from manyarms.sessions.study import creation
 
     _show_drawn(creation.new(folder, preset, participants=participants, seed=seed))
 
 
 @app.command(rich_help_panel=SET_UP)
 def draw(
-    study: Folder,
+    study: StudyArgument,
     participants: Annotated[int | None, typer.Option(help="The new number of codes.")] = None,
 ) -> None:
     """Draw the stimuli again after editing the protocol, or add codes."""
-    from sessions import creation
+    from manyarms.sessions.study import creation
 
     _show_drawn(creation.draw(study, participants=participants))
 
 
 @app.command(rich_help_panel=SET_UP)
 def amend(
-    study: Folder, reason: Annotated[str, typer.Option(help="What changed, and why.")]
+    study: StudyArgument, reason: Annotated[str, typer.Option(help="What changed, and why.")]
 ) -> None:
     """Approve a change to the design after collection has begun."""
-    from sessions import fingerprint
+    from manyarms.sessions.study import fingerprint
 
     new_print = fingerprint.amend(study, reason)
     print(f"New rows will carry fingerprint {new_print}. Run `manyarms cubicle` again on each PC.")
 
 
 @app.command(rich_help_panel=SET_UP)
-def pin(study: Folder) -> None:
+def pin(study: StudyArgument) -> None:
     """Set the PIN that staff type to pause, end or resume a session."""
-    from sessions import cubicles
+    from manyarms.sessions.cubicles import seating as cubicles
 
     cubicles.set_pin(study, terminal.ask_secret("New PIN", twice=True))
     print("The PIN is set. In a session, press Ctrl+Shift+S and type it.")
@@ -100,10 +87,10 @@ def pin(study: Folder) -> None:
 
 @app.command(rich_help_panel=SET_UP)
 def allot(
-    study: Folder, names: Annotated[list[str], typer.Argument(help="Such as c1 c2 c3.")]
+    study: StudyArgument, names: Annotated[list[str], typer.Argument(help="Such as c1 c2 c3.")]
 ) -> None:
     """Share the codes out between cubicles."""
-    from sessions import cubicles
+    from manyarms.sessions.cubicles import seating as cubicles
 
     table = cubicles.allot(study, names)
     for name in dict.fromkeys([*names, *table["cubicle"]]):
@@ -112,13 +99,13 @@ def allot(
 
 @app.command(rich_help_panel=SET_UP)
 def cubicle(
-    study: Folder,
+    study: StudyArgument,
     name: Annotated[str, typer.Option(help="One of the names given to `allot`.")],
     to: Annotated[Path, typer.Option(help="A folder on the cubicle's own disk.")],
     offline: Annotated[bool, typer.Option("--offline", help="The PC has no network.")] = False,
 ) -> None:
     """Make or update a cubicle's own copy of the shared study."""
-    from sessions import cubicles
+    from manyarms.sessions.cubicles import seating as cubicles
 
     cubicles.cubicle(study, name, to, offline=offline)
     print(f'{name} is ready. On its PC: manyarms check "{to}", then manyarms run "{to}"')
@@ -126,12 +113,12 @@ def cubicle(
 
 @app.command(rich_help_panel=LAB)
 def check(
-    study: Folder,
+    study: StudyArgument,
     display: Annotated[bool, typer.Option(help="Also test the window and a key press.")] = True,
     screen: ScreenOption = 0,
 ) -> None:
     """Test the protocol, stimuli, folders, fonts, display and keyboard."""
-    from sessions import preflight
+    from manyarms.sessions.running import preflight
 
     findings = preflight.check(study, display=display, screen=screen)
     failed = list(findings["result"] == preflight.FAILED)
@@ -142,7 +129,7 @@ def check(
 
 @app.command(rich_help_panel=LAB)
 def run(
-    study: Folder,
+    study: StudyArgument,
     participant: Annotated[
         str | None, typer.Option(metavar="CODE", help="Without it, a start screen asks.")
     ] = None,
@@ -151,7 +138,7 @@ def run(
     screen: ScreenOption = 0,
 ) -> None:
     """Run a session, or resume an unfinished one. Staff menu: Ctrl+Shift+S."""
-    from sessions import launch
+    from manyarms.sessions.running import launch
 
     outcomes = launch.run(study, participant, pilot=pilot, stay=stay, screen=screen)
     for code, outcome in outcomes.items():
@@ -160,23 +147,23 @@ def run(
 
 @app.command(rich_help_panel=LAB)
 def monitor(
-    study: Folder,
+    study: StudyArgument,
     once: Annotated[bool, typer.Option("--once", help="Print once and stop.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON once and stop.")] = False,
 ) -> None:
     """Watch every cubicle live, until Ctrl+C."""
     from rich.live import Live
 
-    from sessions import monitor as watching
-    from sessions.study import Study
-    from tasks.errors import ManyarmsError
+    from manyarms.errors import ManyarmsError
+    from manyarms.sessions.cubicles import monitor as watching
+    from manyarms.sessions.study.folder import Study
 
     opened, console = Study.open(study), terminal.console()
     pulse = watching.Pulse(opened)
 
     def view() -> Table:
         rows = watching.cubicle_rows(opened, pulse)
-        return _table(rows, watching.overview(opened), list(rows["attention"] != ""))
+        return terminal.worded(rows, watching.overview(opened), list(rows["attention"] != ""))
 
     if as_json:
         print(watching.cubicle_rows(opened, pulse).to_json(orient="records"))
@@ -194,13 +181,13 @@ def monitor(
 
 @app.command(rich_help_panel=LAB)
 def move(
-    study: Folder,
+    study: StudyArgument,
     code: Code,
     to: Annotated[str, typer.Option(help="The cubicle's name.")],
     new_cubicle: Annotated[bool, typer.Option("--new", help="It is a spare PC.")] = False,
 ) -> None:
     """Move a participant to another cubicle, such as from a dead PC."""
-    from sessions import cubicles
+    from manyarms.sessions.cubicles import seating as cubicles
 
     answers = cubicles.move(study, code, to, new_cubicle=new_cubicle)
     print(f"{code} can carry on in {to}, after the {answers} answers that have been copied here.")
@@ -209,13 +196,13 @@ def move(
 
 @app.command(rich_help_panel=LAB)
 def merge(
-    study: Folder,
+    study: StudyArgument,
     copies: Annotated[list[Path], typer.Argument(help="Cubicles' folders, or copies of them.")],
 ) -> None:
     """Take in the data of cubicles that have no network."""
-    from sessions import cubicles
-    from sessions.copying import COPIED, UP_TO_DATE
-    from sessions.sync import FAILED
+    from manyarms.sessions.cubicles import seating as cubicles
+    from manyarms.sessions.cubicles.copying import COPIED, UP_TO_DATE
+    from manyarms.sessions.cubicles.sync import FAILED
 
     rows = cubicles.merge(study, copies)
     print_table(rows, list(~rows["outcome"].isin([COPIED, UP_TO_DATE])))

@@ -7,8 +7,8 @@ import json
 import sys
 import time
 
-from tasks.display.typeface import Typeface
-from tasks.display.window import Window
+from manyarms.tasks.display.typeface import Typeface
+from manyarms.tasks.display.window import Window
 
 
 def echo(report):

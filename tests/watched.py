@@ -9,8 +9,8 @@ import sys
 import time
 
 import manyarms
-from sessions import person
-from tasks.display.shapes import Box, Label
+from manyarms.sessions.running import person
+from manyarms.tasks.display.shapes import Box, Label
 
 
 def report_screens(report):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from modeling.commands.output import JsonOption, StudyArgument, show
+from manyarms.modeling.commands.output import JsonOption, StudyArgument, show
 
 app = typer.Typer()
 
@@ -29,8 +29,8 @@ def describe(
     as_json: JsonOption = False,
 ) -> None:
     """Describe behaviour, its distance from optimal play, and effects of conditions."""
-    from modeling.diagnostics import tables
-    from modeling.diagnostics.study import groups_across
+    from manyarms.modeling.diagnostics import tables
+    from manyarms.modeling.diagnostics.study import groups_across
 
     described = tables(study, exclusion=exclusion, discount=discount)
     if as_json:
@@ -61,7 +61,7 @@ def report(
     """Write one offline HTML report, with its figures and tables as separate files too."""
     import json
 
-    from modeling.report import report as write_report
+    from manyarms.modeling.report import report as write_report
 
     page = write_report(study, exclusion=exclusion, discount=discount)
     print(json.dumps({"report": str(page)}) if as_json else f"Wrote {page}")

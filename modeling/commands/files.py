@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modeling.commands.output import JsonOption, StudyArgument, show
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.commands.output import JsonOption, StudyArgument, show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +46,7 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Make a study folder from data that were collected elsewhere."""
-    from modeling.importing import AUDIT_FILE, MATCH_FILE, import_files
+    from manyarms.modeling.data.importing import AUDIT_FILE, MATCH_FILE, import_files
 
     columns: dict[str, list[str]] = {}
     for mapping in column or ():
@@ -91,6 +91,6 @@ def export(
     ] = "csv",
 ) -> None:
     """Write the data for sharing, or for other software."""
-    from modeling import exports
+    from manyarms.modeling.data import exports
 
     print(f"Exported to {exports.export(study, format, to)}.")

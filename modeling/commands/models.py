@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from modeling.commands.output import JsonOption, StudyArgument, show
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.commands.output import JsonOption, StudyArgument, show
 
 if TYPE_CHECKING:
-    from modeling.results import Results
+    from manyarms.modeling.results import Results
 
 app = typer.Typer()
 
@@ -101,7 +101,7 @@ def fit(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a hierarchical model, and save it under results/fits."""
-    from modeling.fitting.fit import fit
+    from manyarms.modeling.fitting.fit import fit
 
     result = fit(
         study, model, engine=engine, group=group, traits=listed(traits), priors=assignments(prior),
@@ -143,7 +143,7 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Fit several models and set them side by side. An interrupted run resumes."""
-    from modeling.comparison.compare import compare
+    from manyarms.modeling.comparison.compare import compare
 
     found = compare(
         study, listed(models), validate=listed(validate) or (), group=group, traits=listed(traits),
@@ -171,7 +171,7 @@ def contrast(
     as_json: JsonOption = False,
 ) -> None:
     """Fit each condition apart, and give the posterior differences."""
-    from modeling.comparison.contrast import contrast
+    from manyarms.modeling.comparison.contrast import contrast
 
     found = contrast(
         study, model, carry_over=carry_over, traits=listed(traits), exclude=exclusion,
@@ -194,8 +194,8 @@ def profiles(
     as_json: JsonOption = False,
 ) -> None:
     """Simulate the earnings and strategies of people with chosen traits."""
-    from modeling.comparison.profiles import profiles
-    from modeling.fitting.result import Fit
+    from manyarms.modeling.comparison.profiles import profiles
+    from manyarms.modeling.fitting.result import Fit
 
     chosen = [numbers_by_name(text.split(";")) for text in profile or []]
     present(profiles(study, chosen, fit=Fit.open(fit) if fit else None, seed=seed), as_json)
@@ -208,8 +208,8 @@ def stan(
     horizons: Annotated[int, Option(min=1, max=11, help="How many the Horizon study has.")] = 2,
 ) -> None:
     """Write a built-in model out as a Stan program, to edit and pass to fit --stan."""
-    from modeling.fitting.fit import stan_program
-    from sessions.disk import replace_file
+    from manyarms.disk import replace_file
+    from manyarms.modeling.fitting.fit import stan_program
 
     if file.exists():
         raise ManyarmsError(f"{file} already exists. Give a new name.")

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modeling.commands.output import JsonOption, StudyArgument, show
-from sessions.commands import Code, Yes, print_table
-from sessions.terminal import ask_secret
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.commands.output import JsonOption, StudyArgument, show
+from manyarms.terminal import Code, Yes, ask_secret, print_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,9 +34,9 @@ def bank_key(
     ] = False,
 ) -> None:
     """Make the payer's key, to which bank details are sealed."""
-    from modeling.payments.keys import set_bank_key
-    from sessions.sealing import BANK_KEY, MIN_PASSPHRASE
-    from sessions.study import staff_study
+    from manyarms.modeling.payments.keys import set_bank_key
+    from manyarms.sessions.bank.sealing import BANK_KEY, MIN_PASSPHRASE
+    from manyarms.sessions.study.folder import staff_study
 
     opened = staff_study(study)
     if recover and new:
@@ -63,9 +62,9 @@ def account(
     delete: Annotated[bool, typer.Option("--delete", help="Delete their account.")] = False,
 ) -> None:
     """Add, correct or delete a participant's bank account."""
-    from modeling.payments.keys import delete_account, set_account
-    from sessions.sealing import require_bank_key
-    from sessions.study import staff_study
+    from manyarms.modeling.payments.keys import delete_account, set_account
+    from manyarms.sessions.bank.sealing import require_bank_key
+    from manyarms.sessions.study.folder import staff_study
 
     opened = staff_study(study)
     code = opened.code(code)
@@ -119,9 +118,9 @@ def pay(
     ] = None,
 ) -> None:
     """Show what each participant is owed, and write the spreadsheet or a bank file."""
-    from modeling.payments import balances, transfers
-    from sessions.disk import require_closed, require_writable
-    from sessions.study import Study
+    from manyarms.disk import require_closed, require_writable
+    from manyarms.modeling.payments import balances, transfers
+    from manyarms.sessions.study.folder import Study
 
     address = {"street": payer_street, "postcode": payer_postcode, "town": payer_town}
     address = {part: text for part, text in (address | {"country": payer_country}).items() if text}
@@ -205,9 +204,9 @@ def settle(
     ] = None,
 ) -> None:
     """Show a code's different copies, and choose one. All are kept, so you can choose again."""
-    from modeling.payments.ledger import paid_so_far, read_ledger
-    from sessions import settling
-    from sessions.study import staff_study
+    from manyarms.modeling.payments.ledger import paid_so_far, read_ledger
+    from manyarms.sessions.cubicles import settling
+    from manyarms.sessions.study.folder import staff_study
 
     opened = staff_study(study)
     code = opened.code(code)
@@ -241,7 +240,7 @@ def erase(
     yes: Yes = False,
 ) -> None:
     """Erase a participant who withdraws, from every copy."""
-    from modeling.payments import closing
+    from manyarms.modeling.payments import closing
 
     if not yes:
         typer.confirm(f"Erase {code}'s data and bank details, and empty results/?", abort=True)
@@ -255,8 +254,8 @@ def erase(
 @app.command()
 def purge(study: StudyArgument, yes: Yes = False) -> None:
     """Delete the bank files, and the accounts of all who are paid, once the bank has paid."""
-    from modeling.payments import bank_files, closing
-    from sessions.study import staff_study
+    from manyarms.modeling.payments import bank_files, closing
+    from manyarms.sessions.study.folder import staff_study
 
     opened = staff_study(study)
     if not yes:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sessions import terminal
+from manyarms import terminal
+from manyarms.terminal import StudyArgument as StudyArgument
 
 if TYPE_CHECKING:
     import pandas as pd
 
-StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study folder.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 
 

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from modeling.commands.models import (
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.commands.models import (
     Chains,
     Draws,
     Engine,
@@ -19,8 +20,7 @@ from modeling.commands.models import (
     numbers_by_name,
     present,
 )
-from modeling.commands.output import JsonOption, StudyArgument
-from tasks.errors import ManyarmsError
+from manyarms.modeling.commands.output import JsonOption, StudyArgument
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("manyarms-demo"),
 ) -> None:
     """Simulate a study, then pay, describe, fit and report it."""
-    from modeling.demo import demo
+    from manyarms.modeling.demo import demo
 
     print(f"Open the report: {demo(folder).resolve()}")
 
@@ -65,7 +65,7 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Fill a copy of a study with simulated participants."""
-    from modeling.planning.simulate import simulate
+    from manyarms.modeling.planning.simulate import simulate
 
     folder = simulate(study, model, to=to, values=values, participants=participants, seed=seed)
     print(json.dumps({"folder": str(folder)}) if as_json else f"The simulated study is {folder}")
@@ -93,7 +93,7 @@ def recover(
     as_json: JsonOption = False,
 ) -> None:
     """Simulate the design from known values and refit it, to see what can be recovered."""
-    from modeling.planning.recover import recover
+    from manyarms.modeling.planning.recover import recover
 
     found = recover(
         study, model, values=values, studies=studies, participants=participants, length=length,
@@ -137,7 +137,7 @@ def power(
     as_json: JsonOption = False,
 ) -> None:
     """Estimate the chance of detecting an effect, and the cost, for each size of study."""
-    from modeling.planning.power import power
+    from manyarms.modeling.planning.power import power
 
     found = power(
         study, numbers_by_name(effect), model=model, participants=_whole_numbers(participants),

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import pandas as pd
 
-from modeling.comparison import validation
-from modeling.dataset import EVERYONE, Dataset, Source
-from modeling.engines.sampling import WARMUP, Sampling
-from modeling.fitting.fit import announce_left_out
-from modeling.fitting.many import fit_many, provenance, unconverged_warning
-from modeling.fitting.preparing import tasks_of
-from modeling.fitting.problem import Problem, Recipe, pose
-from modeling.fitting.result import Fit
-from modeling.fitting.saved import opened, saved_fits
-from modeling.jobs import run_or_recall
-from modeling.models.catalogue import COMPARED, family_of
-from modeling.progress import note
-from modeling.results import Results, require_savable
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.comparison import validation
+from manyarms.modeling.data.dataset import EVERYONE, Dataset, Source
+from manyarms.modeling.engines.sampling import WARMUP, Sampling
+from manyarms.modeling.fitting.fit import announce_left_out
+from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
+from manyarms.modeling.fitting.preparing import tasks_of
+from manyarms.modeling.fitting.problem import Problem, Recipe, pose
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.fitting.saved import opened, saved_fits
+from manyarms.modeling.jobs import run_or_recall
+from manyarms.modeling.models.catalogue import COMPARED, family_of
+from manyarms.modeling.results import Results, require_savable
+from manyarms.progress import note
 
 _MEASURES = (
     *("model", "task", "waic", "waic_se", "hit_rate", "hit_rate_filtered"),

@@ -6,16 +6,16 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from modeling.dataset import Source
-from modeling.engines.sampling import WARMUP, Sampling
-from modeling.fitting.fit import announce_left_out, carrying_over
-from modeling.fitting.many import fit_many, provenance, unconverged_warning
-from modeling.fitting.problem import main_model, pose
-from modeling.fitting.saved import opened
-from modeling.fitting.summaries import intervals
-from modeling.models.catalogue import family_of
-from modeling.results import Results, require_savable
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.engines.sampling import WARMUP, Sampling
+from manyarms.modeling.fitting.fit import announce_left_out, carrying_over
+from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
+from manyarms.modeling.fitting.problem import main_model, pose
+from manyarms.modeling.fitting.saved import opened
+from manyarms.modeling.fitting.summaries import intervals
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.results import Results, require_savable
 
 _PAIRS = 10_000
 

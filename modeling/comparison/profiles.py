@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from modeling.dataset import Source
-from modeling.fitting import checks
-from modeling.fitting.fit import fit as fit_model
-from modeling.fitting.many import provenance, unconverged_warning
-from modeling.fitting.posterior import spread_over
-from modeling.fitting.preparing import in_points
-from modeling.fitting.problem import Recipe
-from modeling.fitting.result import Fit
-from modeling.fitting.saved import are_current, opened
-from modeling.fitting.summaries import intervals
-from modeling.models.catalogue import family_of
-from modeling.models.games import Games
-from modeling.models.stepping import play, resampled_payouts
-from modeling.results import Results, require_savable
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.fitting import checks
+from manyarms.modeling.fitting.fit import fit as fit_model
+from manyarms.modeling.fitting.many import provenance, unconverged_warning
+from manyarms.modeling.fitting.posterior import spread_over
+from manyarms.modeling.fitting.preparing import in_points
+from manyarms.modeling.fitting.problem import Recipe
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.fitting.saved import are_current, opened
+from manyarms.modeling.fitting.summaries import intervals
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.stepping import play, resampled_payouts
+from manyarms.modeling.results import Results, require_savable
 
 _DRAWS, _PLAYERS = 100, 200
 

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
-from modeling.engines.sampling import mixing
-from modeling.fitting import checks
-from modeling.fitting.own_program import elements, sample_own
-from modeling.fitting.posterior import Posterior, sample
-from modeling.fitting.problem import Problem
-from modeling.models.family import Family, Named
-from modeling.models.games import Games
-from modeling.models.stepping import forecast, of_choice, tolerating_overflow, walk
+from manyarms.modeling.engines.sampling import mixing
+from manyarms.modeling.fitting import checks
+from manyarms.modeling.fitting.own_program import elements, sample_own
+from manyarms.modeling.fitting.posterior import Posterior, sample
+from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.models.family import Family, Named
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.stepping import forecast, of_choice, tolerating_overflow, walk
 
 SCHEMES = ("temporal", "participants")
 FITTED_SHARE = 0.8

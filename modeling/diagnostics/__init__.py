@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from modeling.dataset import Dataset, Source
-from modeling.diagnostics.study import describe_study, save_tables
-from modeling.loading import load
-from tasks.bandit.optimal import DISCOUNT
+from manyarms.modeling.data.dataset import Dataset, Source
+from manyarms.modeling.data.loading import load
+from manyarms.modeling.diagnostics.study import describe_study, save_tables
+from manyarms.tasks.gittins import DISCOUNT
 
 
 def tables(

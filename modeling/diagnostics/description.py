@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from modeling.dataset import EVERYONE
+from manyarms.modeling.data.dataset import EVERYONE
 
 
 @dataclass(frozen=True)

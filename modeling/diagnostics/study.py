@@ -4,15 +4,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from modeling.dataset import EVERYONE, Dataset
-from modeling.diagnostics.bandit import describe_bandit
-from modeling.diagnostics.description import Description, Measure, by_group
-from modeling.diagnostics.horizon import describe_horizon
-from modeling.diagnostics.statistics import cronbach_alpha
-from modeling.loading import scale_items
-from sessions.disk import replacing, require_writable
-from tasks.errors import ManyarmsError
-from tasks.tables import table_bytes
+from manyarms.disk import replacing, require_writable
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.data.loading import scale_items
+from manyarms.modeling.diagnostics.description import Description, Measure, by_group
+from manyarms.modeling.diagnostics.statistics import cronbach_alpha
+from manyarms.modeling.tasks.bandit.description import describe_bandit
+from manyarms.modeling.tasks.horizon.description import describe_horizon
+from manyarms.tables import table_bytes
 
 
 def _headcount(data: Dataset) -> Description:

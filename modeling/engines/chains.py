@@ -17,9 +17,9 @@ from typing import Any
 import numba
 import numpy as np
 
-from modeling.engines.driver import Density, Walker, as_struct, callbacks
-from modeling.engines.thinning import Thinning
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.engines.driver import Density, Walker, as_struct, callbacks
+from manyarms.modeling.engines.thinning import Thinning
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ announces 1.0
     import nutpie

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from modeling.engines.driver import Buffers, Density, evaluate
-from modeling.engines.guide import Guide
-from modeling.engines.lanes import LANES, lane_array
-from modeling.engines.stages import Stage, compile_stage
-from modeling.models.games import Games
-from modeling.models.hierarchy import Hierarchy
-from modeling.models.priors import PriorArrays
+from manyarms.modeling.engines.driver import Buffers, Density, evaluate
+from manyarms.modeling.engines.guide import Guide
+from manyarms.modeling.engines.lanes import LANES, lane_array
+from manyarms.modeling.engines.stages import Stage, compile_stage
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.models.priors import PriorArrays
 
 
 def build(

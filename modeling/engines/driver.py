@@ -14,9 +14,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from modeling.engines.compiling import cfunc, njit
-from modeling.engines.lanes import LANES, instructions
-from modeling.engines.stages import Stage
+from manyarms.modeling.engines.compiling import cfunc, njit
+from manyarms.modeling.engines.lanes import LANES, instructions
+from manyarms.modeling.engines.stages import Stage
 
 
 class Buffers(NamedTuple):

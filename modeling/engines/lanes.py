@@ -15,8 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 
-from modeling.engines.compiling import cfunc
-from modeling.engines.tracing import Term, Value, in_order
+from manyarms.modeling.engines.compiling import cfunc
+from manyarms.modeling.engines.tracing import Term, Value, in_order
 
 LANES = 16
 

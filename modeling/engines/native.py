@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from modeling.engines.chains import Chain
-from modeling.engines.density import build, read
-from modeling.engines.driver import Density
-from modeling.engines.guide import Guide, learn_guide
-from modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
-from modeling.engines.thinning import Thinning
-from modeling.models.games import Games
-from modeling.models.hierarchy import Hierarchy
-from modeling.models.priors import PriorArrays
+from manyarms.modeling.engines.chains import Chain
+from manyarms.modeling.engines.density import build, read
+from manyarms.modeling.engines.driver import Density
+from manyarms.modeling.engines.guide import Guide, learn_guide
+from manyarms.modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
+from manyarms.modeling.engines.thinning import Thinning
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.models.priors import PriorArrays
 
 _SHORTEST_PILOTED_WARMUP = 200
 _PILOT_DEPTH = 7

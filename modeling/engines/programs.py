@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from modeling.models.family import Family
-from modeling.models.games import Games
-from modeling.models.horizon import FORCED
-from modeling.models.priors import PriorArrays
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.priors import PriorArrays
+from manyarms.modeling.tasks.horizon.model import FORCED
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent.parent / "models" / "stan"),

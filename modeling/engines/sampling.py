@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
 
 ENGINES = ("native", "stan")
 WARMUP = 1000

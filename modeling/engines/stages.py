@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from modeling.engines.lanes import compile_kernel
-from modeling.engines.tracing import Term, Value, gradient, in_order, rows, varying
+from manyarms.modeling.engines.lanes import compile_kernel
+from manyarms.modeling.engines.tracing import Term, Value, gradient, in_order, rows, varying
 
 Level = Callable[[list[Any], list[Any], list[Any]], tuple[Sequence[Any], Any]]
 """(own, given, data) -> (results, log density). The gradient is by `own` and `given`."""

@@ -16,14 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from modeling.engines.programs import model_data, program_text
-from modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
-from modeling.models.games import Games
-from modeling.models.hierarchy import Hierarchy
-from modeling.models.population import Population
-from modeling.models.priors import PriorArrays
-from modeling.progress import note
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.engines.programs import model_data, program_text
+from manyarms.modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.priors import PriorArrays
+from manyarms.progress import note
 
 _FIRST_DRAWS = 1000
 _LONGEST_RUN = 30_000
@@ -94,7 +94,7 @@ def build(text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = 
     with warnings.catch_warnings(action="ignore"):  # about PyStan's own use of pkg_resources
         import stan
 
-        from modeling.engines import stan_server
+        from manyarms.modeling.engines import stan_server
     note("Building the Stan program, which takes about a minute the first time.")
     flags = [*_FLAGS, "-DSTAN_NO_RANGE_CHECKS" * (name == BUILT_IN)]
     try:
@@ -120,7 +120,7 @@ def _explained(error: Exception, name: str) -> ManyarmsError:
 
 
 def _sample(model: Any, **options: Any) -> Any:
-    from modeling.engines import stan_server
+    from manyarms.modeling.engines import stan_server
 
     with stan_server.sampling(options["num_chains"]):
         fit = model.sample(**options)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
 
 
 def forget_runs() -> None:

@@ -19,7 +19,7 @@ from filelock import FileLock
 from httpstan import cache, compile, models, services_stub
 from platformdirs import user_cache_path
 
-from modeling.engines.workers import follow
+from manyarms.modeling.engines.workers import follow
 
 
 def _run_to_the_end(*arguments: Any, timeout: float | None = None, **options: Any) -> Any:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from modeling.models.eei_ewa import EeiEwa
-from modeling.models.family import Family, Named
-from modeling.models.games import Games
-from modeling.models.stepping import play, resampled_payouts, tolerating_overflow, walk
+from manyarms.modeling.models.eei_ewa import EeiEwa
+from manyarms.modeling.models.family import Family, Named
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.stepping import play, resampled_payouts, tolerating_overflow, walk
 
 
 @tolerating_overflow

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from modeling.dataset import EVERYONE, Source
-from modeling.engines.programs import program_text
-from modeling.engines.sampling import WARMUP, Sampling
-from modeling.fitting import saved
-from modeling.fitting.problem import Problem, main_model, pose
-from modeling.fitting.result import Fit
-from modeling.models.catalogue import family_of
-from modeling.models.priors import Priors
-from modeling.progress import note
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import EVERYONE, Source
+from manyarms.modeling.engines.programs import program_text
+from manyarms.modeling.engines.sampling import WARMUP, Sampling
+from manyarms.modeling.fitting import saved
+from manyarms.modeling.fitting.problem import Problem, main_model, pose
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.models.priors import Priors
+from manyarms.progress import note
 
 
 def fit(
@@ -63,7 +63,7 @@ def fit(
     if reused := saved.reusable(data, problem):
         note(f"Reusing the saved fit of {problem.model}: the data and settings are unchanged.")
         return reused
-    from modeling.fitting.solving import solve
+    from manyarms.modeling.fitting.solving import solve
 
     return saved.keep(data, problem, solve(problem, quiet=False))
 

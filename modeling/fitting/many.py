@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from modeling.dataset import Dataset
-from modeling.fitting import saved
-from modeling.fitting.problem import Problem
-from modeling.fitting.result import Fit
-from modeling.fitting.solving import solve
-from modeling.jobs import run_jobs
+from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.fitting import saved
+from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.fitting.solving import solve
+from manyarms.modeling.jobs import run_jobs
 
 
 def fit_many(data: Dataset, problems: Sequence[Problem], scheduler: str | None) -> list[Fit]:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modeling.engines import stan
-from modeling.engines.programs import study_data
-from modeling.fitting.problem import Problem
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.engines import stan
+from manyarms.modeling.engines.programs import study_data
+from manyarms.modeling.fitting.problem import Problem
 
 LOG_LIK = "log_lik"
 _MOST_KEPT = 1000

@@ -8,11 +8,11 @@ import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from modeling.fitting.problem import Problem
-from modeling.models.family import Named
-from modeling.models.hierarchy import Hierarchy
-from modeling.models.population import Population
-from modeling.progress import progress
+from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.models.family import Named
+from manyarms.modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.models.population import Population
+from manyarms.progress import progress
 
 _INDIVIDUAL_DRAWS = 1000
 """About how many draws of people's effects are kept; a study has hundreds of them."""
@@ -95,7 +95,7 @@ def as_tree(
 # The matrices here are tiny, and BLAS's idle threads would spin on the chains' cores.
 @threadpool_limits.wrap(limits=1)
 def sample(problem: Problem, quiet: bool = False) -> Posterior:
-    from modeling.engines import density, native, stan
+    from manyarms.modeling.engines import density, native, stan
 
     games, sampling = problem.games, problem.sampling
     hierarchy = Hierarchy.of(problem.family, games)

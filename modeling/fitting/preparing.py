@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from modeling.dataset import EVERYONE, Dataset, in_label_order
-from modeling.diagnostics.horizon_choices import first_free_choices
-from modeling.models.family import PRIOR_MEAN
-from modeling.models.games import INTERCEPT, Games
-from modeling.models.horizon import FORCED
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.data.dataset import EVERYONE, Dataset, in_label_order
+from manyarms.modeling.models.family import PRIOR_MEAN
+from manyarms.modeling.models.games import INTERCEPT, Games
+from manyarms.modeling.tasks.horizon.choices import first_free_choices
+from manyarms.modeling.tasks.horizon.model import FORCED
 
 CONDITION = "condition"
 MAX_TRAITS = 40

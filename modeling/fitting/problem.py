@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from modeling.dataset import EVERYONE, Dataset
-from modeling.diagnostics.horizon_choices import included
-from modeling.engines.sampling import Sampling
-from modeling.fitting.preparing import prepare, tasks_of
-from modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
-from modeling.models.family import Family
-from modeling.models.games import Games
-from modeling.models.priors import Priors
-from tasks.errors import ManyarmsError
-from tasks.settings import read_text
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.fitting.preparing import prepare, tasks_of
+from manyarms.modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.tasks.horizon.choices import included
+from manyarms.tasks.settings import read_text
 
 FORMAT = 1
 """Of a saved fit. Raise it when a model or a saved table changes its meaning."""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from modeling.models.population import Population
-from modeling.results import Results, records
+from manyarms.modeling.models.population import Population
+from manyarms.modeling.results import Results, records
 
 if TYPE_CHECKING:
     import xarray as xr

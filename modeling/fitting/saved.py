@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from modeling.dataset import EVERYONE, Dataset, Source
-from modeling.fitting.problem import Problem, Recipe
-from modeling.fitting.result import DRAWS, Fit
-from modeling.loading import load
-from modeling.results import RECORD, Results, require_savable
-from sessions.disk import restore_folders, swap_in
-from tasks.errors import ManyarmsError
+from manyarms.disk import restore_folders, swap_in
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import EVERYONE, Dataset, Source
+from manyarms.modeling.data.loading import load
+from manyarms.modeling.fitting.problem import Problem, Recipe
+from manyarms.modeling.fitting.result import DRAWS, Fit
+from manyarms.modeling.results import RECORD, Results, require_savable
 
 
 def opened(source: Source) -> Dataset:

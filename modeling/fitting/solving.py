@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modeling.fitting import checks, states, summaries
-from modeling.fitting.own_program import elements, sample_own
-from modeling.fitting.posterior import Posterior, as_tree, sample
-from modeling.fitting.problem import FORMAT, Problem
-from modeling.fitting.result import Fit
-from modeling.models.eei_ewa import EeiEwa
-from modeling.results import records
+from manyarms.modeling.fitting import checks, states, summaries
+from manyarms.modeling.fitting.own_program import elements, sample_own
+from manyarms.modeling.fitting.posterior import Posterior, as_tree, sample
+from manyarms.modeling.fitting.problem import FORMAT, Problem
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.models.eei_ewa import EeiEwa
+from manyarms.modeling.results import records
 
 _STEPPED_ROWS = 20_000
 """Draws × games that the tables step through: a few seconds' work."""

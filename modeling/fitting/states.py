@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from modeling.fitting.summaries import intervals
-from modeling.models.eei_ewa import EeiEwa
-from modeling.models.family import Named
-from modeling.models.games import Games
-from modeling.models.population import Population
-from modeling.models.stepping import tolerating_overflow, walk
+from manyarms.modeling.fitting.summaries import intervals
+from manyarms.modeling.models.eei_ewa import EeiEwa
+from manyarms.modeling.models.family import Named
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.stepping import tolerating_overflow, walk
 
 _BINS = np.linspace(0, 1, 21)
 

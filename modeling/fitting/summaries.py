@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from modeling.engines.sampling import Mixing, Sampling, mixing
+from manyarms.modeling.engines.sampling import Mixing, Sampling, mixing
 
 INTERVAL = 0.95
 _WAIC_VARIANCE_LIMIT = 0.4

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from modeling.models.family import Number
+from manyarms.modeling.models.family import Number
 
 Numbers = list[Number]
 Matrix = list[Numbers]

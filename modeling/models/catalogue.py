@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modeling.models.delta import Delta
-from modeling.models.eei_ewa import EeiEwa
-from modeling.models.family import Family
-from modeling.models.horizon import Horizon
-from modeling.models.kalman import Kalman
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.models.delta import Delta
+from manyarms.modeling.models.eei_ewa import EeiEwa
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.kalman import Kalman
+from manyarms.modeling.tasks.horizon.model import Horizon
 
 NO_TRAITS = "eei-ewa-no-traits"
 _MODELS = {

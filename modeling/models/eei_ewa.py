@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from modeling.models.family import (
+from manyarms.modeling.models.family import (
     NO_CHOICE,
     PRIOR_MEAN,
     Beliefs,

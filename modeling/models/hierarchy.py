@@ -12,7 +12,7 @@ from math import prod
 
 import numpy as np
 
-from modeling.models.algebra import (
+from manyarms.modeling.models.algebra import (
     Matrix,
     Numbers,
     dot,
@@ -27,10 +27,10 @@ from modeling.models.algebra import (
     take,
     triangle,
 )
-from modeling.models.family import Family, Number
-from modeling.models.games import Games
-from modeling.models.population import Population
-from modeling.models.priors import PriorArrays
+from manyarms.modeling.models.family import Family, Number
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.priors import PriorArrays
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from modeling.models.family import PRIOR_MEAN, Beliefs, Family, Named, Number, pick, put, softmax
+from manyarms.modeling.models.family import (
+    PRIOR_MEAN,
+    Beliefs,
+    Family,
+    Named,
+    Number,
+    pick,
+    put,
+    softmax,
+)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modeling.models.family import Family
+from manyarms.modeling.models.family import Family
 
 
 def gamma_names(family: Family, traits: list[str]) -> np.ndarray:

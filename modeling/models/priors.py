@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modeling.models.family import Family
-from modeling.models.population import gamma_names, tau_names
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.population import gamma_names, tau_names
 
 
 class PriorArrays(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modeling.models.family import Beliefs, Family, Named
-from modeling.models.games import Games
+from manyarms.modeling.models.family import Beliefs, Family, Named
+from manyarms.modeling.models.games import Games
 
 # An exponential that overflows gives a chance of 0, which is right.
 tolerating_overflow = np.errstate(over="ignore", invalid="ignore", divide="ignore")

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from modeling.dataset import Source
-from modeling.importing import imported_terms
-from modeling.importing.findings import some
-from modeling.loading import load
-from modeling.payments import ledger
-from modeling.payments.owed import CONFLICT, STATUSES, owed_from_data, owed_in_lab
-from sessions.disk import replace_file, require_writable
-from sessions.study import Study
-from tasks.errors import ManyarmsError
-from tasks.tables import table_bytes
+from manyarms.disk import replace_file, require_writable
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.data.importing import imported_terms
+from manyarms.modeling.data.importing.findings import some
+from manyarms.modeling.data.loading import load
+from manyarms.modeling.payments import ledger
+from manyarms.modeling.payments.owed import CONFLICT, STATUSES, owed_from_data, owed_in_lab
+from manyarms.sessions.study.folder import Study
+from manyarms.tables import table_bytes
 
 SPREADSHEET = "payments.csv"
 

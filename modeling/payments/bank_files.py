@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from modeling.loading import notes
-from modeling.payments import ledger
-from sessions.disk import DRAFT, delete, replace_file, require_closed, write_new
-from sessions.sealing import require_bank_key
-from sessions.study import PROTOCOL, Study
-from tasks.errors import ManyarmsError
-from tasks.tables import read_table, table_bytes
+from manyarms.disk import DRAFT, delete, replace_file, require_closed, write_new
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.loading import notes
+from manyarms.modeling.payments import ledger
+from manyarms.sessions.bank.sealing import require_bank_key
+from manyarms.sessions.study.folder import PROTOCOL, Study
+from manyarms.tables import read_table, table_bytes
 
 REGISTER = "bank-files.csv"
 _SUFFIXES = (".csv", ".xml")

@@ -6,27 +6,27 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
-from modeling.engines.stan_cache import forget_runs
-from modeling.importing.findings import some
-from modeling.loading import notes
-from modeling.payments import bank_files, ledger
-from modeling.payments.balances import balances
-from modeling.payments.keys import take_over
-from modeling.payments.owed import CONFLICT
-from sessions.accounts import (
+from manyarms.disk import delete, replace_file
+from manyarms.errors import FileInUse, ManyarmsError
+from manyarms.modeling.data.importing.findings import some
+from manyarms.modeling.data.loading import notes
+from manyarms.modeling.engines.stan_cache import forget_runs
+from manyarms.modeling.payments import bank_files, ledger
+from manyarms.modeling.payments.balances import balances
+from manyarms.modeling.payments.keys import take_over
+from manyarms.modeling.payments.owed import CONFLICT
+from manyarms.sessions.bank.accounts import (
     account_file,
     account_files,
     codes_with_accounts,
     delete_accounts,
     staff_account,
 )
-from sessions.disk import delete, replace_file
-from sessions.erasing import erase_here
-from sessions.recorder import holding
-from sessions.records import UNFINISHED
-from sessions.study import Study, StudyFolder, staff_study
-from sessions.sync import deliver, shared_study
-from tasks.errors import FileInUse, ManyarmsError
+from manyarms.sessions.cubicles.erasing import erase_here
+from manyarms.sessions.cubicles.sync import deliver, shared_study
+from manyarms.sessions.running.recorder import holding
+from manyarms.sessions.running.records import UNFINISHED
+from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
 
 
 def _paid_in(study: Study, batches: set[str]) -> set[str]:

@@ -3,25 +3,32 @@
 from contextlib import suppress
 from datetime import date
 
-from modeling.importing.findings import some
-from modeling.loading import notes
-from modeling.payments import bank_files, ledger
-from sessions.accounts import (
+from manyarms.disk import DRAFT, delete, replace_file, visible
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.importing.findings import some
+from manyarms.modeling.data.loading import notes
+from manyarms.modeling.payments import bank_files, ledger
+from manyarms.sessions.bank.accounts import (
     account_files,
     codes_with_accounts,
     delete_accounts,
     staff_account,
     store_account,
 )
-from sessions.bank import MAX_NAME, BankDetails, valid_iban, valid_name
-from sessions.copying import rivals
-from sessions.disk import DRAFT, delete, replace_file, visible
-from sessions.lab import settings_file
-from sessions.records import keep_aside
-from sessions.sealing import BANK_KEY, PayerKey, bank_key_of, recovered, require_bank_key, unlock
-from sessions.study import Study, StudyFolder, staff_study
-from sessions.takeover import PRIVATE, readable_accounts, seal_readable_accounts
-from tasks.errors import ManyarmsError
+from manyarms.sessions.bank.details import MAX_NAME, BankDetails, valid_iban, valid_name
+from manyarms.sessions.bank.sealing import (
+    BANK_KEY,
+    PayerKey,
+    bank_key_of,
+    recovered,
+    require_bank_key,
+    unlock,
+)
+from manyarms.sessions.bank.takeover import PRIVATE, readable_accounts, seal_readable_accounts
+from manyarms.sessions.cubicles.copying import rivals
+from manyarms.sessions.running.records import keep_aside
+from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
+from manyarms.sessions.study.lab import settings_file
 
 
 def set_bank_key(

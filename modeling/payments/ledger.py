@@ -8,10 +8,10 @@ from decimal import Decimal, InvalidOperation
 
 import pandas as pd
 
-from sessions.disk import replace_file
-from sessions.study import Study
-from tasks.errors import ManyarmsError
-from tasks.tables import read_table, table_bytes, to_numbers
+from manyarms.disk import replace_file
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.study.folder import Study
+from manyarms.tables import read_table, table_bytes, to_numbers
 
 LEDGER = "paid.csv"
 ERASED = "erased"

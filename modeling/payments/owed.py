@@ -4,15 +4,15 @@ from decimal import Decimal
 
 import pandas as pd
 
-from modeling.dataset import Dataset
-from modeling.importing.findings import some
-from modeling.loading import notes
-from modeling.loading.recorded import records
-from modeling.payments.ledger import ERASED, due_after_erasure
-from sessions.copying import conflicts
-from sessions.payoff import Payment
-from sessions.records import CUT_SHORT, FINISHED, UNFINISHED
-from sessions.study import Study
+from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.data.importing.findings import some
+from manyarms.modeling.data.loading import notes
+from manyarms.modeling.data.loading.recorded import records
+from manyarms.modeling.payments.ledger import ERASED, due_after_erasure
+from manyarms.sessions.cubicles.copying import conflicts
+from manyarms.sessions.running.records import CUT_SHORT, FINISHED, UNFINISHED
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.payoff import Payment
 
 CONFLICT = "conflict"
 STATUSES = [FINISHED, CUT_SHORT, UNFINISHED, CONFLICT, ERASED]

@@ -8,8 +8,8 @@ from datetime import date
 
 import pandas as pd
 
-from sessions.bank import MAX_NAME, OUTSIDE_EEA, valid_iban
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.sessions.bank.details import MAX_NAME, OUTSIDE_EEA, valid_iban
 
 SCHEMAS = ("pain.001.001.09", "pain.001.001.03")
 _MAX_REFERENCE = 140

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from modeling.importing.findings import some
-from modeling.loading import notes
-from modeling.payments import bank_files, ledger, sepa
-from modeling.payments.balances import balances
-from modeling.payments.keys import take_over
-from modeling.payments.owed import CONFLICT
-from sessions.accounts import account_file, open_account, staff_account
-from sessions.bank import BankDetails
-from sessions.disk import require_closed
-from sessions.records import UNFINISHED
-from sessions.sealing import PayerKey, require_bank_key, unlock
-from sessions.study import Study
-from tasks.errors import ManyarmsError, unknown
+from manyarms.disk import require_closed
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.data.importing.findings import some
+from manyarms.modeling.data.loading import notes
+from manyarms.modeling.payments import bank_files, ledger, sepa
+from manyarms.modeling.payments.balances import balances
+from manyarms.modeling.payments.keys import take_over
+from manyarms.modeling.payments.owed import CONFLICT
+from manyarms.sessions.bank.accounts import account_file, open_account, staff_account
+from manyarms.sessions.bank.details import BankDetails
+from manyarms.sessions.bank.sealing import PayerKey, require_bank_key, unlock
+from manyarms.sessions.running.records import UNFINISHED
+from manyarms.sessions.study.folder import Study
 
 
 def require_payable(study: Study) -> None:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from instruments.bomb import BombStep
-from modeling.fitting.preparing import in_points
-from modeling.models.family import Family
-from modeling.models.games import Games
-from modeling.planning.design import Design
-from tasks.bandit.design import BanditStep
-from tasks.horizon.design import FORCED_TRIALS
+from manyarms.instruments.bomb import BombStep
+from manyarms.modeling.fitting.preparing import in_points
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.planning.design import Design
+from manyarms.tasks.bandit.design import BanditStep
+from manyarms.tasks.horizon.design import FORCED_TRIALS
 
 _BOXES_COLLECTED = 0.45
 """The share of its boxes that a typical, mildly risk-averse person collects."""

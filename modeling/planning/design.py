@@ -7,21 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from modeling.dataset import Dataset, Source
-from modeling.fitting.preparing import on_model_scale, prepare, tasks_of
-from modeling.fitting.saved import opened
-from modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
-from modeling.models.family import Family, Named
-from modeling.models.games import Games
-from modeling.models.population import Population
-from modeling.models.stepping import play, resampled_payouts
-from sessions.roster import MAX_PARTICIPANTS
-from sessions.simulated import simulated_scores
-from sessions.study import Study
-from tasks.bandit.design import draw_rewards
-from tasks.errors import ManyarmsError
-from tasks.horizon.design import HorizonStep, draw_schedule
-from tasks.settings import validated
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Dataset, Source
+from manyarms.modeling.fitting.preparing import on_model_scale, prepare, tasks_of
+from manyarms.modeling.fitting.saved import opened
+from manyarms.modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
+from manyarms.modeling.models.family import Family, Named
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.stepping import play, resampled_payouts
+from manyarms.sessions.running.simulated import simulated_scores
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.roster import MAX_PARTICIPANTS
+from manyarms.tasks.bandit.design import draw_rewards
+from manyarms.tasks.horizon.design import HorizonStep, draw_schedule
+from manyarms.tasks.settings import validated
 
 MAX_LENGTH = 1000
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from modeling.diagnostics.horizon_measures import chose
-from modeling.diagnostics.statistics import condition_anova, correlation_test, paired_t
-from modeling.fitting.checks import switches
-from modeling.models.family import Family
-from modeling.models.games import Games
-from modeling.models.horizon import Horizon
-from tasks.errors import unknown
+from manyarms.errors import unknown
+from manyarms.modeling.diagnostics.statistics import condition_anova, correlation_test, paired_t
+from manyarms.modeling.fitting.checks import switches
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.tasks.horizon.measures import chose
+from manyarms.modeling.tasks.horizon.model import Horizon
 
 MEASURES = {
     "bandit": ("switch_rate", "hit_rate", "total"),

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sessions.protocol import Protocol
-from tasks.bandit.optimal import optimal_arms
-from tasks.horizon.design import FORCED_TRIALS, HIGHEST, LOWEST
-from tasks.horizon.optimal import indifference
+from manyarms.sessions.study.protocol import Protocol
+from manyarms.tasks.gittins import optimal_arms
+from manyarms.tasks.horizon.design import FORCED_TRIALS, HIGHEST, LOWEST
+from manyarms.tasks.horizon.optimal import indifference
 
 RULES = ("random", "optimal", "win-stay-lose-shift")
 _LATER_NOISE = 5.0

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modeling.dataset import Source
-from modeling.engines.sampling import WARMUP, Sampling, mixing
-from modeling.fitting.posterior import sample
-from modeling.fitting.problem import Problem
-from modeling.jobs import run_or_recall
-from modeling.models.games import Games
-from modeling.models.population import Population
-from modeling.models.priors import Priors
-from modeling.planning import model_free
-from modeling.planning.cost import cost_per_participant
-from modeling.planning.design import Blank, Design
-from modeling.planning.recover import check_studies
-from modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values
-from modeling.progress import progress
-from modeling.results import Results, require_savable
-from tasks.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.engines.sampling import WARMUP, Sampling, mixing
+from manyarms.modeling.fitting.posterior import sample
+from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.jobs import run_or_recall
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.planning import model_free
+from manyarms.modeling.planning.cost import cost_per_participant
+from manyarms.modeling.planning.design import Blank, Design
+from manyarms.modeling.planning.recover import check_studies
+from manyarms.modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values
+from manyarms.modeling.results import Results, require_savable
+from manyarms.progress import progress
 
 TESTS = {"model-free": 400, "model": 40}
 """Each kind of test, and how many studies it simulates unless told otherwise."""

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from modeling.comparison import validation
-from modeling.dataset import Source
-from modeling.engines.sampling import WARMUP, Mixing, Sampling
-from modeling.fitting.posterior import sample, spread_over
-from modeling.fitting.problem import Problem
-from modeling.fitting.solving import stepped_draws
-from modeling.fitting.states import state_chances
-from modeling.fitting.summaries import intervals, parameter_table
-from modeling.jobs import run_or_recall
-from modeling.models.catalogue import family_of
-from modeling.models.eei_ewa import EeiEwa
-from modeling.models.population import Population
-from modeling.planning.design import Design
-from modeling.planning.truth import PRIOR, Truth, Values
-from modeling.results import Results, require_savable
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.comparison import validation
+from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.engines.sampling import WARMUP, Mixing, Sampling
+from manyarms.modeling.fitting.posterior import sample, spread_over
+from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.fitting.solving import stepped_draws
+from manyarms.modeling.fitting.states import state_chances
+from manyarms.modeling.fitting.summaries import intervals, parameter_table
+from manyarms.modeling.jobs import run_or_recall
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.models.eei_ewa import EeiEwa
+from manyarms.modeling.models.population import Population
+from manyarms.modeling.planning.design import Design
+from manyarms.modeling.planning.truth import PRIOR, Truth, Values
+from manyarms.modeling.results import Results, require_savable
 
 STUDIES = 40
 MAX_STUDIES = 10_000

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from modeling.fitting.result import Fit
-from modeling.models.catalogue import COMPARED, family_of
-from modeling.planning import players
-from modeling.planning.design import Design
-from modeling.planning.truth import PUBLISHED, Truth, Values
-from modeling.progress import progress
-from sessions.disk import filling
-from sessions.fingerprint import file_digests
-from sessions.simulated import mark_simulated, play_simulated
-from sessions.stimuli import schedule_path
-from sessions.study import ROSTER, Study
-from tasks.errors import ManyarmsError
-from tasks.tables import table_bytes
+from manyarms.disk import filling
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.models.catalogue import COMPARED, family_of
+from manyarms.modeling.planning import players
+from manyarms.modeling.planning.design import Design
+from manyarms.modeling.planning.truth import PUBLISHED, Truth, Values
+from manyarms.progress import progress
+from manyarms.sessions.running.simulated import mark_simulated, play_simulated
+from manyarms.sessions.study.fingerprint import file_digests
+from manyarms.sessions.study.folder import ROSTER, Study
+from manyarms.sessions.study.stimuli import schedule_path
+from manyarms.tables import table_bytes
 
 
 def simulate(

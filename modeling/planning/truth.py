@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from modeling.fitting.result import Fit
-from modeling.models.eei_ewa import EeiEwa
-from modeling.models.family import Family
-from modeling.models.hierarchy import Hierarchy
-from modeling.models.horizon import POINTS, TYPICAL_NOISE, Horizon
-from modeling.models.population import Population, gamma_names, tau_names
-from modeling.models.priors import Priors
-from modeling.results import RECORD
-from tasks.errors import ManyarmsError, unknown
-from tasks.tables import read_table, to_numbers
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.models.eei_ewa import EeiEwa
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.models.population import Population, gamma_names, tau_names
+from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.results import RECORD
+from manyarms.modeling.tasks.horizon.model import POINTS, TYPICAL_NOISE, Horizon
+from manyarms.tables import read_table, to_numbers
 
 PRIOR, PUBLISHED = "prior", "published"
 Values = Fit | Path | str | Mapping[str, float]

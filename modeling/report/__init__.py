@@ -5,24 +5,25 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from modeling.dataset import Source
-from modeling.diagnostics.study import describe_study
-from modeling.fitting.saved import saved_fits
-from modeling.loading import load
-from modeling.report import bandit_sections, style
-from modeling.report.analysis import Analysis
-from modeling.report.comparison_section import comparisons
-from modeling.report.content import Plot, Section
-from modeling.report.fit_section import models
-from modeling.report.horizon_section import horizon_task
-from modeling.report.methods import methods
-from modeling.report.page import write_report
-from modeling.report.participants_section import participants
-from modeling.report.planning_section import planning
-from modeling.report.quality_section import data_quality
-from modeling.report.wording import count
-from tasks.bandit.optimal import DISCOUNT
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.data.loading import load
+from manyarms.modeling.diagnostics.study import describe_study
+from manyarms.modeling.fitting.saved import saved_fits
+from manyarms.modeling.report import style
+from manyarms.modeling.report.analysis import Analysis
+from manyarms.modeling.report.comparison_section import comparisons
+from manyarms.modeling.report.content import Plot, Section
+from manyarms.modeling.report.fit_section import models
+from manyarms.modeling.report.methods import methods
+from manyarms.modeling.report.page import write_report
+from manyarms.modeling.report.participants_section import participants
+from manyarms.modeling.report.planning_section import planning
+from manyarms.modeling.report.quality_section import data_quality
+from manyarms.modeling.report.wording import count
+from manyarms.modeling.tasks.bandit import sections as bandit_sections
+from manyarms.modeling.tasks.horizon.sections import horizon_task
+from manyarms.tasks.gittins import DISCOUNT
 
 
 def _analyse(source: Source, exclusion: bool, discount: float) -> Analysis:

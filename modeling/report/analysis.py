@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from modeling.dataset import EVERYONE, Dataset
-from modeling.diagnostics.study import groups_across
-from modeling.report.content import Table
+from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.diagnostics.study import groups_across
+from manyarms.modeling.report.content import Table
 
 
 @dataclass(frozen=True)

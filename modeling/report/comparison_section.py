@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from modeling.comparison.validation import FITTED_SHARE, FOLDS
-from modeling.dataset import EVERYONE, Dataset
-from modeling.fitting.saved import saved_results
-from modeling.report import model_figures as draw
-from modeling.report.content import Block, Plot, Section, Table, Text
-from modeling.report.fit_section import unsound
-from modeling.report.wording import count, listed, number
-from modeling.results import Results
+from manyarms.modeling.comparison.validation import FITTED_SHARE, FOLDS
+from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.fitting.saved import saved_results
+from manyarms.modeling.report import model_figures as draw
+from manyarms.modeling.report.content import Block, Plot, Section, Table, Text
+from manyarms.modeling.report.fit_section import unsound
+from manyarms.modeling.report.wording import count, listed, number
+from manyarms.modeling.results import Results
 
 _SCHEMES = {"temporal": "later rounds", "participants": "new participants"}
 _SPLITS = {

@@ -6,16 +6,16 @@ from math import exp
 
 import pandas as pd
 
-from modeling.dataset import EVERYONE
-from modeling.fitting.result import Fit
-from modeling.models.catalogue import COMPARED
-from modeling.models.horizon import POINTS
-from modeling.report import model_figures as draw
-from modeling.report.analysis import Analysis
-from modeling.report.bandit_figures import examples
-from modeling.report.content import Block, Plot, Section, Table, Text
-from modeling.report.style import colour
-from modeling.report.wording import count, listed, number, share
+from manyarms.modeling.data.dataset import EVERYONE
+from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.models.catalogue import COMPARED
+from manyarms.modeling.report import model_figures as draw
+from manyarms.modeling.report.analysis import Analysis
+from manyarms.modeling.report.content import Block, Plot, Section, Table, Text
+from manyarms.modeling.report.style import colour
+from manyarms.modeling.report.wording import count, listed, number, share
+from manyarms.modeling.tasks.bandit.figures import examples
+from manyarms.modeling.tasks.horizon.model import POINTS
 
 NOT_CONVERGED, OUT_OF_DATE = "NOT CONVERGED", "OUT OF DATE"
 

@@ -1,7 +1,7 @@
 """Tables for a paper. They need the booktabs package, and long ones longtable."""
 
-from modeling.report.content import Table
-from modeling.report.wording import headings, numeric_columns, rows
+from manyarms.modeling.report.content import Table
+from manyarms.modeling.report.wording import headings, numeric_columns, rows
 
 _PAGE_ROWS = 40
 _ESCAPES = str.maketrans(

@@ -3,17 +3,17 @@
 import platform
 from importlib.metadata import version
 
-from instruments.bomb import BombStep
-from instruments.scales import Scale
-from modeling.diagnostics.horizon_choices import EXCLUSION_P
-from modeling.diagnostics.horizon_fits import BONUS_SD, NOISE_MEAN
-from modeling.report.analysis import Analysis
-from modeling.report.content import Section, Text
-from modeling.report.wording import count, listed
-from sessions.protocol import Protocol
-from sessions.study import Study
-from tasks.bandit.design import BanditStep
-from tasks.horizon.design import HorizonStep
+from manyarms.instruments.bomb import BombStep
+from manyarms.instruments.scales import Scale
+from manyarms.modeling.report.analysis import Analysis
+from manyarms.modeling.report.content import Section, Text
+from manyarms.modeling.report.wording import count, listed
+from manyarms.modeling.tasks.horizon.choices import EXCLUSION_P
+from manyarms.modeling.tasks.horizon.fits import BONUS_SD, NOISE_MEAN
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.protocol import Protocol
+from manyarms.tasks.bandit.design import BanditStep
+from manyarms.tasks.horizon.design import HorizonStep
 
 REFERENCES = {
     "Camerer and Ho 1999": "Camerer, C., and Ho, T.-H. (1999). Experience-weighted attraction "

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from modeling.report import style
-from modeling.report.bandit_figures import arm_name, draw_choices, game_name
-from modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
+from manyarms.modeling.report import style
+from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
+from manyarms.modeling.tasks.bandit.figures import arm_name, draw_choices, game_name
 
 _STATE_COLOURS = {"explore": colour(3), "exploit": colour(0), "inertia": "#b8bfc7"}
 _STATE_LINES = {"explore": "-", "exploit": "--", "inertia": ":"}

@@ -9,11 +9,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.console import Console
 from rich.progress import track
 
-from modeling.report.content import Plot, Section, Table
-from modeling.report.latex import as_latex
-from modeling.report.wording import headings, numeric_columns, rows
-from sessions.disk import delete, replacing, require_closed, require_writable
-from tasks.tables import table_bytes
+from manyarms.disk import delete, replacing, require_closed, require_writable
+from manyarms.modeling.report.content import Plot, Section, Table
+from manyarms.modeling.report.latex import as_latex
+from manyarms.modeling.report.wording import headings, numeric_columns, rows
+from manyarms.tables import table_bytes
 
 DPI = 200
 MAX_PAGE_ROWS = 1000
@@ -64,7 +64,7 @@ def write_report(
             files[tables / f"{block.name}.tex"] = as_latex(block).encode()
 
     environment = Environment(
-        loader=PackageLoader("modeling.report"),
+        loader=PackageLoader("manyarms.modeling.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

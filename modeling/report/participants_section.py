@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from modeling.diagnostics.bandit_measures import GAME
-from modeling.report.analysis import Analysis
-from modeling.report.bandit_figures import game_name
-from modeling.report.content import Section, Strip, Strips, Table
-from modeling.report.style import colour
-from modeling.report.wording import number, share
+from manyarms.modeling.report.analysis import Analysis
+from manyarms.modeling.report.content import Section, Strip, Strips, Table
+from manyarms.modeling.report.style import colour
+from manyarms.modeling.report.wording import number, share
+from manyarms.modeling.tasks.bandit.figures import game_name
+from manyarms.modeling.tasks.bandit.measures import GAME
 
 _SHOWN = [
     *("participant", "condition", "rounds", "total", "switch_rate", "hit_rate", "mean_rt"),

@@ -4,14 +4,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from modeling.dataset import Dataset
-from modeling.fitting.saved import saved_results
-from modeling.models.catalogue import family_of
-from modeling.report import style
-from modeling.report.content import Block, Plot, Section, Table, Text
-from modeling.report.style import INK, colour, counted, marked, panels, percent
-from modeling.report.wording import count
-from modeling.results import Results
+from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.fitting.saved import saved_results
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.report import style
+from manyarms.modeling.report.content import Block, Plot, Section, Table, Text
+from manyarms.modeling.report.style import INK, colour, counted, marked, panels, percent
+from manyarms.modeling.report.wording import count
+from manyarms.modeling.results import Results
 
 _USUAL_POWER = 0.8
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from modeling.loading import audit
-from modeling.report.analysis import Analysis
-from modeling.report.content import Section, Table, Text
-from modeling.report.wording import count, listed
+from manyarms.modeling.data.loading import audit
+from manyarms.modeling.report.analysis import Analysis
+from manyarms.modeling.report.content import Section, Table, Text
+from manyarms.modeling.report.wording import count, listed
 
 _UNFOLDED_ROWS = 20
 

@@ -6,7 +6,7 @@ from math import isfinite
 
 import pandas as pd
 
-from modeling.report.content import Table
+from manyarms.modeling.report.content import Table
 
 SIGNIFICANCE = 0.05
 MISSING = "–"

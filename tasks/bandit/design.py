@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from tasks.settings import Seconds, Settings, Step
+from manyarms.tasks.settings import Seconds, Settings, Step
 
 MAX_ARMS = 9
 Rounds = Annotated[int, Field(ge=1, le=1000)]

@@ -5,8 +5,8 @@ from random import Random
 
 import numpy as np
 
-from tasks.bandit.design import BanditGame
-from tasks.play import Pages, Row, Stage
+from manyarms.tasks.bandit.design import BanditGame
+from manyarms.tasks.prompts import Pages, Row, Stage
 
 COLUMNS = ("game", "set", "phase", "round", "button", "arm", "reward", "total", "arms")
 Play = tuple[int | None, int]

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from math import ceil
 
-from tasks.bandit.rules import BanditTurn, Play
-from tasks.display.screen import Look, Screen, figure, key_cap, progress_bar
-from tasks.display.shapes import (
+from manyarms.tasks.bandit.rules import BanditTurn, Play
+from manyarms.tasks.display.screen import Look, Screen, figure, key_cap, progress_bar
+from manyarms.tasks.display.shapes import (
     BAD,
     CARD,
     CENTRE,

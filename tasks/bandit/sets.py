@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from tasks.bandit.design import BanditDesign, draw_rewards
-from tasks.bandit.optimal import optimal_paths
+from manyarms.tasks.bandit.design import BanditDesign, draw_rewards
+from manyarms.tasks.gittins import optimal_paths
 
 CANDIDATES_PER_SET = 60
 MEASURES = ("optimal_total", "optimal_hit_rate", "optimal_switches")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from PIL import Image
 from pyglet import gl
 
-from tasks.display.painter import Area
+from manyarms.tasks.display.painter import Area
 
 _PIXELS = (gl.GL_BGRA, gl.GL_UNSIGNED_BYTE)
 

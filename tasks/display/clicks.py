@@ -3,7 +3,7 @@
 from math import dist
 from typing import NamedTuple
 
-from tasks.display.shapes import Box
+from manyarms.tasks.display.shapes import Box
 
 DOUBLE_CLICK_SECONDS = 0.5  # Windows' default
 SLIP = 8  # how far the pointer may move on the sheet; less than the gap between two banners

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from PIL import Image, ImageDraw
 
-from tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Label, Shape
-from tasks.display.typeface import Typeface
+from manyarms.tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Label, Shape
+from manyarms.tasks.display.typeface import Typeface
 
 Area = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""

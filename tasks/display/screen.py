@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from tasks.display.shapes import (
+from manyarms.tasks.display.shapes import (
     ACCENT,
     CARD,
     CENTRE,
@@ -16,7 +16,7 @@ from tasks.display.shapes import (
     Shape,
     card,
 )
-from tasks.display.typeface import Typeface
+from manyarms.tasks.display.typeface import Typeface
 
 Prompt = TypeVar("Prompt")
 FOOT = 660

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import ImageFont
 
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
 
 _MEASURING_SIZE = 100
 

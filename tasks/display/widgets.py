@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from tasks.display.screen import FOOT, Look, Screen, key_cap
-from tasks.display.shapes import (
+from manyarms.tasks.display.screen import FOOT, Look, Screen, key_cap
+from manyarms.tasks.display.shapes import (
     ACCENT,
     BAD,
     CARD,
@@ -18,7 +18,7 @@ from tasks.display.shapes import (
     shrunk,
     tint,
 )
-from tasks.play import Entry, Pages, Question
+from manyarms.tasks.prompts import Entry, Pages, Question
 
 MAX_TYPED = 200
 PICTURE_HEIGHT = 250

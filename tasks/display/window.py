@@ -16,13 +16,13 @@ if sys.platform == "win32":
 from psychopy import logging, visual
 from pyglet.window import key, mouse
 
-from tasks.display.canvas import Canvas
-from tasks.display.clicks import Click, Clicks
-from tasks.display.grab import take_input
-from tasks.display.keys import Keyboard
-from tasks.display.painter import Painter
-from tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
-from tasks.display.typeface import Typeface
+from manyarms.tasks.display.canvas import Canvas
+from manyarms.tasks.display.clicks import Click, Clicks
+from manyarms.tasks.display.grab import take_input
+from manyarms.tasks.display.keys import Keyboard
+from manyarms.tasks.display.painter import Painter
+from manyarms.tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
+from manyarms.tasks.display.typeface import Typeface
 
 REGRAB_SECONDS = 0.25
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from tasks.settings import Seconds, Step
+from manyarms.tasks.settings import Seconds, Step
 
 FORCED_TRIALS = 4
 FORCED_ON_RIGHT = (1, 2, 2, 3)

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from tasks.horizon.design import FORCED_TRIALS, HorizonStep
-from tasks.play import Pages, Stage, points
+from manyarms.tasks.horizon.design import FORCED_TRIALS, HorizonStep
+from manyarms.tasks.prompts import Pages, Stage, points
 
 COLUMNS = (
     *("phase", "block", "game", "trial", "horizon", "forced"),

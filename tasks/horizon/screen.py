@@ -1,7 +1,7 @@
 """The Horizon task's screen: two slot machines, as long as the game."""
 
-from tasks.display.screen import Look, Screen, figure, key_cap
-from tasks.display.shapes import (
+from manyarms.tasks.display.screen import Look, Screen, figure, key_cap
+from manyarms.tasks.display.shapes import (
     CARD,
     CENTRE,
     GOOD,
@@ -15,8 +15,8 @@ from tasks.display.shapes import (
     shrunk,
     tint,
 )
-from tasks.horizon.design import FORCED_TRIALS
-from tasks.horizon.rules import HorizonTurn
+from manyarms.tasks.horizon.design import FORCED_TRIALS
+from manyarms.tasks.horizon.rules import HorizonTurn
 
 COLOURS = ("#B85C00", "#0B6FB8")
 MIDDLES = (CENTRE - 115, CENTRE + 115)

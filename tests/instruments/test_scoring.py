@@ -2,10 +2,10 @@ from math import inf, log
 
 import pytest
 
-from instruments.bomb import bomb_scores, boxes_kept, crra_interval
-from instruments.scales import Scale
-from sessions.materials import TEMPLATES
-from tasks.settings import read_settings
+from manyarms.instruments.bomb import bomb_scores, boxes_kept, crra_interval
+from manyarms.instruments.scales import Scale
+from manyarms.sessions.study.materials import TEMPLATES
+from manyarms.tasks.settings import read_settings
 
 
 def test_crra_and_its_interval_match_the_published_ones():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import manyarms
-from modeling import jobs
+from manyarms.modeling import jobs
 from tests.modeling.processes import started, until
 
 distributed = pytest.importorskip("distributed", reason="Dask is in the cluster extra")

@@ -5,15 +5,15 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from modeling.jobs import run_jobs, run_or_recall
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.jobs import run_jobs, run_or_recall
 from tests.modeling.processes import ENDINGS, alive, started
 
 # One job ends at once. The others start a process, as Stan's build does, and never end.
 SCRIPT = """
 import subprocess, sys, time
 from pathlib import Path
-from modeling.jobs import run_or_recall
+from manyarms.modeling.jobs import run_or_recall
 
 def job(n):
     if n and not Path("resumed").exists():

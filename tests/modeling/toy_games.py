@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeling.models.games import Games
+from manyarms.modeling.models.games import Games
 
 
 def toy_games(family, seed=0, lengths=(12, 7, 1, 9, 12), person=(0, 0, 1, 2, 3), traits=1):

@@ -11,12 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from random import Random
 
-import manyarms
 from sessions.recorder import open_recorder
 from sessions.runner import Closed, Session
 from sessions.simulated import SimulatedPlayer
-from sessions.study import Study
 from tasks.play import Entry, Response
+
+import manyarms
+from sessions.study import Study
 
 SHORT = {
     "study1": {"rounds = 100": "rounds = 20"},

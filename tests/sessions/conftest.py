@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 import manyarms
-from sessions import disk, sealing
-from sessions.study import Study
+from manyarms import disk
+from manyarms.sessions.bank import sealing
+from manyarms.sessions.study.folder import Study
 from tests.sessions.helpers import PASSPHRASE
 
 

@@ -8,16 +8,16 @@ from random import Random
 from xml.etree import ElementTree
 
 import manyarms
-from sessions.accounts import account_file, open_account
-from sessions.launch import Station
-from sessions.recorder import open_recorder
-from sessions.records import read_record
-from sessions.runner import Closed, Dismissed, Session
-from sessions.sealing import unlock
-from sessions.simulated import SimulatedPlayer
-from sessions.study import Study
-from tasks.bandit.rules import BanditTurn
-from tasks.play import Entry, Response
+from manyarms.sessions.bank.accounts import account_file, open_account
+from manyarms.sessions.bank.sealing import unlock
+from manyarms.sessions.running.launch import Station
+from manyarms.sessions.running.recorder import open_recorder
+from manyarms.sessions.running.records import read_record
+from manyarms.sessions.running.runner import Closed, Dismissed, Session
+from manyarms.sessions.running.simulated import SimulatedPlayer
+from manyarms.sessions.study.folder import Study
+from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.prompts import Entry, Response
 
 IBAN = "NL91ABNA0417164300"  # a widely used specimen
 OTHER_IBAN = "DE89370400440532013000"  # and another

@@ -5,11 +5,11 @@ from functools import partial
 import pytest
 
 import manyarms
-from sessions.copying import conflicts
-from sessions.launch import Station, refusal
-from sessions.monitor import overview
-from tasks.bandit.rules import BanditTurn
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.cubicles.copying import conflicts
+from manyarms.sessions.cubicles.monitor import overview
+from manyarms.sessions.running.launch import Station, refusal
+from manyarms.tasks.bandit.rules import BanditTurn
 from tests.mishaps import held_open
 from tests.sessions.helpers import (
     IBAN,

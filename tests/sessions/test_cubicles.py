@@ -8,19 +8,20 @@ from contextlib import ExitStack
 import pytest
 
 import manyarms
-from sessions import cubicles, link, sync
-from sessions import monitor as watching
-from sessions.copying import conflicts
-from sessions.launch import Station, refusal
-from sessions.link import Link
-from sessions.monitor import monitor, overview
-from sessions.records import read_records
-from sessions.runner import Session, WrapUp
-from sessions.status import Status
-from sessions.study import Study
-from tasks.bandit.rules import BanditTurn
-from tasks.errors import ManyarmsError
-from tasks.tables import read_table
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.cubicles import link, sync
+from manyarms.sessions.cubicles import monitor as watching
+from manyarms.sessions.cubicles import seating as cubicles
+from manyarms.sessions.cubicles.copying import conflicts
+from manyarms.sessions.cubicles.link import Link
+from manyarms.sessions.cubicles.monitor import monitor, overview
+from manyarms.sessions.cubicles.status import Status
+from manyarms.sessions.running.launch import Station, refusal
+from manyarms.sessions.running.records import read_records
+from manyarms.sessions.running.runner import Session, WrapUp
+from manyarms.sessions.study.folder import Study
+from manyarms.tables import read_table
+from manyarms.tasks.bandit.rules import BanditTurn
 from tests.sessions.helpers import (
     IBAN,
     Scripted,

@@ -8,14 +8,14 @@ from random import Random
 
 import pytest
 
-from instruments.bomb import BombChoice, BombOutcome
-from sessions.creation import draw
-from sessions.recorder import open_recorder
-from sessions.records import table_path
-from sessions.runner import Closed, Session, StaffCall
-from tasks.bandit.rules import BanditTurn
-from tasks.errors import ManyarmsError
-from tasks.play import Response
+from manyarms.errors import ManyarmsError
+from manyarms.instruments.bomb import BombChoice, BombOutcome
+from manyarms.sessions.running.recorder import open_recorder
+from manyarms.sessions.running.records import table_path
+from manyarms.sessions.running.runner import Closed, Session, StaffCall
+from manyarms.sessions.study.creation import draw
+from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.prompts import Response
 from tests.sessions.helpers import Scripted, answers_of, at_round, edit, play, record_of
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Needs fork and resource limits")

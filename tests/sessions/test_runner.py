@@ -3,16 +3,16 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from sessions import fingerprint
-from sessions.bank import valid_iban
-from sessions.launch import require_playable, run
-from sessions.payoff import Payment
-from sessions.records import read_records, table_path
-from sessions.runner import Receipt, Resumption, WrapUp
-from sessions.simulated import mark_simulated, play_simulated, simulated_scores
-from tasks.bandit.rules import BanditTurn
-from tasks.errors import ManyarmsError
-from tasks.play import Entry, Pages, Question, Response
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.bank.details import valid_iban
+from manyarms.sessions.running.launch import require_playable, run
+from manyarms.sessions.running.records import read_records, table_path
+from manyarms.sessions.running.runner import Receipt, Resumption, WrapUp
+from manyarms.sessions.running.simulated import mark_simulated, play_simulated, simulated_scores
+from manyarms.sessions.study import fingerprint
+from manyarms.sessions.study.payoff import Payment
+from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.prompts import Entry, Pages, Question, Response
 from tests.sessions.helpers import (
     IBAN,
     at_round,

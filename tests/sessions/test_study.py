@@ -5,14 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sessions.creation import draw, new, set_likeness
-from sessions.fingerprint import assignment_digest, fingerprint
-from sessions.launch import require_playable
-from sessions.preflight import check
-from sessions.study import Study
-from tasks.bandit.design import draw_rewards
-from tasks.bandit.optimal import optimal_total
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.running.launch import require_playable
+from manyarms.sessions.running.preflight import check
+from manyarms.sessions.study.creation import draw, new, set_likeness
+from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint
+from manyarms.sessions.study.folder import Study
+from manyarms.tasks.bandit.design import draw_rewards
+from manyarms.tasks.gittins import optimal_total
 from tests.sessions.helpers import edit, play, record_of
 
 

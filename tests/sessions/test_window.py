@@ -8,8 +8,8 @@ from math import ceil
 
 import pytest
 
-from sessions import cubicles
-from sessions.monitor import monitor
+from manyarms.sessions.cubicles import seating as cubicles
+from manyarms.sessions.cubicles.monitor import monitor
 from tests import xvfb
 from tests.sessions.helpers import IBAN, edit, files_holding, iban_of, record_of
 from tests.xvfb import running, seated, virtual_screen, wait_for

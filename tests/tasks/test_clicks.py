@@ -1,7 +1,7 @@
 import pytest
 
-from tasks.display.clicks import Click, Clicks
-from tasks.display.shapes import Box
+from manyarms.tasks.display.clicks import Click, Clicks
+from manyarms.tasks.display.shapes import Box
 
 LEFT, RIGHT = Box(0, 0, 100, 100, "blue", key="1"), Box(114, 0, 100, 100, "red", key="2")
 NEXT_SCREEN = Box(0, 40, 300, 20, "blue", key="space")

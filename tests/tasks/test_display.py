@@ -10,13 +10,13 @@ if not find_spec("psychopy"):
 
 from PIL import Image
 
-from sessions.creation import new
-from sessions.screens import SCREENS, look_of
-from tasks.bandit.rules import BanditTurn
-from tasks.display.painter import Painter
-from tasks.display.shapes import Label
-from tasks.display.typeface import Typeface
-from tasks.play import Pages, Question
+from manyarms.sessions.running.screens import SCREENS, look_of
+from manyarms.sessions.study.creation import new
+from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.display.painter import Painter
+from manyarms.tasks.display.shapes import Label
+from manyarms.tasks.display.typeface import Typeface
+from manyarms.tasks.prompts import Pages, Question
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tasks.errors import ManyarmsError
-from tasks.horizon.design import MAX_GAMES, HorizonStep, draw_schedule
-from tasks.settings import validated
+from manyarms.errors import ManyarmsError
+from manyarms.tasks.horizon.design import MAX_GAMES, HorizonStep, draw_schedule
+from manyarms.tasks.settings import validated
 
 
 def games_of(step, seed):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sessions.creation import new
+from manyarms.sessions.study.creation import new
 from tests import xvfb
 from tests.sessions.helpers import record_of
 

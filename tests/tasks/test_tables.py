@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from tasks import tables
-from tasks.errors import ManyarmsError
-from tasks.tables import escape_cell, read_table, table_bytes, to_numbers, unescape_cell
+from manyarms import tables
+from manyarms.errors import ManyarmsError
+from manyarms.tables import escape_cell, read_table, table_bytes, to_numbers, unescape_cell
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

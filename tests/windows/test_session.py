@@ -2,7 +2,7 @@
 
 import pytest
 
-from sessions import cubicles
+from manyarms.sessions.cubicles import seating as cubicles
 from tests.sessions.helpers import IBAN, iban_of, record_of
 
 pytestmark = pytest.mark.wine

@@ -8,7 +8,7 @@ import pytest
 from schwifty import IBAN
 
 import manyarms
-from sessions.copying import conflicts
+from manyarms.sessions.cubicles.copying import conflicts
 from tests.sessions.helpers import PASSPHRASE, PAYER, edit, files_holding, saved_by_excel, transfers
 from tests.xvfb import PC, virtual_screen, wait_for
 

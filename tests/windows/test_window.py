@@ -20,8 +20,8 @@ def awareness():
     ctypes.windll.shcore.GetProcessDpiAwareness(None, ctypes.byref(level := ctypes.c_int()))
     return level.value
 before = awareness()
-from tasks.display.typeface import Typeface
-from tasks.display.window import Window
+from manyarms.tasks.display.typeface import Typeface
+from manyarms.tasks.display.window import Window
 print(before, awareness(), *Window(Typeface(), locked=True).size)
 """
 # Another program minimises the session, then takes its place in front. It asks Windows who

@@ -6,11 +6,11 @@ import pytest
 from scipy.special import logsumexp
 
 import manyarms
-from modeling.comparison import validation
-from modeling.engines.sampling import Sampling
-from modeling.fitting.problem import Problem
-from modeling.models.catalogue import COMPARED, family_of
-from modeling.models.stepping import of_choice, walk
+from manyarms.modeling.comparison import validation
+from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.models.catalogue import COMPARED, family_of
+from manyarms.modeling.models.stepping import of_choice, walk
 from tests.modeling.toy_games import toy_games
 
 QUICK = {"warmup": 100, "draws": 50, "chains": 2}

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeling.dataset import BANDIT_COLUMNS, HORIZON_COLUMNS, Dataset
-from tasks.horizon.design import HorizonStep, draw_schedule
+from manyarms.modeling.data.dataset import BANDIT_COLUMNS, HORIZON_COLUMNS, Dataset
+from manyarms.tasks.horizon.design import HorizonStep, draw_schedule
 
 
 def people_of(table):

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import manyarms
-from sessions.protocol import Protocol
-from tasks.bandit.design import BanditStep
-from tasks.bandit.optimal import optimal_total
+from manyarms.sessions.study.protocol import Protocol
+from manyarms.tasks.bandit.design import BanditStep
+from manyarms.tasks.gittins import optimal_total
 from tests.modeling.diagnostics.made import bandit_of, bandit_players, game, printed, values
 
 pytestmark = pytest.mark.filterwarnings("error")

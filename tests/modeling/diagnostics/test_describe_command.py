@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import manyarms
-from sessions.records import read_records
-from sessions.simulated import mark_simulated, play_simulated
+from manyarms.sessions.running.records import read_records
+from manyarms.sessions.running.simulated import mark_simulated, play_simulated
 from tests.modeling.diagnostics.made import both_tasks, values
 
 BANDIT_KEYS = {

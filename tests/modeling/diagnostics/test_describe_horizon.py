@@ -6,8 +6,8 @@ import pytest
 from scipy import optimize
 
 import manyarms
-from modeling.diagnostics.horizon_choices import first_free_choices, included
-from modeling.diagnostics.horizon_fits import fit_cells
+from manyarms.modeling.tasks.horizon.choices import first_free_choices, included
+from manyarms.modeling.tasks.horizon.fits import fit_cells
 from tests.modeling.diagnostics.made import horizon_players, printed, values
 
 pytestmark = pytest.mark.filterwarnings("error")

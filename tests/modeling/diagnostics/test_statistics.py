@@ -5,7 +5,7 @@ from scipy import stats
 from statsmodels.discrete.discrete_model import Logit
 from statsmodels.stats.anova import AnovaRM
 
-from modeling.diagnostics import statistics
+from manyarms.modeling.diagnostics import statistics
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import manyarms
-from modeling.engines import chains
-from modeling.engines.density import build
-from modeling.engines.sampling import Sampling
-from modeling.engines.thinning import Thinning
-from modeling.fitting.problem import pose
-from modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.engines import chains
+from manyarms.modeling.engines.density import build
+from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.engines.thinning import Thinning
+from manyarms.modeling.fitting.problem import pose
+from manyarms.modeling.models.hierarchy import Hierarchy
 
 
 @pytest.fixture

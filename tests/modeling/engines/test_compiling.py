@@ -13,8 +13,8 @@ import modeling
 
 PROBE = """
 from numba import types
-from modeling.engines.compiling import cfunc, njit
-from modeling.engines.lanes import LANES
+from manyarms.modeling.engines.compiling import cfunc, njit
+from manyarms.modeling.engines.lanes import LANES
 
 @njit()
 def lanes():
@@ -28,7 +28,7 @@ doubled = cfunc(double, types.int64(types.int64))
 SCRIPT = """
 import json, numba, platformdirs, sys, pathlib
 platformdirs.user_cache_path = lambda name: pathlib.Path(sys.argv[1], name)
-from modeling.engines import driver, probe
+from manyarms.modeling.engines import driver, probe
 values = [probe.lanes(), probe.doubled.ctypes(21)]
 hits = sum(probe.lanes.stats.cache_hits.values()) + probe.doubled.cache_hits
 print(json.dumps({"values": values, "hits": hits, "others": numba.config.CACHE_DIR}))

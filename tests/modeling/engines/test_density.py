@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from modeling.engines import density
-from modeling.engines.driver import evaluate
-from modeling.engines.guide import Guide, learn_guide
-from modeling.fitting.states import state_chances
-from modeling.models.catalogue import family_of
-from modeling.models.hierarchy import Hierarchy
-from modeling.models.priors import Priors
-from modeling.models.stepping import walk
+from manyarms.modeling.engines import density
+from manyarms.modeling.engines.driver import evaluate
+from manyarms.modeling.engines.guide import Guide, learn_guide
+from manyarms.modeling.fitting.states import state_chances
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.models.stepping import walk
 from tests.modeling.toy_games import toy_games
 
 FAMILY = family_of("eei-ewa")

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import pytest
 
 import manyarms
-from modeling.engines import stan
-from modeling.engines.stan_cache import forget_runs
+from manyarms.modeling.engines import stan
+from manyarms.modeling.engines.stan_cache import forget_runs
 from tests.modeling.processes import ENDINGS, alive, started
 
 cache = pytest.importorskip("httpstan.cache", reason="PyStan has no build for this system")

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from modeling.engines.driver import run
-from modeling.engines.lanes import LANES, lane_array
-from modeling.engines.stages import compile_stage
-from modeling.engines.tracing import rows
+from manyarms.modeling.engines.driver import run
+from manyarms.modeling.engines.lanes import LANES, lane_array
+from manyarms.modeling.engines.stages import compile_stage
+from manyarms.modeling.engines.tracing import rows
 
 
 def every_operation(own, given, data):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from modeling.engines import density, stan
-from modeling.engines.driver import evaluate
-from modeling.engines.programs import model_data, program_text
-from modeling.models.catalogue import family_of
-from modeling.models.hierarchy import Hierarchy
-from modeling.models.priors import Priors
+from manyarms.modeling.engines import density, stan
+from manyarms.modeling.engines.driver import evaluate
+from manyarms.modeling.engines.programs import model_data, program_text
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.models.hierarchy import Hierarchy
+from manyarms.modeling.models.priors import Priors
 from tests.modeling.toy_games import toy_games
 
 pytest.importorskip("httpstan", reason="PyStan has no build for this system")

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from modeling.engines import stan, stan_cache
+from manyarms.modeling.engines import stan, stan_cache
 
 
 @pytest.mark.parametrize("own", [False, True], ids=["engine", "program"])

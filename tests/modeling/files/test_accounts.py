@@ -9,9 +9,9 @@ import pytest
 
 import manyarms
 from manyarms import ManyarmsError
-from sessions.accounts import codes_with_accounts
-from sessions.launch import refusal
-from sessions.records import read_records
+from manyarms.sessions.bank.accounts import codes_with_accounts
+from manyarms.sessions.running.launch import refusal
+from manyarms.sessions.running.records import read_records
 from tests.mishaps import held_open
 from tests.sessions.helpers import (
     IBAN,

@@ -10,8 +10,8 @@ import pytest
 
 import manyarms
 from manyarms import ManyarmsError
-from modeling.exports import FORMATS
-from sessions.creation import draw
+from manyarms.modeling.data.exports import FORMATS
+from manyarms.sessions.study.creation import draw
 from tests.sessions.helpers import IBAN, edit, files_holding, play
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import manyarms
 from manyarms import ManyarmsError
-from modeling.loading import audit
-from tasks.tables import table_bytes
+from manyarms.modeling.data.loading import audit
+from manyarms.tables import table_bytes
 
 HEADER = "Rounds,usercode,picks,results,time_spent"
 TRAITS = "usercode,bomb_test,crra,SSR,SSE,maximiz,gameReward"

@@ -10,9 +10,9 @@ import pytest
 
 import manyarms
 from manyarms import ManyarmsError
-from modeling.fitting import solving
-from modeling.fitting.saved import saved_fits
-from sessions.copying import conflicts
+from manyarms.modeling.fitting import solving
+from manyarms.modeling.fitting.saved import saved_fits
+from manyarms.sessions.cubicles.copying import conflicts
 from tests.mishaps import held_open, mishap, watching
 from tests.sessions.helpers import (
     IBAN,
@@ -62,7 +62,7 @@ def test_a_new_folder_never_blocks_the_retry(played, tmp_path, kind, name, monke
     rounds = manyarms.load(played).bandit
     manyarms.set_pin(played, "4711")
     manyarms.allot(played, ["c1"])
-    monkeypatch.setattr("tasks.bandit.sets.CANDIDATES_PER_SET", 1)
+    monkeypatch.setattr("manyarms.tasks.bandit.sets.CANDIDATES_PER_SET", 1)
     make = {
         "import": lambda to: manyarms.import_files(rounds, to),
         "export": lambda to: manyarms.export(played.folder, "bids", to),

@@ -11,11 +11,11 @@ from schwifty import IBAN
 
 import manyarms
 from manyarms import ManyarmsError
-from sessions import sync
-from sessions.copying import conflicts
-from sessions.launch import Station, refusal
-from sessions.runner import Closed, Receipt, WrapUp
-from sessions.study import Study
+from manyarms.sessions.cubicles import sync
+from manyarms.sessions.cubicles.copying import conflicts
+from manyarms.sessions.running.launch import Station, refusal
+from manyarms.sessions.running.runner import Closed, Receipt, WrapUp
+from manyarms.sessions.study.folder import Study
 from tests.sessions.helpers import bank_file, edit, gives_account, saved_by_excel, sit, transfers
 
 STRANGER = IBAN.generate("DE", "37040044", "999").compact

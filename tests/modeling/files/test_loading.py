@@ -5,10 +5,10 @@ import pytest
 
 import manyarms
 from manyarms import ManyarmsError
-from modeling.loading import audit, scale_items
-from sessions.simulated import mark_simulated, play_simulated, simulated_scores
-from tasks.bandit.rules import BanditTurn
-from tasks.play import Response
+from manyarms.modeling.data.loading import audit, scale_items
+from manyarms.sessions.running.simulated import mark_simulated, play_simulated, simulated_scores
+from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.prompts import Response
 from tests.sessions.helpers import at_round, edit, play
 
 

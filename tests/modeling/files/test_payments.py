@@ -10,8 +10,8 @@ import xmlschema
 
 import manyarms
 from manyarms import ManyarmsError, cancel_payment, mark_paid, purge
-from modeling.payments import sepa
-from sessions.simulated import mark_simulated
+from manyarms.modeling.payments import sepa
+from manyarms.sessions.running.simulated import mark_simulated
 from tests.sessions import helpers
 from tests.sessions.helpers import (
     IBAN,

@@ -9,9 +9,9 @@ import pytest
 
 import manyarms
 from manyarms import ManyarmsError
-from modeling.fitting.saved import saved_fits
-from sessions.launch import require_playable
-from sessions.study import Study
+from manyarms.modeling.fitting.saved import saved_fits
+from manyarms.sessions.running.launch import require_playable
+from manyarms.sessions.study.folder import Study
 from tests.sessions.helpers import (
     IBAN,
     OTHER_IBAN,

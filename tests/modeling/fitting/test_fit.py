@@ -7,10 +7,10 @@ import xarray as xr
 from arviz_stats import summary
 
 import manyarms
-from modeling.engines.sampling import Sampling
-from modeling.fitting.problem import pose
-from modeling.fitting.saved import saved_fits
-from modeling.fitting.solving import solve
+from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.fitting.problem import pose
+from manyarms.modeling.fitting.saved import saved_fits
+from manyarms.modeling.fitting.solving import solve
 
 QUICK = {"warmup": 200, "draws": 50, "chains": 2}
 

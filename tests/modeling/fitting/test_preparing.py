@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeling.dataset import Dataset
-from modeling.fitting.preparing import prepare
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.fitting.preparing import prepare
 
 
 @pytest.fixture

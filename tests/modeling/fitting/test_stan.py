@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import manyarms
-from modeling.fitting.own_program import population_variables
+from manyarms.modeling.fitting.own_program import population_variables
 
 pytest.importorskip("httpstan", reason="PyStan has no build for this system")
 
@@ -50,7 +50,7 @@ def test_writing_a_program_out_never_overwrites(tmp_path, command):
 
 @pytest.mark.parametrize("model", ["eei-ewa", "delta+lapse", "kalman", "horizon-kalman"])
 def test_every_written_out_program_is_valid_stan(model):
-    from modeling.engines.stan_server import translate
+    from manyarms.modeling.engines.stan_server import translate
 
     assert "log_lik" in translate(manyarms.stan_program(model))
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from modeling.models.catalogue import family_of
-from modeling.models.priors import Priors
-from modeling.models.stepping import forecast, play, walk
-from modeling.planning.truth import from_prior
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.models.stepping import forecast, play, walk
+from manyarms.modeling.planning.truth import from_prior
 from tests.modeling.toy_games import toy_games
 
 MODELS = [

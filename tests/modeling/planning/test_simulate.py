@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import manyarms
-from tasks.bandit.optimal import optimal_paths
+from manyarms.tasks.gittins import optimal_paths
 
 
 def measures(study):

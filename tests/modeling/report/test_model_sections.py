@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import manyarms
-from sessions.simulated import mark_simulated, play_simulated
+from manyarms.sessions.running.simulated import mark_simulated, play_simulated
 from tests.modeling.report.browser import seen_in_browser
 
 BRIEFLY = {"chains": 2, "warmup": 20, "draws": 20}

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import manyarms
-from modeling.report.content import Table
-from modeling.report.latex import as_latex
-from sessions.simulated import mark_simulated, play_simulated
+from manyarms.modeling.report.content import Table
+from manyarms.modeling.report.latex import as_latex
+from manyarms.sessions.running.simulated import mark_simulated, play_simulated
 from tests.modeling.diagnostics.made import (
     bandit_of,
     bandit_players,

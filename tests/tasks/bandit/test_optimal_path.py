@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
-from tasks.bandit import optimal
-from tasks.errors import ManyarmsError
+from manyarms.errors import ManyarmsError
+from manyarms.tasks import gittins as optimal
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 import pytest
 
-from tasks.horizon.optimal import indifference, optimal_bonus
+from manyarms.tasks.horizon.optimal import indifference, optimal_bonus
 
 
 @pytest.mark.parametrize(("horizon", "bonus"), [(1, 0), (2, 1.26), (6, 3.05), (11, 3.93)])

@@ -1,0 +1,1 @@
+"""The dataset, and the ways in and out of it."""

@@ -1,0 +1,80 @@
+"""The Brain Imaging Data Structure's layout for behavioural experiments."""
+
+import re
+from importlib.metadata import version
+
+import pandas as pd
+
+from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.data.exports import codebook
+from manyarms.modeling.data.exports.formats import Files, json_text
+from manyarms.tables import map_cells, table_text
+
+BIDS_VERSION = "1.10.0"
+_RENAMED = {"rt": "response_time"}
+_TASKS = {
+    "bandit": "In each round the participant chose an arm and saw its reward.",
+    "horizon": "In each game, four forced plays of two slot machines came before the free choices.",
+}
+
+
+def _subjects(codes: pd.Index) -> pd.Series:
+    """Labels hold only letters and digits. If that would merge two people, all are numbered."""
+    labels = [re.sub(r"[^A-Za-z0-9]", "", code) for code in codes]
+    if len({label.lower() for label in labels if 0 < len(label) <= 40}) < len(labels):
+        labels = [f"{n:0{len(str(len(codes)))}}" for n in range(1, len(codes) + 1)]
+    return pd.Series([f"sub-{label}" for label in labels], codes)
+
+
+def _tsv(table: pd.DataFrame) -> str:
+    """A TSV cell has no room for a tab or a line break."""
+    texts = {
+        name: map_cells(column, lambda cell: " ".join(str(cell).split()))
+        for name, column in table.items()
+        if column.dtype.kind not in "iuf"
+    }
+    return table_text(table.assign(**texts).rename(columns=_RENAMED), separator="\t", missing="n/a")
+
+
+def _sidecar(data: Dataset, table: pd.DataFrame) -> dict[str, object]:
+    return {
+        _RENAMED.get(name, name): {"Description": meaning.description}
+        | ({"Units": meaning.units} if meaning.units else {})
+        for name, meaning in codebook.meanings(data, list(table.columns)).items()
+    }
+
+
+def bids_files(data: Dataset) -> Files:
+    tables = codebook.task_tables(data)
+    people = codebook.people_table(data)
+    people = people[
+        people.index.isin(
+            {code for rows in tables.values() for code in rows["participant"].unique()}
+        )
+    ]
+    subjects = _subjects(people.index)
+    # BIDS prescribes the values of these columns, and a study's own answers need not fit them.
+    prescribed = ["sex", "handedness", "species", "strain", "strain_rrid", "HED"]
+    prescribed += ["age"] if "age" in people and people["age"].dtype.kind not in "iuf" else []
+    people = people.rename(columns={name: f"own_{name}" for name in prescribed}).reset_index()
+    description = {
+        "Name": codebook.title(data),
+        "BIDSVersion": BIDS_VERSION,
+        "DatasetType": "raw",
+        "GeneratedBy": [{"Name": "manyarms", "Version": version("manyarms")}],
+    }
+    files = {
+        "dataset_description.json": json_text(description),
+        "README": f"{codebook.title(data)}\n\n{codebook.summary(data)}\nThe JSON files "
+        "describe each column.\n",
+        "participants.json": json_text(_sidecar(data, people)),
+    }
+    people.insert(0, "participant_id", subjects.to_numpy())
+    files["participants.tsv"] = _tsv(people)
+    for task, rows in tables.items():
+        columns = rows.drop(columns="participant")
+        about = {"TaskName": task, "TaskDescription": _TASKS[task]}
+        files[f"task-{task}_beh.json"] = json_text(about | _sidecar(data, columns))
+        for code, own in columns.groupby(rows["participant"]):
+            files[f"{subjects[code]}/beh/{subjects[code]}_task-{task}_beh.tsv"] = _tsv(own)
+    return files

@@ -1,0 +1,1 @@
+"""Each task's analysis: its layouts, measures, models' view and report sections."""

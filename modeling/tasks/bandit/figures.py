@@ -1,0 +1,166 @@
+"""The bandit's model-free figures: Figures 2 to 7 of Ferecatu and De Bruyn (2022)."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.report import style
+from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
+from manyarms.modeling.tasks.bandit.benchmarks import POLICIES
+from manyarms.modeling.tasks.bandit.measures import FAST_SECONDS, GAME
+from manyarms.tasks.gittins import index_history, optimal_arms
+
+
+def arm_name(arm: int) -> str:
+    return "Arm 1 (best)" if arm == 1 else f"Arm {arm}"
+
+
+def game_name(game: pd.Series) -> str:
+    return f"{game['participant']} ({game['condition']})".removesuffix(" ()")
+
+
+def examples(games: pd.DataFrame) -> pd.DataFrame:
+    """Up to three games, from the 10th, 50th and 90th percentiles of switching."""
+    ranked = games.dropna(subset="switch_rate").sort_values("switch_rate", kind="stable")
+    places = np.round(np.array([0.1, 0.5, 0.9]) * (len(ranked) - 1)).astype(int)
+    return ranked.iloc[np.unique(places)] if len(ranked) else ranked
+
+
+def rounds_of(table: pd.DataFrame, game: pd.Series) -> pd.DataFrame:
+    return table.merge(game[GAME].to_frame().T.infer_objects())
+
+
+def draw_choices(axes: Axes, rounds: pd.DataFrame, arms: int) -> None:
+    axes.plot(rounds["round"], rounds["arm"], color=GREY, lw=0.5, drawstyle="steps-mid")
+    axes.plot(rounds["round"], rounds["arm"], "o", color=INK, ms=1.8)
+    axes.set(yticks=range(1, arms + 1), ylim=(arms + 0.4, 0.6))
+
+
+def learning(by_round: pd.DataFrame, arms: int) -> Figure:
+    figure, (switching, hits) = panels(2, 2.8)
+    groups = style.conditions(by_round)
+    for place, (label, rows) in enumerate(groups):
+        look: dict = {"color": colour(place)}
+        if len(groups) > 1:  # several noisy curves would hide each other
+            tenth = (rows["round"] - 1) * 10 // rows["round"].max()
+            rows, look = rows.groupby(tenth.to_numpy()).mean(numeric_only=True), marked(place)
+        switching.plot(rows["round"], rows["switch_rate"], label=label, **look)
+        hits.plot(rows["round"], rows["hit_rate"], **look)
+    rows = style.everyone(by_round)
+    if rows["optimal_hit_rate"].notna().any():
+        hits.plot(rows["round"], rows["optimal_hit_rate"], color=GREY, lw=0.9, label="Optimal play")
+    for axes, chance, title in (
+        (switching, 1 - 1 / arms, "A  Switching to another arm"),
+        (hits, 1 / arms, "B  Choosing the best arm"),
+    ):
+        axes.axhline(chance, color=INK, lw=0.7, ls=":", label="Random play")
+        axes.set_title(title)
+        percent(axes, "Share of choices")
+        counted(axes, "Round")
+    style.legend_below(figure, switching, hits)
+    return figure
+
+
+def reactions(by_reward: pd.DataFrame, by_round: pd.DataFrame) -> Figure:
+    timed = by_round["mean_rt"].notna().any()
+    figure, (reward, *time) = panels(1 + timed, 2.7)
+    for place, (half, rows) in enumerate(style.everyone(by_reward).groupby("half")):
+        label = f"{str(half).capitalize()} half of the game"
+        reward.plot(rows["last_reward"], rows["switch_rate"], ls="", label=label, **marked(place))
+        reward.plot(rows["last_reward"], rows["fitted"], color=colour(place), lw=0.9)
+    reward.set(title="A  Switching after a reward", xlabel="Last reward (clicks)")
+    percent(reward, "Choices that switched")
+    style.legend_below(figure, reward)
+    for axes in time:
+        rows = style.everyone(by_round)
+        axes.plot(rows["round"], rows["mean_rt"], color=INK)
+        axes.set(title="B  Time to choose", ylabel="Mean response time (s)", ylim=(0, None))
+        counted(axes, "Round")
+    return figure
+
+
+def individuals(data: Dataset, games: pd.DataFrame) -> Figure:
+    timed = data.bandit["rt"].notna().any()
+    figure = style.blank(3.0 if timed else 1.7)
+    grid = figure.subplots(1 + timed, len(games), squeeze=False, sharex="col", sharey="row")
+    for column, (_, game) in zip(grid.T, games.iterrows(), strict=True):
+        rounds = rounds_of(data.bandit, game)
+        draw_choices(column[0], rounds, data.arms)
+        style.titled(column[0], game_name(game))
+        counted(column[-1], "Round")
+        if timed:
+            column[1].vlines(rounds["round"], 0, rounds["rt"], color=colour(0), lw=1)
+            column[1].axhline(FAST_SECONDS, color=INK, lw=0.7, ls=":")
+    for axes, label in zip(grid[:, 0], ("Arm (1 is best)", "Response time (s)"), strict=False):
+        axes.set_ylabel(label)
+    return figure
+
+
+def optimal_path(data: Dataset, rewards: np.ndarray, discount: float) -> Figure:
+    prior_mean, sd = data.prior_mean, data.reward_sd
+    path = optimal_arms(rewards, prior_mean=prior_mean, sd=sd, discount=discount)
+    mean, bonus = index_history(path, rewards, prior_mean=prior_mean, sd=sd, discount=discount)
+    rounds = np.arange(1, len(path) + 1)
+    figure, axes = panels(3, 2.5)
+    titles = ("A  Gittins index", "B  Posterior mean", "C  Value of exploring")
+    for panel, values, title in zip(axes, (mean + bonus, mean, bonus), titles, strict=True):
+        for arm, line in enumerate(values.T):
+            played = np.flatnonzero(path == arm).tolist() if panel is axes[0] else []
+            look = {"markevery": played, "ms": 2.5, "lw": 1, **marked(arm)}
+            panel.plot(rounds, line, label=arm_name(arm + 1), **look)
+        panel.set(title=title, ylabel="Clicks")
+        counted(panel, "Round")
+    style.legend_below(figure, axes[0])
+    return figure
+
+
+def earnings(games: pd.DataFrame) -> Figure:
+    """Games of different lengths are shown per round, against the finite-horizon index."""
+    equal = games["rounds"].nunique() == 1
+    totals = games[list(POLICIES)].div(1 if equal else games["rounds"], axis=0).dropna(axis=1)
+    figure, (boxes, shortfall) = panels(2, 2.7)
+    for place, name in enumerate(totals):
+        tint = colour(0) if name == "total" else GREY
+        quartiles = totals[name].quantile([0, 0.25, 0.5, 0.75, 1]).to_numpy()
+        boxes.plot(quartiles[[0, 4]], [place] * 2, color=tint, lw=0.9)
+        boxes.barh(place, quartiles[3] - quartiles[1], 0.5, quartiles[1], color=tint)
+        boxes.plot(totals[name].mean(), place, "o", color=INK, mfc="white", ms=4.5)
+    boxes.set_yticks(range(totals.shape[1]), [POLICIES[name] for name in totals])
+    boxes.use_sticky_edges = False
+    boxes.invert_yaxis()
+    boxes.set(title="A  Earnings", xlabel="Total (clicks)" if equal else "Clicks a round")
+
+    names = (
+        ["excess_exploration", "forgone"]
+        if equal
+        else ["excess_exploration_finite", "forgone_per_round"]
+    )
+    shortfall.plot(*games[names].to_numpy().T, "o", color=colour(0), alpha=0.55, mew=0)
+    shortfall.axhline(0, color=GREY, lw=0.7)
+    shortfall.axvline(0, color=GREY, lw=0.7)
+    shortfall.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    shortfall.set(
+        title="B  The cost of exploring",
+        xlabel="Excess exploration (share of rounds)",
+        ylabel="Forgone (clicks)" if equal else "Forgone (clicks a round)",
+    )
+    return figure
+
+
+def by_condition(games: pd.DataFrame, labels: list[str]) -> Figure:
+    titles = {
+        "switch_rate": ("A  Switching", "Choices that switched"),
+        "hit_rate": ("B  Hits", "Choices of the best arm"),
+        "forgone_per_round": ("C  Distance from optimal", "Forgone (clicks a round)"),
+    }
+    shown = [name for name in titles if name != "forgone_per_round" or games[name].notna().any()]
+    figure, axes = panels(len(shown), 2.5 if max(map(len, labels)) < 8 else 3.3)
+    for panel, name in zip(axes, shown, strict=True):
+        style.swarm(panel, [games.loc[games["condition"] == c, name] for c in labels], labels)
+        panel.set(title=titles[name][0], ylabel=titles[name][1], xlabel="Condition")
+        if name.endswith("rate"):
+            percent(panel, titles[name][1])
+    return figure

@@ -1,0 +1,89 @@
+"""Models of the Horizon task's first free choice. Each game is a round, and none informs the next.
+
+The logistic model is that of Wilson et al. (2014); the Kalman model follows Zajkowski, Kossut and
+Wilson (2017). What a longer horizon adds is an effect of its own, so that traits and conditions can
+predict directed and random exploration as such.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from manyarms.modeling.models.family import PRIOR_MEAN, Family, Named, Number, logistic, pick, put
+from manyarms.tasks.horizon.design import FORCED_TRIALS
+
+FORCED = range(1, FORCED_TRIALS + 1)
+POINTS = 10.0
+"""The unit of the bonus and the bias, in which a Normal(0, 1) prior is weak."""
+TYPICAL_NOISE = 8.0
+
+
+@dataclass(frozen=True)
+class Horizon(Family):
+    task = "horizon"
+    program = "horizon"
+    columns = (
+        "choice",
+        "horizon",
+        "information",
+        "difference",
+        *(f"{name}{play}" for name in ("side", "reward") for play in FORCED),
+    )
+
+    horizons: tuple[int, ...] = (1, 6)
+    kalman: bool = False
+    options: int = 2
+
+    @property
+    def effects(self) -> list[str]:
+        base = ["side_bias", "information_bonus", "log_noise", "log_noise_unequal"]
+        longer = [f"{kind}[{h}]" for h in self.horizons[1:] for kind in ("directed", "random")]
+        return base + longer + (["first_rate_logit", "final_rate_logit"] if self.kalman else [])
+
+    def natural(self, raw: Named) -> dict[str, Number]:
+        p = {"bias": POINTS * raw["side_bias"]}
+        for h in self.horizons:
+            noise = TYPICAL_NOISE * np.exp(raw["log_noise"] + raw.get(f"random[{h}]", 0.0))
+            p[f"bonus_h{h}"] = POINTS * (raw["information_bonus"] + raw.get(f"directed[{h}]", 0.0))
+            p[f"noise_h{h}"] = noise
+            p[f"noise_unequal_h{h}"] = noise * np.exp(raw["log_noise_unequal"])
+        if self.kalman:
+            p["first_rate"] = logistic(raw["first_rate_logit"])
+            p["final_rate"] = logistic(raw["final_rate_logit"])
+        return p
+
+    def parameters(self, raw: Named) -> dict[str, Number]:
+        p = self.natural(raw)
+        if self.kalman:
+            # Written without 1 - rate, which rounds to 0 in single precision.
+            p["first_variance"] = np.exp(raw["first_rate_logit"])
+            p["drift"] = p["final_rate"] * np.exp(raw["final_rate_logit"])
+        return p
+
+    def _learned_difference(self, p: Named, seen: Named) -> Number:
+        means: list[Number] = [PRIOR_MEAN] * 2
+        variances = [p["first_variance"]] * 2
+        for play in FORCED:
+            side = seen[f"side{play}"]
+            mean, variance = pick(means, side), pick(variances, side)
+            rate = variance / (variance + 1)
+            means = put(means, side, mean + rate * (seen[f"reward{play}"] - mean))
+            variances = [value + p["drift"] for value in put(variances, side, rate)]
+        return means[1] - means[0]
+
+    def probability(self, p: Named, beliefs: Named, seen: Named) -> Number:
+        def at_horizon(name: str) -> Number:
+            return pick([p[f"{name}_h{h}"] for h in self.horizons], seen["horizon"])
+
+        equal = np.equal(seen["information"], 0)
+        noise: Number = np.where(equal, at_horizon("noise"), at_horizon("noise_unequal"))
+        if self.kalman:
+            difference = self._learned_difference(p, seen)
+        else:
+            difference, noise = seen["difference"], noise * 2**0.5
+        for_right = (difference + at_horizon("bonus") * seen["information"] + p["bias"]) / noise
+        return logistic((2 * seen["choice"] - 1) * for_right)
+
+    def stan_settings(self) -> dict[str, Any]:
+        return {"at_rates": self.position("first_rate_logit")}

@@ -1,0 +1,1 @@
+"""Participants' bank details, from their entry to their sealed files."""

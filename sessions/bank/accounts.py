@@ -1,0 +1,83 @@
+"""Where sealed bank details lie, and deleting them so that no copy brings them back.
+
+What a participant types stays with the rows of that copy of their session. What staff enter is
+kept apart, and goes first.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from hashlib import sha256
+from pathlib import Path
+
+from manyarms.disk import delete, drafts_of, replace_file, visible
+from manyarms.sessions.bank.details import BankDetails, valid_iban
+from manyarms.sessions.bank.sealing import PayerKey, require_bank_key
+from manyarms.sessions.study.folder import CONFLICTS, Study
+from manyarms.tasks.settings import read_text
+
+ACCOUNT, PURGED = "account.sealed", "purged.txt"
+_PADDED = 512  # so that a file's size says nothing of the name in it
+
+
+def typed_account(study: Study, code: str) -> Path:
+    return study.data / code / ACCOUNT
+
+
+def staff_account(study: Study, code: str) -> Path:
+    return study.folder / "accounts" / f"{code}.sealed"
+
+
+def store_account(study: Study, code: str, details: BankDetails | None, path: Path) -> None:
+    """An empty file records that there is no account, in place of any that was given before."""
+    sealed = b""
+    if details:
+        content = json.dumps({"participant": code, **asdict(details)}).ljust(_PADDED)
+        sealed = require_bank_key(study).seal(content.encode())
+    replace_file(path, sealed)
+
+
+def account_file(study: Study, code: str) -> Path | None:
+    """The account that this code is paid to, if it has one."""
+    files = (staff_account(study, code), typed_account(study, code))
+    return next((path for path in files if path.is_file() and path.stat().st_size), None)
+
+
+def open_account(path: Path, code: str, key: PayerKey) -> BankDetails | None:
+    """None if the file is damaged, is someone else's, or was sealed to a key that was replaced."""
+    given = json.loads(key.open(path.read_bytes()) or "{}")
+    iban = valid_iban(given.get("iban", ""))
+    return BankDetails(given["name"], iban) if iban and given["participant"] == code else None
+
+
+def account_files(study: Study, code: str) -> list[Path]:
+    """In every copy of the session."""
+    copies = [folder / ACCOUNT for folder in visible(study.folder / CONFLICTS / code)]
+    files = (staff_account(study, code), typed_account(study, code), *copies)
+    return [path for path in files if path.is_file() and path.stat().st_size]
+
+
+def codes_with_accounts(study: Study) -> list[str]:
+    return [code for code in study.codes if account_files(study, code)]
+
+
+def account_digest(sealed: bytes) -> str:
+    return sha256(sealed).hexdigest()[:24]
+
+
+def purged(study: Study) -> set[str]:
+    """The digests of the deleted accounts. They say nothing of what was in them."""
+    path = study.folder / PURGED
+    return set(read_text(path).split()) if path.exists() else set()
+
+
+def delete_accounts(study: Study, files: Iterable[Path]) -> None:
+    if files := list(files):
+        digests = purged(study) | {account_digest(path.read_bytes()) for path in files}
+        replace_file(study.folder / PURGED, "".join(f"{d}\n" for d in sorted(digests)).encode())
+        delete(*files, *(draft for path in files for draft in drafts_of(path)))
+
+
+def follow_purge(staff: Study, copy: Study) -> None:
+    gone, files = purged(staff), copy.data.glob(f"*/{ACCOUNT}")
+    delete(*(path for path in files if gone and account_digest(path.read_bytes()) in gone))

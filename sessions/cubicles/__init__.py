@@ -1,0 +1,1 @@
+"""Several PCs: seating, copying, settling and the monitor."""

@@ -1,0 +1,193 @@
+"""Copying a participant's files between two copies of a study.
+
+A session only ever gains rows, so of two copies one should hold all the other's. If neither does,
+the code was played in two places: both are kept, and the staff rule on them.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from manyarms.disk import delete, replace_file, visible
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.bank.accounts import ACCOUNT, account_digest, purged
+from manyarms.sessions.running.recorder import holding
+from manyarms.sessions.running.records import (
+    COLUMNS,
+    HEADER,
+    keep_aside,
+    parse_rows,
+    table_path,
+    without_torn_line,
+)
+from manyarms.sessions.study.folder import CONFLICTS, Study
+from manyarms.tasks.prompts import Row
+
+SETTLED = "settled"
+COPIED, UP_TO_DATE, CONFLICT = "copied", "up to date", "conflict"
+_MILESTONES = ("step_done", "step_timeout", "session_timeout", "wrapped_up", "finished")
+_REWRITTEN = ("time", "elapsed", "rt", "detail")
+"""Columns that a spreadsheet may round or reformat. The others are enough to tell rows apart."""
+
+
+def _meaning(cell: str) -> object:
+    try:
+        return str(float(cell.replace(",", ".")))
+    except ValueError:
+        return cell.strip().casefold()
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One copy of a participant's files, as they were at one moment."""
+
+    folder: Path
+    code: str
+    files: dict[str, bytes]
+    """By name, in the order to write them in: the events last."""
+
+    @classmethod
+    def read(cls, folder: Path, code: str) -> "Copy":
+        tables = {table_path(folder, code, table): table for table in COLUMNS}
+        files = {}
+        # Read the other way round, so that "finished" is never copied without what came before.
+        for path in [*reversed(tables), folder / ACCOUNT, folder / HEADER]:
+            if path.exists():
+                content = path.read_bytes()
+                files[path.name] = (
+                    without_torn_line(content, tables[path]) if path in tables else content
+                )
+        return cls(folder, code, dict(reversed(files.items())))
+
+    def content(self, table: str) -> bytes:
+        return self.files.get(table_path(self.folder, self.code, table).name, b"")
+
+    def rows(self, table: str) -> list[Row]:
+        return parse_rows(self.content(table), table_path(self.folder, self.code, table), table)
+
+    def _counted(self, table: str, notes: bool) -> Counter[tuple[object, ...]]:
+        """A file that cannot be read vouches for no rows."""
+        try:
+            rows = self.rows(table)
+        except ManyarmsError:
+            rows = []
+        return Counter(
+            tuple(_meaning(cell) for column, cell in row.items() if column not in _REWRITTEN)
+            for row in rows
+            if notes or table != "events" or row["event"] in _MILESTONES
+        )
+
+    @cached_property
+    def _session(self) -> object:
+        try:
+            return json.loads(self.files.get(HEADER, b"null"))
+        except ValueError:
+            return None
+
+    def holds(self, other: "Copy", table: str, notes: bool = True) -> bool:
+        if self.content(table).startswith(other.content(table)):
+            return True
+        return self._counted(table, notes) >= other._counted(table, notes)
+
+    def covers(self, other: "Copy") -> bool:
+        """Whether this has all the other's answers. Notes, such as of a pause, do not count."""
+        return other._session in (None, self._session) and all(
+            self.holds(other, table, notes=False) for table in COLUMNS
+        )
+
+    @property
+    def last_cubicle(self) -> str:
+        return "".join(row["cubicle"] for row in self.rows("events")[-1:])
+
+    @property
+    def payable(self) -> bool:
+        return ACCOUNT in self.files or any(r["event"] == "finished" for r in self.rows("events"))
+
+    @property
+    def name(self) -> str:
+        return "copy-" + hashlib.sha256(b"".join(self.files.values())).hexdigest()[:8]
+
+
+def in_use(study: Study, code: str) -> Copy:
+    return Copy.read(study.data / code, code)
+
+
+def set_aside(study: Study, code: str) -> list[Copy]:
+    return [Copy.read(folder, code) for folder in visible(study.folder / CONFLICTS / code)]
+
+
+def rivals(study: Study, code: str) -> list[Copy]:
+    """The copies with answers that the one in use lacks."""
+    aside = set_aside(study, code)
+    used = in_use(study, code) if aside else None
+    return [copy for copy in aside if used and not used.covers(copy)]
+
+
+def is_disputed(study: Study, code: str) -> bool:
+    return any(not (copy.folder / SETTLED).exists() for copy in rivals(study, code))
+
+
+def conflicts(study: Study) -> list[str]:
+    """The codes with different copies that the staff have not yet ruled on."""
+    codes = [folder.name for folder in visible(study.folder / CONFLICTS)]
+    return [code for code in codes if is_disputed(study, code)]
+
+
+def bring_up_to_date(stale: Copy, source: Copy, study: Study) -> str:
+    """Write the files that gain something. What a person changed in one is kept beside it."""
+    tables = {table_path(stale.folder, stale.code, table).name: table for table in COLUMNS}
+    outcome, folder = UP_TO_DATE, study.folder
+    # Never make the study itself: an absent shared folder must not turn into a local one.
+    for part in stale.folder.relative_to(study.folder).parts if source.files else ():
+        (folder := folder / part).mkdir(exist_ok=True)
+    for name, content in source.files.items():
+        old = stale.files.get(name)
+        if name in tables:
+            if old is not None and stale.holds(source, tables[name]):
+                continue
+            if old and not content.startswith(old):
+                keep_aside(folder / name, old)
+        elif old == content or name == ACCOUNT and account_digest(content) in purged(study):
+            continue
+        replace_file(folder / name, content)
+        outcome = COPIED
+    return outcome
+
+
+def take_in(ours: Copy, staff: Study) -> str:
+    """Bring the staff's study up to date with a PC's copy, or keep that copy aside."""
+    code = ours.code
+    with holding(staff, code):
+        if code in staff.erased:
+            return UP_TO_DATE
+        theirs, cubicle = in_use(staff, code), ours.last_cubicle
+        for table in (name for name in COLUMNS if theirs.content(name) != ours.content(name)):
+            ours.rows(table)  # a damaged file is reported, not passed on
+        ruled_out = [copy for copy in set_aside(staff, code) if (copy.folder / SETTLED).exists()]
+        if any(copy.files == ours.files for copy in ruled_out):
+            return UP_TO_DATE
+        allotted = staff.allotment.get(code, cubicle) == cubicle
+        if allotted and ours.covers(theirs):
+            return bring_up_to_date(theirs, ours, staff)
+        if theirs.covers(ours):
+            return UP_TO_DATE
+        # Rounds played before a move are welcome. But whoever finished a code on the PC that it
+        # was moved from may be someone else, and is not paid unasked.
+        if ours.covers(theirs) and ours.holds(theirs, "events") and not ours.payable:
+            return bring_up_to_date(theirs, ours, staff)
+        keep_rival(ours, staff)
+        return CONFLICT
+
+
+def keep_rival(ours: Copy, staff: Study) -> None:
+    kept = Copy(staff.folder / CONFLICTS / ours.code / ours.name, ours.code, {})
+    for copy in set_aside(staff, ours.code):
+        if copy.covers(ours):
+            return
+        if ours.covers(copy):
+            kept = copy
+    delete(kept.folder / SETTLED)  # a ruling does not reach answers that came after it
+    bring_up_to_date(kept, ours, staff)

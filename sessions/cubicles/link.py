@@ -1,0 +1,114 @@
+"""A PC's link to the shared study. It has a thread of its own, so a folder that is away or hangs
+never holds up a session."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from time import time_ns
+from typing import Self
+
+from manyarms.disk import replace_file
+from manyarms.errors import ManyarmsError, explained
+from manyarms.sessions.cubicles import sync
+from manyarms.sessions.cubicles.status import INTERVAL_SECONDS, STATUS, Status
+from manyarms.sessions.study.folder import Study
+
+PATIENCE_SECONDS = 5.0
+
+
+def within(seconds: float, work: Callable[[], object]) -> ManyarmsError | OSError | None:
+    """Run work that may hang on a network. Returns what went wrong, if anything did."""
+    silence = f"No answer from the shared folder within {seconds:g} s. Check the network."
+    problem: list[ManyarmsError | OSError | None] = [ManyarmsError(silence)]
+
+    def attempt() -> None:
+        try:
+            work()
+            problem[0] = None
+        except (OSError, ManyarmsError) as error:
+            problem[0] = error
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    return problem[0]
+
+
+class Link:
+    """While open, keeps copying this PC's data and status to the staff, and their orders back."""
+
+    def __init__(
+        self,
+        study: Study,
+        status: Callable[[], Status],
+        obey: Callable[[], None] = lambda: None,
+        interval: float = INTERVAL_SECONDS,
+    ) -> None:
+        """`obey` is called whenever orders may have arrived."""
+        self.study, self.status, self.obey, self.interval = study, status, obey, interval
+        self.problem = ""
+        """Why the shared folder is behind, if it is."""
+        self._seen: sync.Seen = {}
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._thread.join(PATIENCE_SECONDS)
+        if self._thread.is_alive():
+            self.problem = "The shared folder does not answer."
+
+    def catch_up(self, code: str) -> None:
+        """Without the shared folder, a code goes by what this PC knows."""
+
+        def ask() -> None:
+            if staff := sync.shared_study(self.study):
+                sync.catch_up(staff, self.study, code)
+
+        # Rows that arrive late cannot disturb the session, because writing them needs its lock.
+        if isinstance(problem := within(PATIENCE_SECONDS, ask), sync.Disputed):
+            raise problem
+
+    def _work(self) -> None:
+        while True:
+            last = self._closing.is_set()
+            self.exchange()
+            if last:
+                return
+            self._closing.wait(self.interval)
+
+    def exchange(self) -> None:
+        problems: list[str] = []
+
+        def attempt(errand: Callable[[], object]) -> None:
+            try:
+                errand()
+            except (OSError, ManyarmsError) as error:
+                problems.append(explained(error))
+
+        def deliver(staff: Study) -> None:
+            for code, outcome in sync.deliver(self.study, staff, self._seen).items():
+                if outcome.startswith(sync.FAILED):
+                    problems.append(f"{code} {outcome}")
+
+        staff = None
+        try:
+            staff = sync.shared_study(self.study)
+        except (OSError, ManyarmsError) as error:
+            problems.append(explained(error))
+        if staff:
+            attempt(lambda: sync.take_orders(staff, self.study))
+        attempt(self.obey)
+        if staff:
+            attempt(lambda: deliver(staff))
+        self.problem = "".join(problems[:1])
+        with suppress(OSError, ManyarmsError):
+            status = self.status().model_copy(update={"problem": self.problem, "sent": time_ns()})
+            folder = (staff or self.study).folder / STATUS
+            folder.mkdir(exist_ok=True)
+            content = status.model_dump_json().encode()
+            replace_file(folder / f"{status.cubicle}.json", content, durable=False)

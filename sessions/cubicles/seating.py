@@ -1,0 +1,147 @@
+"""What staff do to run a study on several PCs."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from itertools import cycle
+from pathlib import Path
+
+import pandas as pd
+
+from manyarms.disk import filling, replace_file, replacing, visible
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.sessions.bank.accounts import follow_purge
+from manyarms.sessions.bank.sealing import require_bank_key
+from manyarms.sessions.bank.takeover import readable_accounts
+from manyarms.sessions.cubicles.copying import CONFLICT, is_disputed
+from manyarms.sessions.cubicles.sync import deliver, take_orders
+from manyarms.sessions.running.launch import require_playable
+from manyarms.sessions.running.records import UNFINISHED, read_record, read_status, session_folders
+from manyarms.sessions.study.fingerprint import file_digests, fingerprint
+from manyarms.sessions.study.folder import (
+    ALLOTMENT,
+    CUBICLE,
+    LAB,
+    PROTOCOL,
+    ROSTER,
+    Study,
+    StudyFolder,
+    staff_study,
+)
+from manyarms.sessions.study.lab import Cubicle, settings_file
+from manyarms.sessions.study.roster import require_file_name, roster_table, with_staff_columns
+from manyarms.sessions.study.stimuli import DRAWN_WITH
+from manyarms.tables import table_bytes
+from manyarms.tasks.settings import validated
+
+
+def set_pin(study: StudyFolder, pin: str) -> None:
+    """Set the PIN that staff type to pause, end or resume a session. Only its hash is kept."""
+    study = staff_study(study)
+    replace_file(study.folder / LAB, settings_file(study.lab.with_pin(pin)))
+
+
+def _check_name(name: str) -> None:
+    validated(Cubicle, {"name": name, "fingerprint": ""}, "The cubicle")
+    require_file_name(name, "The cubicle")
+
+
+def _save(study: Study, allotment: dict[str, str]) -> pd.DataFrame:
+    table = pd.DataFrame(
+        [(allotment[code], code) for code in study.codes if code in allotment],
+        columns=["cubicle", "participant"],
+    )
+    path = study.folder / ALLOTMENT
+    replace_file(path, with_staff_columns(table, path))
+    return table
+
+
+def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
+    """Deal out the codes that have no cubicle yet. An offline PC may be using any of the rest."""
+    study = staff_study(study)
+    for name in names:
+        _check_name(name)
+    allotment = study.allotment
+    every = {*names, *allotment.values()}
+    if len({name.lower() for name in every}) < len(every) or len(set(names)) < len(names):
+        raise ManyarmsError("Two cubicles have the same name. Give each its own.")
+    used = study.erased | {f.name for f in session_folders(study) if read_status(f) != UNFINISHED}
+    free = [code for code in study.codes if code not in allotment and code not in used]
+    if not free and set(names) - set(allotment.values()):
+        raise ManyarmsError("Every code has a cubicle already. Use `manyarms move` to change one.")
+    # Dealing each condition in turn gives every cubicle its share of each.
+    free.sort(key=lambda code: study.roster[code].condition)
+    return _save(study, allotment | dict(zip(free, cycle(names), strict=False)))
+
+
+def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -> int:
+    """Allot a code to another cubicle. Returns how many of its answers the staff's study holds."""
+    study = staff_study(study)
+    code, allotment = study.code(code), study.allotment
+    if new_cubicle:
+        _check_name(to)
+    elif to not in allotment.values():
+        problem = unknown("cubicle", to, sorted(set(allotment.values())))
+        raise ManyarmsError(f"{problem} For a spare PC, add --new.")
+    if is_disputed(study, code):
+        raise ManyarmsError(
+            f"{code} has different copies. Choose the one to carry on from, with `manyarms settle`."
+        )
+    record = read_record(study.data / code) if visible(study.data / code) else None
+    if code in study.erased or (record and record.finished):
+        raise ManyarmsError(f"{code} has finished or was erased, so there is nothing to move.")
+    _save(study, allotment | {code: to})
+    return (
+        sum(len(rows) for name, rows in record.tables.items() if name != "events") if record else 0
+    )
+
+
+def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = False) -> Study:
+    """Make or update a cubicle's own copy. It gets no one else's data or schedules."""
+    staff, to = staff_study(study), Path(to)
+    if name not in staff.allotment.values():
+        problem = unknown("cubicle", name, sorted(set(staff.allotment.values())))
+        raise ManyarmsError(f"{problem} Name the cubicles first, with `manyarms allot`.")
+    if not staff.lab.pin_hash:
+        raise ManyarmsError("A cubicle needs a staff PIN. Set one first, with `manyarms pin`.")
+    require_playable(staff)
+    if to.resolve().is_relative_to(staff.folder.resolve()):
+        raise ManyarmsError(f"{to} is inside the study. Give a folder on the cubicle's own disk.")
+    if updating := (to / CUBICLE).exists() and (to / PROTOCOL).exists():
+        existing = Study.open(to)
+        if existing.cubicle_name != name:
+            raise ManyarmsError(f"{to} is in use, and is not {name}'s copy. Give a new folder.")
+        staff.require_same(existing)
+    shared = "" if offline else str(staff.folder.absolute())
+    settings = Cubicle(name=name, fingerprint=fingerprint(staff), shared=shared)
+    with nullcontext(to) if updating else filling(to) as folder:
+        (folder / "data").mkdir(exist_ok=True)
+        with replacing() as write:
+            for part in filter(None, (*file_digests(staff), DRAWN_WITH, staff.protocol.font)):
+                if (staff.folder / part).exists() and not Path(part).is_absolute():
+                    (folder / part).parent.mkdir(parents=True, exist_ok=True)
+                    write(folder / part, (staff.folder / part).read_bytes())
+            write(folder / ROSTER, table_bytes(roster_table(staff.roster)))
+            write(folder / CUBICLE, settings_file(settings))
+        take_orders(staff, Study.open(folder))
+    return Study.open(to)
+
+
+def merge(study: StudyFolder, copies: Iterable[Path | str]) -> pd.DataFrame:
+    """Take in the data and sealed bank details of cubicles' folders, and pass the staff's
+    decisions back to them.
+
+    >>> manyarms.merge("my-study", ["E:/cubicle1", "E:/cubicle2"])
+    """
+    staff, rows = staff_study(study), []
+    for copy in [Study.open(folder) for folder in copies]:
+        staff.require_same(copy)
+        if copy.folder.samefile(staff.folder):
+            raise ManyarmsError(f"{copy.folder} is the study itself. Give a cubicle's copy.")
+        if copy.cubicle and readable_accounts(copy):
+            require_bank_key(staff)
+        (take_orders if copy.cubicle else follow_purge)(staff, copy)
+        rows += [
+            (str(copy.folder), code, outcome + ": see `manyarms settle`" * (outcome == CONFLICT))
+            for code, outcome in deliver(copy, staff).items()
+        ]
+    return pd.DataFrame(rows, columns=["copy", "participant", "outcome"])

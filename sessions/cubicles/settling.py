@@ -1,0 +1,112 @@
+"""Ruling on a code that was played in two places."""
+
+import secrets
+
+import pandas as pd
+
+from manyarms.disk import delete, require_closed
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.sessions.bank.accounts import ACCOUNT
+from manyarms.sessions.cubicles.copying import SETTLED, Copy, in_use, set_aside
+from manyarms.sessions.running.recorder import holding
+from manyarms.sessions.running.records import read_record
+from manyarms.sessions.study.folder import CONFLICTS, Study, StudyFolder, staff_study
+
+IN_USE, NONE = "data", "none"
+
+
+def _last_cubicle(copy: Copy) -> str:
+    try:
+        return copy.last_cubicle
+    except ManyarmsError:  # it is listed as damaged
+        return ""
+
+
+def _versions(study: Study, code: str) -> dict[str, Copy]:
+    """Each goes by the cubicle that it was last played in, if that tells it from the others."""
+    used = in_use(study, code)
+    found = {IN_USE: used} if used.files else {}
+    for copy in set_aside(study, code):
+        ruled_on = (copy.folder / SETTLED).exists()
+        if not used.covers(copy) or ruled_on and not copy.covers(used):
+            found[copy.folder.name] = copy
+    places = [_last_cubicle(copy) for copy in found.values()]
+    return {
+        place if place and [*places, IN_USE, NONE].count(place) == 1 else name: copy
+        for place, (name, copy) in zip(places, found.items(), strict=True)
+    }
+
+
+def _summary(copy: Copy) -> dict[str, object]:
+    try:
+        record = read_record(copy.folder, copy.code)
+    except ManyarmsError as error:
+        return {"status": f"damaged: {error}"}
+    played = [row for table in record.tables.values() for row in table]
+    last = max(played, key=lambda row: float(row["elapsed"]), default={"time": ""})
+    return {
+        "played_in": ", ".join(dict.fromkeys(row["cubicle"] for row in record.tables["events"])),
+        "status": record.status,
+        "rounds": record.rounds,
+        "earnings": f"{record.earnings.currency} {record.owed}",
+        "account": "yes" if copy.files.get(ACCOUNT) else "no",
+        "last_answer": last["time"][:19].replace("T", " "),
+    }
+
+
+def copies(study: StudyFolder, code: str) -> pd.DataFrame:
+    """Set a code's different copies side by side: where each was played, and what it earned.
+
+    Args:
+        study: The staff's study.
+        code: The participant's code.
+
+    >>> manyarms.copies("my-study", "KDW472")
+    """
+    study = staff_study(study)
+    code = study.code(code)
+    return pd.DataFrame(
+        {"copy": name, "in_use": "yes" if copy.folder == study.data / code else "no"}
+        | _summary(copy)
+        for name, copy in _versions(study, code).items()
+    )
+
+
+def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
+    """Choose which copy of a session is paid and analysed. The others are kept, so a ruling can
+    be changed.
+
+    Args:
+        study: The staff's study.
+        code: The participant's code.
+        use: A name that `copies` lists, or a folder under conflicts/CODE, or "data" for the copy
+            in use, or "none" to let the code start afresh. Without it, the error lists the copies.
+
+    >>> manyarms.settle("my-study", "KDW472", use="c2")
+    """
+    study = staff_study(study)
+    code = study.code(code)
+    aside = study.folder / CONFLICTS / code
+    with holding(study, code):
+        versions, current = _versions(study, code), in_use(study, code)
+        named = {IN_USE: current} | {c.folder.name: c for c in versions.values()} | versions
+        if use is None:
+            if len(versions) <= bool(current.files):
+                raise ManyarmsError(f"{code} has no second copy, so there is nothing to settle.")
+            listed = copies(study, code).to_string(index=False)
+            raise ManyarmsError(f"{code} has different copies. Choose one with --use.\n{listed}")
+        chosen = {name.casefold(): copy for name, copy in named.items() if copy.files}.get(
+            use.casefold()
+        )
+        if not chosen and (use.casefold() != NONE or not aside.is_dir()):
+            raise unknown("copy", use, [*versions, NONE])
+        if not chosen or chosen.folder != current.folder:
+            require_closed(current.folder, aside)
+            # Until the end the code counts as disputed, so an interruption pays nobody.
+            delete(*(copy.folder / SETTLED for copy in set_aside(study, code)))
+            if current.folder.exists():
+                current.folder.rename(aside / f"copy-{secrets.token_hex(4)}")
+            if chosen:
+                chosen.folder.rename(current.folder)
+        for copy in set_aside(study, code):
+            (copy.folder / SETTLED).touch()

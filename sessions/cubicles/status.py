@@ -1,0 +1,45 @@
+"""What a PC tells the monitor about itself, every few seconds."""
+
+from pydantic import BaseModel, ConfigDict
+
+from manyarms.sessions.running.runner import Session
+
+STATUS = "status"
+INTERVAL_SECONDS = 2.0
+ONE_PC = "this-pc"
+
+
+class Status(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    cubicle: str
+    state: str
+    """"start screen", "playing", "paused", "finished", "cut short" or "closed"."""
+    fingerprint: str = ""
+    participant: str = ""
+    step: str = ""
+    progress: str = ""
+    elapsed: float = 0
+    earnings: str = ""
+    silence: float = 0
+    focus_losses: int = 0
+    problem: str = ""
+    sent: int = 0
+    """By the PC's own clock, so it shows only that one status is not another."""
+
+    def of(self, session: Session) -> "Status":
+        """With the session's details, once the participant has consented."""
+        if not session.recorder.begun or session.code in session.study.erased:
+            return self
+        done, total = session.progress
+        steps = session.study.protocol.steps
+        details = {
+            "participant": session.code,
+            "step": f"{session.step.name} ({steps.index(session.step) + 1}/{len(steps)})",
+            "progress": f"{done}/{total}" if total else "",
+            "elapsed": session.elapsed,
+            "earnings": session.wording.money(session.saved.earnings.total),
+            "silence": session.elapsed - session.last_response,
+            "focus_losses": session.saved.count("focus_lost"),
+        }
+        return self.model_copy(update=details)

@@ -1,0 +1,1 @@
+"""Playing a session: the runner, the recorder and the players."""

@@ -1,0 +1,157 @@
+"""The player who sits at the window, and the staff menu that can interrupt them."""
+
+from collections.abc import Callable
+from math import inf
+from time import perf_counter, sleep
+
+from manyarms.sessions.running.runner import Closed, Dismissed, Resumption, StaffCall, WrapUp
+from manyarms.sessions.running.screens import SCREENS, look_of
+from manyarms.sessions.study.folder import Study
+from manyarms.tasks.display.keys import STAFF
+from manyarms.tasks.display.screen import Screen
+from manyarms.tasks.display.window import Window
+from manyarms.tasks.prompts import Entry, Pages, Question, Response
+
+POLL_SECONDS = 0.0004  # input is stamped when it is fetched, so this bounds the timing error
+USUAL_HZ = 60
+PIN_SECONDS = 30
+WRONG_PIN_SECONDS = 1.0
+
+
+class Person:
+    def __init__(self, study: Study, window: Window, code: str = "") -> None:
+        """Without a code there is no session to wrap up, as on the start screen."""
+        self.study, self.window, self.code = study, window, code
+        condition = study.assignment(code).condition if code else None
+        self.look = look_of(study.materials.wording(code, condition), window.painter.typeface)
+        self.notify: Callable[[str, str], None] = lambda event, detail: None
+        window.notify = lambda event, detail: self.notify(event, detail)
+        self.paused_at: float | None = None
+        self._paused_for = 0.0
+        self._with_staff = self.dismissed = False
+
+    def clock(self) -> float:
+        return (self.paused_at or perf_counter()) - self._paused_for
+
+    def describe(self) -> str:
+        width, height = self.window.size
+        rate = self.window.refresh_rate
+        refresh = f"{rate:.4g} Hz" if rate else f"an unknown refresh rate ({USUAL_HZ} Hz assumed)"
+        return f"window {width}x{height} at {refresh}"
+
+    def respond(self, prompt: object, seconds: float) -> Response:
+        if isinstance(prompt, StaffCall):
+            return self._wait_for_staff(prompt)
+        response = self._present(SCREENS[type(prompt)](prompt, self.look), seconds)
+        if isinstance(prompt, Resumption) and response.value:
+            while not self._staff_agree():
+                if not self._present(SCREENS[Resumption](prompt, self.look), inf).value:
+                    return Response(False)
+        return response
+
+    def _staff_agree(self) -> bool:
+        self._pause(perf_counter())  # so that the monitor calls them
+        try:
+            return self._admits_staff("resume.pin", inf)
+        finally:
+            self._resume()
+
+    def _wait_for_staff(self, prompt: StaffCall) -> Response:
+        self._pause(perf_counter())
+        try:
+            self.respond(Pages(prompt.text), inf)
+            while not self._admits_staff():
+                self.respond(Pages(prompt.text), inf)
+        finally:
+            self._resume()
+        return Response(True)
+
+    def watch(self, prompt: object, seconds: float) -> None:
+        self._present(SCREENS[type(prompt)](prompt, self.look), seconds, listening=False)
+
+    def _present(self, screen: Screen, seconds: float, listening: bool = True) -> Response:
+        window, asked = self.window, perf_counter()
+        shown = window.show(screen.shapes())
+        # The flip is due at the first refresh after the request; each further one is a frame lost.
+        dropped = max(int((shown - asked) * (window.refresh_rate or USUAL_HZ) - 0.25), 0)
+        self._drop_earlier_input()
+        onset = shown - self._paused_for
+        while True:
+            window.poll()
+            if window.close_requested:
+                raise Closed
+            if self.dismissed:
+                raise Dismissed
+            value, device, changed = None, "timer", False
+            now = perf_counter() - self._paused_for - onset
+            while window.inputs and value is None:
+                device, what, time = window.inputs.popleft()
+                now, changed = time - self._paused_for - onset, True
+                if now > seconds:
+                    break
+                if device == "text":
+                    screen.on_text(what)
+                elif what == STAFF:
+                    self._staff_menu(time)
+                elif listening:
+                    value = screen.on_key(what)
+            if value is None and screen.animated:
+                value, device = screen.on_time(perf_counter() - self._paused_for - onset), "timer"
+            if value is not None:
+                return Response(value, now, device, dropped)
+            if now > seconds:
+                return Response(None, dropped_frames=dropped)
+            if (changed or screen.animated) and (shapes := screen.shapes()) != window.shapes:
+                window.show(shapes)
+            sleep(POLL_SECONDS)
+
+    def _drop_earlier_input(self) -> None:
+        """What was pressed before the screen appeared is no answer to it."""
+        self.window.poll()
+        for _ in range(len(self.window.inputs)):
+            if (earlier := self.window.inputs.popleft()).value == STAFF:
+                self.window.inputs.append(earlier)
+
+    def _pause(self, since: float) -> None:
+        self.paused_at = self.paused_at or since
+
+    def _resume(self) -> None:
+        if self.paused_at:
+            self._paused_for += perf_counter() - self.paused_at
+        self.paused_at = None
+
+    def _admits_staff(self, phrase: str = "staff.pin", seconds: float = PIN_SECONDS) -> bool:
+        lab, say = self.study.lab, self.look.say
+        if not lab.pin_hash:
+            return True
+        pin = self.respond(Entry(say("staff.title"), say(phrase), secret=True), seconds)
+        if pin.value and lab.accepts(pin.value):
+            return True
+        if pin.value:
+            self.notify("wrong_pin", "")
+            sleep(WRONG_PIN_SECONDS)
+        return False
+
+    def _staff_menu(self, called: float) -> None:
+        """With the right PIN the pause counts from the chord; without, the chord buys no time."""
+        if self._with_staff:
+            return
+        self._with_staff, say = True, self.look.say
+        try:
+            if not self._admits_staff():
+                return
+            # Skipping ahead would lose an answer that is still waiting to be saved.
+            can_wrap_up = self.code and not self.paused_at
+            actions = ("resume", "close", "wrap_up") if can_wrap_up else ("resume", "close")
+            self._pause(called)
+            self.notify("paused", "")
+            options = tuple(say(f"staff.{action}") for action in actions)
+            menu = Question(say("staff.title"), say("staff.paused"), options)
+            action = actions[self.respond(menu, inf).value]
+            self.notify("closed" if action == "close" else "unpaused", "")
+            if can_wrap_up or not self.code:
+                self._resume()
+            if action != "resume":
+                raise Closed if action == "close" else WrapUp
+        finally:
+            self._with_staff = False

@@ -1,0 +1,169 @@
+"""`check`: finds, before the first participant sits down, what would stop a session."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+
+from manyarms.disk import require_writable
+from manyarms.errors import ManyarmsError, explained
+from manyarms.sessions.bank.sealing import require_bank_key
+from manyarms.sessions.cubicles.copying import conflicts
+from manyarms.sessions.cubicles.link import PATIENCE_SECONDS, within
+from manyarms.sessions.cubicles.sync import shared_study
+from manyarms.sessions.running.launch import open_window, require_playable, require_psychopy
+from manyarms.sessions.running.runner import Closed
+from manyarms.sessions.study.fingerprint import fingerprint, require_unchanged
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.materials import SCREENS, require_published_scoring
+from manyarms.sessions.study.protocol import BankStep
+from manyarms.tasks.prompts import Pages
+
+OK, WARNING, FAILED = "ok", "warning", "FAILED"
+MIN_FREE_MB = 50
+KEY_SECONDS = 20.0
+Finding = tuple[str, str, str]
+
+
+def _attempt(name: str, probe: Callable[[], str]) -> Finding:
+    try:
+        return name, OK, probe()
+    except (ManyarmsError, OSError) as error:
+        return name, FAILED, explained(error)
+
+
+def _stimuli(study: Study) -> str:
+    require_playable(study, pilot=True)
+    for code in (codes := study.own_codes):
+        study.assignment(code)
+        if study.protocol.horizon:
+            study.horizon_schedule(code)
+    return f"{len(codes)} codes, each with their stimuli"
+
+
+def _bank_key(study: Study) -> str:
+    return f"details are sealed to key {require_bank_key(study).public[:8]}"
+
+
+def _scoring(study: Study) -> str:
+    require_published_scoring(study.folder, study.scales)
+    return f"{len(study.scales)} scales"
+
+
+def _unchanged(study: Study) -> str:
+    require_unchanged(study)
+    return fingerprint(study)
+
+
+def _writable(folder: Path) -> str:
+    require_writable(folder)
+    if (free := shutil.disk_usage(folder).free // 2**20) < MIN_FREE_MB:
+        raise ManyarmsError(f"{folder} has only {free} MB free. Free at least {MIN_FREE_MB} MB.")
+    return f"{folder} can be written; {free:,} MB free"
+
+
+def _network(study: Study) -> Iterator[Finding]:
+    def shared() -> None:
+        if staff := shared_study(study):
+            _writable(staff.folder)
+            if fingerprint(staff) != fingerprint(study):
+                raise ManyarmsError("The staff's design differs. Run `manyarms cubicle` again.")
+
+    if study.cubicle and study.cubicle.shared:
+        # Sessions carry on without the network, so this does not stop the day.
+        if problem := within(PATIENCE_SECONDS, shared):
+            yield "shared folder", WARNING, explained(problem)
+        else:
+            yield "shared folder", OK, "can be written"
+
+
+def _fonts(study: Study) -> str:
+    require_psychopy()
+    from manyarms.sessions.running.screens import typeface_of
+
+    typeface = typeface_of(study)
+    for file, content in {**study.materials.by_file(), "the title": study.protocol.title}.items():
+        if missing := typeface.missing(json.dumps(content, ensure_ascii=False)):
+            raise ManyarmsError(
+                f"{file} uses {' '.join(missing[:12])}, which the font lacks. Reword it, or put a "
+                'font that has them in the study folder and set font = "NAME.ttf" in protocol.toml.'
+            )
+    return f"{typeface.files[0].name} has every character"
+
+
+def _apparatus(study: Study, screen: int, key_seconds: float) -> Iterator[Finding]:
+    with open_window(study, locked=True, screen=screen) as window:
+        from manyarms.sessions.running.person import Person
+
+        person = Person(study, window)
+        key = person.look.key_name(study.protocol.keys.proceed)
+        try:
+            pressed = person.respond(
+                Pages(f"# Keyboard check\nPress {key} on the keyboard."), key_seconds
+            )
+        except Closed:
+            return
+        small = window.painter.scale < 0.8
+        yield "display", WARNING if small else OK, person.describe() + ", which is small" * small
+        if pressed.device == "key":
+            yield "keyboard", OK, f"{key} was pressed"
+        else:
+            yield "keyboard", FAILED, f"No {key} key within {key_seconds:g} s. Check the keyboard."
+
+
+def _findings(
+    folder: Study | Path | str, display: bool, screen: int, key_seconds: float
+) -> Iterator[Finding]:
+    study = Study.open(folder)
+    yield "protocol", OK, f"{len(study.protocol.steps)} steps"
+    yield "text", OK, f"{len(study.materials.by_file())} files"
+    yield _attempt("stimuli", lambda: _stimuli(study))
+    yield _attempt("fingerprint", lambda: _unchanged(study))
+    yield _attempt("folder", lambda: _writable(study.folder))
+    yield from _network(study)
+    if study.protocol.steps_of(BankStep):
+        yield _attempt("bank key", lambda: _bank_key(study))
+    if study.scales:
+        yield _attempt("scoring", lambda: _scoring(study))
+    if sections := study.materials.built_in_sections:
+        advice = f"To reword them, copy them from a new study's {SCREENS}, and amend."
+        yield "wording", WARNING, f"In built-in English: {', '.join(sections)}. {advice}"
+    if not study.lab.pin_hash:
+        yield (
+            "staff PIN",
+            WARNING,
+            "None is set, so anyone can open the staff menu. See `manyarms pin`.",
+        )
+    if examples := [name for name, scale in study.scales.items() if scale.example]:
+        yield "scales", WARNING, f"Example items, not the validated wording: {', '.join(examples)}."
+    if flagged := conflicts(study):
+        yield (
+            "conflicts",
+            WARNING,
+            f"Two different copies of {', '.join(flagged)}. See `manyarms settle`.",
+        )
+    if display or find_spec("psychopy"):
+        yield _attempt("fonts", lambda: _fonts(study))
+    if display:
+        try:
+            yield from _apparatus(study, screen, key_seconds)
+        except ManyarmsError as error:
+            yield "display", FAILED, str(error)
+
+
+def check(
+    study: Study | Path | str,
+    *,
+    display: bool = True,
+    screen: int = 0,
+    key_seconds: float = KEY_SECONDS,
+) -> pd.DataFrame:
+    """Test the protocol, stimuli, folders, fonts, display and a real key press; a row for each.
+
+    >>> manyarms.check("my-study", display=False)
+    """
+    rows = _findings(study, display, screen, key_seconds)
+    return pd.DataFrame(list(rows), columns=["check", "result", "detail"])

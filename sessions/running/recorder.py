@@ -1,0 +1,181 @@
+"""Writes each row to disk before the session goes on."""
+
+import csv
+import io
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from manyarms.disk import flush, replace_file, sync_folder
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.running.records import (
+    COLUMNS,
+    HEADER,
+    Header,
+    Record,
+    heading,
+    keep_aside,
+    read_record,
+    table_path,
+    whole_lines,
+)
+from manyarms.sessions.study import fingerprint
+from manyarms.sessions.study.folder import Study
+from manyarms.tables import escape_cell
+from manyarms.tasks.prompts import Row
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")
+
+
+@cache
+def _software() -> str:
+    return f"manyarms {version('manyarms')}"
+
+
+def _line(row: Row) -> bytes:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(escape_cell, row.values()))
+    return line.getvalue().encode()
+
+
+class Recorder:
+    """Nothing touches the disk until `begin`, so someone who declines leaves no trace."""
+
+    def __init__(
+        self,
+        folder: Path,
+        record: Record,
+        stamp: Mapping[str, object],
+        *,
+        durable: bool,
+        pilot: bool,
+    ) -> None:
+        self.folder, self.record, self.stamp = folder, record, stamp
+        self.durable, self.pilot = durable, pilot
+        self.begun = (folder / HEADER).exists()
+        self._sizes: dict[str, int] = {}
+
+    def begin(self) -> None:
+        if not self.begun:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            header = self.record.header.model_dump_json(indent=1).encode()
+            replace_file(self.folder / HEADER, header, durable=self.durable)
+            if self.durable:
+                sync_folder(self.folder.parent)
+        self.begun = True
+        for table in filter(self.record.tables.get, COLUMNS):
+            self._mend(table)
+
+    def append(self, table: str, cells: Mapping[str, object]) -> None:
+        """On an OSError nothing was recorded, and the call can be repeated."""
+        given = {"time": _now(), **self.stamp, **cells}
+        # One row is one line, which is what lets a half-written row be recognised.
+        row = {
+            column: "" if given.get(column) is None else " ".join(str(given[column]).splitlines())
+            for column in COLUMNS[table]
+        }
+        self._write(table, _line(row))
+        self.record.tables[table].append(row)
+
+    def _write(self, table: str, line: bytes) -> None:
+        path = table_path(self.folder, self.record.code, table)
+        # Going by name each time notices a file that was moved, deleted or edited meanwhile.
+        if not path.exists() or path.stat().st_size != self._sizes.get(table):
+            self._mend(table)
+        size = self._sizes[table]
+        with path.open("ab", buffering=0) as file:
+            try:
+                written = 0
+                while written < len(line):
+                    written += file.write(line[written:])
+                if self.durable:
+                    flush(file.fileno())
+            except OSError:
+                file.truncate(size)
+                raise
+        self._sizes[table] = size + len(line)
+
+    def _mend(self, table: str) -> None:
+        """Make the file hold exactly the recorded rows, and keep aside anything else in it."""
+        path = table_path(self.folder, self.record.code, table)
+        found = path.read_bytes() if path.exists() else b""
+        wanted = heading(table) + b"".join(map(_line, self.record.tables[table]))
+        if not wanted.startswith(whole_lines(found)):
+            keep_aside(path, found)
+        if found != wanted:
+            replace_file(path, wanted, durable=self.durable)
+        self._sizes[table] = len(wanted)
+
+
+@contextmanager
+def holding(study: Study, code: str) -> Iterator[None]:
+    """Only one program at a time may write a code's files. A killed program's lock ends with it."""
+    (study.folder / ".locks").mkdir(exist_ok=True)
+    # Cubicles and staff may have accounts of their own.
+    lock = FileLock(study.folder / ".locks" / code, timeout=1, mode=0o666)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ManyarmsError(f"{code} is in a session now. Close that window first.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def open_recorder(
+    study: Study, code: str, *, durable: bool = True, pilot: bool = False
+) -> Iterator[Recorder]:
+    """Begin or resume a code's record. A pilot's is always new, and kept under pilot/."""
+    files = fingerprint.file_digests(study)
+    header = Header(
+        participant=code,
+        condition=study.assignment(code).condition,
+        started=_now(),
+        simulated=study.simulated,
+        software=_software(),
+        fingerprint=fingerprint.digest(files),
+        files=files,
+        assignment=fingerprint.assignment_digest(study, code),
+        payment=study.protocol.payment,
+    )
+    stamp = {
+        "participant": code,
+        "condition": header.condition,
+        "cubicle": study.cubicle_name,
+        "simulated": int(study.simulated),
+        "fingerprint": header.fingerprint,
+    }
+    if pilot:
+        folder = study.folder / "pilot" / f"{header.started[:10]}-{secrets.token_hex(4)}"
+        yield Recorder(folder, Record(header), stamp, durable=durable, pilot=True)
+        return
+    with holding(study, code):
+        folder = study.data / code
+        yield Recorder(folder, _resumed(folder, header), stamp, durable=durable, pilot=False)
+
+
+def _resumed(folder: Path, fresh: Header) -> Record:
+    code = fresh.participant
+    if not (folder / HEADER).exists():
+        if any(folder.glob("*.csv")):
+            raise ManyarmsError(f"{folder} has data but no {HEADER}. Restore it from a copy.")
+        return Record(fresh)
+    record = read_record(folder)
+    if record.finished:
+        raise ManyarmsError(f"{code} has already finished. Use a new code for a new participant.")
+    if (record.header.assignment, record.header.payment) != (fresh.assignment, fresh.payment):
+        raise ManyarmsError(
+            f"{code}'s condition, stimuli or payment changed after their session began. Undo the "
+            "change to the roster, stimuli or protocol, and they can resume."
+        )
+    return record

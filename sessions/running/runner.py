@@ -1,0 +1,298 @@
+"""Takes a player through the protocol, from the start or from where they stopped."""
+
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
+from random import Random, SystemRandom
+
+from manyarms.errors import ManyarmsError, cause_of
+from manyarms.instruments.bomb import BombStep, play_bomb
+from manyarms.instruments.questions import (
+    ComprehensionStep,
+    DemographicsStep,
+    play_comprehension,
+    play_demographics,
+)
+from manyarms.instruments.scales import ScaleStep, play_scale
+from manyarms.sessions.bank.accounts import ACCOUNT, store_account
+from manyarms.sessions.bank.details import ask_details
+from manyarms.sessions.running.recorder import Recorder
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.protocol import ALWAYS_SHOWN, AnyStep, BankStep, EarningsStep
+from manyarms.sessions.study.stimuli import seeded
+from manyarms.tasks.bandit.design import BanditStep
+from manyarms.tasks.bandit.rules import play_bandit
+from manyarms.tasks.horizon.design import HorizonStep, draw_practice
+from manyarms.tasks.horizon.rules import play_horizon
+from manyarms.tasks.prompts import Pages, Response, Row
+
+STEP_OVER = ("step_done", "step_timeout")
+
+
+class TimeUp(Exception):
+    """The step's or the session's limit has run out."""
+
+
+class WrapUp(Exception):
+    """The staff have sent the participant straight to payment."""
+
+
+class Closed(Exception):
+    """The staff have closed the program."""
+
+
+class Dismissed(Exception):
+    """The code was moved to another PC, or erased, so nothing more may be recorded here."""
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """The response is whether this is the right session. With a PIN set, staff must agree."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class StaffCall:
+    """Only the staff can dismiss this."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Receipt:
+    lines: tuple[tuple[str, str], ...]
+    total: str
+
+
+class Player(typing.Protocol):
+    notify: Callable[[str, str], None]
+    """Set by the runner, to log an event and its detail."""
+
+    dismissed: bool
+    """Set from outside, at any moment, to stop the session."""
+
+    def clock(self) -> float:
+        """Seconds, standing still while the staff have paused the session."""
+
+    def respond(self, prompt: object, seconds: float) -> Response: ...
+
+    def watch(self, prompt: object, seconds: float) -> None: ...
+
+    def describe(self) -> str:
+        """The apparatus, for the record."""
+
+
+class Session:
+    """One sitting of one participant. It is also the `Stage` that each step's rules play on."""
+
+    def __init__(
+        self, study: Study, recorder: Recorder, player: Player, chance: Random | None = None
+    ) -> None:
+        self.study, self.recorder, self.player = study, recorder, player
+        self.saved = recorder.record
+        self.code = self.saved.code
+        self.wording = study.materials.wording(self.code, self.saved.header.condition)
+        self.chance = chance or SystemRandom()
+        self.step: AnyStep = study.protocol.steps[0]
+        self.progress = (0, 0)
+        self._origin = player.clock() - self.saved.elapsed
+        self._ends = inf
+        self.last_response = self.elapsed
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds in the session, over all sittings."""
+        return self.player.clock() - self._origin
+
+    def run(self) -> str:
+        """Returns the session's status, or "declined"."""
+        steps, resuming = self.study.protocol.steps, self.recorder.begun
+        if steps[0].kind == "consent" and not resuming and not self._consents():
+            with suppress(WrapUp):
+                self.ask(Pages(self.say("consent.declined")))
+            return "declined"
+        over = {row["step"] for row in self.saved.tables["events"] if row["event"] in STEP_OVER}
+        self.step = next((step for step in steps if step.name not in over), steps[-1])
+        if resuming and not self._is_theirs():
+            return self.saved.status
+        self._insist(self.recorder.begin)
+        self.player.notify = self._note
+        self._log("resumed" if resuming else "started", self.player.describe())
+        # What follows the last step that records anything is only read, so leaving then is fine.
+        farewell = len(steps)
+        while farewell and steps[farewell - 1].kind in ("earnings", "debriefing"):
+            farewell -= 1
+        for step in steps[:farewell]:
+            self._take(step)
+        earned = self.saved.earnings
+        self._log("finished", f"earned {earned.currency} {earned.total}")
+        for step in steps[farewell:]:
+            self.step, self.progress = step, (0, 0)
+            with suppress(WrapUp):
+                self._play(step)
+        return self.saved.status
+
+    def _is_theirs(self) -> bool:
+        """Nothing is recorded, and no time counts, until the session is claimed."""
+        steps, saved = self.study.protocol.steps, self.saved
+        progress = self.say(
+            "resume.progress",
+            part=steps.index(self.step) + 1,
+            parts=len(steps),
+            played=saved.rounds,
+            began=saved.header.started[:16].replace("T", " "),
+        )
+        try:
+            claimed = self.ask(Resumption(f"{self.say('general.resumed')}\n\n{progress}")).value
+        except WrapUp:
+            claimed = True
+            self._insist(self.recorder.begin)
+            self._log("wrapped_up")
+        self._origin = self.player.clock() - saved.elapsed
+        self.last_response = self.elapsed
+        return claimed
+
+    def _consents(self) -> bool:
+        choices = (self.say("consent.agree"), self.say("consent.decline"))
+        try:
+            return self.ask(Pages(self._pages(), choices)).value == 0
+        except WrapUp:
+            return False
+
+    def _take(self, step: AnyStep) -> None:
+        self.step, self.progress = step, (0, 0)
+        cut_short = self.saved.count("session_timeout", "wrapped_up")
+        if self._logged(*STEP_OVER) or (cut_short and self._can_be_cut):
+            return
+        if not self._logged("step_started"):
+            self._log("step_started")
+        began = float(self._logged("step_started")[0]["elapsed"])
+        step_ends = began + (step.limit_seconds or inf)
+        session_ends = self.study.protocol.limit_seconds or inf
+        self._ends = min(step_ends, session_ends) if self._can_be_cut else inf
+        try:
+            self._play(step)
+            outcome = "step_done"
+        except TimeUp:
+            outcome = "step_timeout" if step_ends < session_ends else "session_timeout"
+        except WrapUp:
+            outcome = "wrapped_up"
+        self._ends = inf
+        self._log(outcome)
+        if outcome.endswith("_timeout"):
+            self._tell(f"general.{outcome.replace('timeout', 'over')}")
+        elif outcome == "wrapped_up":
+            self._take(step)  # a step that cannot be cut is still owed
+
+    @property
+    def _can_be_cut(self) -> bool:
+        return self.step.kind not in ALWAYS_SHOWN
+
+    def _play(self, step: AnyStep) -> None:
+        materials = self.study.materials
+        seed = f"{self.study.protocol.seed}/{self.code}/{step.name}"
+        match step:
+            case BanditStep():
+                games = self.study.bandit_games(self.code)
+                play_bandit(self, next(game for game in games if game.step is step), seed)
+            case HorizonStep():
+                if step.practice_games and not self.saved.paid("horizon"):
+                    practice = draw_practice(step, seeded(self.study.protocol, seed))
+                    play_horizon(self, step, practice, practice=True)
+                play_horizon(self, step, self.study.horizon_schedule(self.code))
+            case BombStep():
+                play_bomb(self, step, self.chance)
+            case ScaleStep():
+                play_scale(self, materials.scales[step.name])
+            case ComprehensionStep():
+                play_comprehension(self, step, materials.forms[step.name])
+            case DemographicsStep():
+                play_demographics(self, materials.forms[step.name])
+            case BankStep():
+                details, path = ask_details(self), self.recorder.folder / ACCOUNT
+                if not self.recorder.pilot and (details or path.exists()):
+                    self._insist(lambda: store_account(self.study, self.code, details, path))
+            case EarningsStep():
+                self.ask(self._receipt())
+            case _ if step.kind != "consent":
+                self.ask(Pages(self._pages()))
+
+    def _pages(self) -> str:
+        return self.wording.fill(self.study.materials.pages[self.step.name])
+
+    def _receipt(self) -> Receipt:
+        saved, earned = self.saved, self.saved.earnings
+        lines = [(self.say("earnings.show_up"), earned.show_up)]
+        for task in ("bandit", "horizon"):
+            if getattr(saved.header.payment, f"{task}_points_per_unit") and saved.paid(task):
+                label = self.say(f"earnings.{task}", points=saved.points(task))
+                lines.append((label, getattr(earned, task)))
+        if saved.bomb:
+            lines.append((self.say("earnings.bomb", boxes=saved.boxes_kept), earned.bomb))
+        money = self.wording.money
+        return Receipt(
+            tuple((label, money(amount)) for label, amount in lines), money(earned.total)
+        )
+
+    def _tell(self, phrase: str) -> None:
+        try:
+            self.ask(Pages(self.say(phrase)))
+        except WrapUp:
+            self._log("wrapped_up")
+
+    def _logged(self, *events: str) -> list[Row]:
+        return [row for row in self.rows("events") if row["event"] in events]
+
+    def _log(self, event: str, detail: str = "") -> None:
+        self.record("events", {"event": event, "detail": detail})
+
+    def _note(self, event: str, detail: str) -> None:
+        # A full disk stops the session at the next answer; this note is not worth stopping for.
+        with suppress(OSError):
+            if not self.player.dismissed:
+                self._append("events", {"event": event, "detail": detail})
+
+    def _append(self, table: str, cells: Mapping[str, object]) -> None:
+        self.recorder.append(
+            table, {"step": self.step.name, "elapsed": f"{self.elapsed:.3f}", **cells}
+        )
+
+    def _insist(self, write: Callable[[], None]) -> None:
+        """Nothing goes on, and so no reward is shown, until the write has succeeded."""
+        while True:
+            if self.player.dismissed:
+                raise Dismissed
+            try:
+                return write()
+            except (OSError, ManyarmsError) as error:
+                call = StaffCall(self.say("staff.write_failed", problem=cause_of(error)))
+            self.player.respond(call, inf)
+
+    def ask(self, prompt: object, deadline: float | None = None) -> Response:
+        left, deadline = self._ends - self.elapsed, deadline or inf
+        if left <= 0:
+            raise TimeUp
+        response = self.player.respond(prompt, min(left, deadline))
+        if response.value is None and left < deadline:
+            raise TimeUp
+        if response.value is not None:
+            self.last_response = self.elapsed
+        return response
+
+    def show(self, prompt: object, seconds: float) -> None:
+        self.player.watch(prompt, seconds)
+
+    def rows(self, table: str) -> Sequence[Row]:
+        return [row for row in self.saved.tables[table] if row["step"] == self.step.name]
+
+    def record(self, table: str, cells: Mapping[str, object]) -> None:
+        self._insist(lambda: self._append(table, cells))
+
+    def say(self, key: str, **values: object) -> str:
+        return self.wording.say(key, **values)
+
+    def report(self, done: int, total: int) -> None:
+        self.progress = (done, total)

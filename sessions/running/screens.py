@@ -1,0 +1,107 @@
+"""Which screen shows each prompt, and the screens that belong to the session itself."""
+
+from collections.abc import Callable
+from typing import Any
+
+from manyarms.instruments.bomb import BombChoice, BombOutcome
+from manyarms.instruments.scales import Rating
+from manyarms.instruments.screens import BombOutcomeScreen, BombScreen, RatingScreen
+from manyarms.sessions.running.runner import Receipt, Resumption
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.materials import Wording
+from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.bandit.screen import BanditScreen, banners_picture
+from manyarms.tasks.display.screen import FOOT, Look, Screen
+from manyarms.tasks.display.shapes import ACCENT, CENTRE, LINE, MUTED, Box, Label, Shape, card
+from manyarms.tasks.display.typeface import Typeface
+from manyarms.tasks.display.widgets import EntryScreen, PagesScreen, QuestionScreen
+from manyarms.tasks.horizon.rules import HorizonTurn
+from manyarms.tasks.horizon.screen import (
+    HorizonScreen,
+    forced_picture,
+    horizons_picture,
+    machines_picture,
+)
+from manyarms.tasks.prompts import Entry, Pages, Question
+
+
+class ReceiptScreen(Screen[Receipt]):
+    def shapes(self) -> list[Shape]:
+        say, lines = self.look.say, self.prompt.lines
+        height = 230 + 52 * len(lines)
+        top, left, right = 310 - height / 2, 320, 960
+        shapes = card(left - 56, top, right - left + 112, height, radius=18)
+        shapes.append(
+            Label(say("earnings.title"), left, top + 62, 34, bold=True, align="left", room=640)
+        )
+        y = top + 132
+        for label, amount in lines:
+            shapes.append(Label(label, left, y, 23, align="left", room=470))
+            shapes.append(Label(amount, right, y, 23, align="right", room=160))
+            y += 52
+        return [
+            *shapes,
+            Box(left, y - 14, right - left, 2, LINE),
+            Label(say("earnings.total"), left, y + 36, 30, bold=True, align="left", room=340),
+            Label(self.prompt.total, right, y + 36, 36, ACCENT, True, "right", room=290),
+            Label(say("earnings.code"), CENTRE, top + height + 36, 19, MUTED),
+            *self.button(),
+        ]
+
+
+class ResumptionScreen(PagesScreen):
+    def __init__(self, prompt: Resumption, look: Look) -> None:
+        super().__init__(Pages(prompt.text), look)
+
+    def shapes(self) -> list[Shape]:
+        text = self.look.say("resume.other", key=self.look.key_name(self._way_out))
+        way_out = card(144, FOOT - 22, 300, 44, radius=22, key=self._way_out)
+        return [*super().shapes(), *way_out, Label(text, 294, FOOT, 18, MUTED, room=276)]
+
+    @property
+    def _way_out(self) -> str:
+        return "right" if self.look.proceed == "left" else "left"
+
+    def on_key(self, key: str) -> bool | None:
+        if key == self._way_out:
+            return False
+        return None if super().on_key(key) is None else True
+
+
+SCREENS: dict[type, Callable[[Any, Look], Screen]] = {
+    Pages: PagesScreen,
+    Question: QuestionScreen,
+    Entry: EntryScreen,
+    BanditTurn: BanditScreen,
+    HorizonTurn: HorizonScreen,
+    BombChoice: BombScreen,
+    BombOutcome: BombOutcomeScreen,
+    Rating: RatingScreen,
+    Receipt: ReceiptScreen,
+    Resumption: ResumptionScreen,
+}
+PICTURES = {
+    "banners": banners_picture,
+    "machines": machines_picture,
+    "forced": forced_picture,
+    "horizons": horizons_picture,
+}
+
+
+def typeface_of(study: Study) -> Typeface:
+    return Typeface(study.folder / study.protocol.font if study.protocol.font else None)
+
+
+def look_of(wording: Wording, typeface: Typeface) -> Look:
+    protocol = wording.protocol
+    return Look(
+        say=wording.say,
+        key_name=wording.key_name,
+        boxes_worth=lambda boxes: wording.money(protocol.payment.earnings(boxes=boxes).bomb),
+        typeface=typeface,
+        proceed=protocol.keys.proceed,
+        bandit_keys=protocol.keys.bandit[: protocol.arms],
+        horizon_keys=protocol.keys.horizon,
+        horizons=protocol.horizon.horizons if protocol.horizon else (1, 6),
+        picture=lambda name, look: PICTURES[name](look),
+    )

@@ -1,0 +1,1 @@
+"""The study folder: its protocol, roster, stimuli and texts."""

@@ -1,0 +1,95 @@
+"""Run and model explore-exploit experiments. See docs/python.md for a tour."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from manyarms.errors import ManyarmsError as ManyarmsError
+
+if TYPE_CHECKING:  # for editors and type checkers
+    from manyarms.cli import main as main
+    from manyarms.modeling.comparison.compare import compare as compare
+    from manyarms.modeling.comparison.contrast import contrast as contrast
+    from manyarms.modeling.comparison.profiles import profiles as profiles
+    from manyarms.modeling.data.dataset import Dataset as Dataset
+    from manyarms.modeling.data.exports import export as export
+    from manyarms.modeling.data.importing import import_files as import_files
+    from manyarms.modeling.data.loading import audit as audit
+    from manyarms.modeling.data.loading import load as load
+    from manyarms.modeling.demo import demo as demo
+    from manyarms.modeling.diagnostics import describe as describe
+    from manyarms.modeling.diagnostics import tables as tables
+    from manyarms.modeling.fitting.fit import fit as fit
+    from manyarms.modeling.fitting.fit import stan_program as stan_program
+    from manyarms.modeling.fitting.result import Fit as Fit
+    from manyarms.modeling.payments.balances import mark_paid as mark_paid
+    from manyarms.modeling.payments.balances import pay as pay
+    from manyarms.modeling.payments.closing import erase as erase
+    from manyarms.modeling.payments.closing import purge as purge
+    from manyarms.modeling.payments.keys import delete_account as delete_account
+    from manyarms.modeling.payments.keys import set_account as set_account
+    from manyarms.modeling.payments.keys import set_bank_key as set_bank_key
+    from manyarms.modeling.payments.transfers import bank_file as bank_file
+    from manyarms.modeling.payments.transfers import cancel_payment as cancel_payment
+    from manyarms.modeling.planning.power import power as power
+    from manyarms.modeling.planning.recover import recover as recover
+    from manyarms.modeling.planning.simulate import simulate as simulate
+    from manyarms.modeling.report import figures as figures
+    from manyarms.modeling.report import report as report
+    from manyarms.modeling.results import Results as Results
+    from manyarms.sessions.cubicles.monitor import monitor as monitor
+    from manyarms.sessions.cubicles.seating import allot as allot
+    from manyarms.sessions.cubicles.seating import cubicle as cubicle
+    from manyarms.sessions.cubicles.seating import merge as merge
+    from manyarms.sessions.cubicles.seating import move as move
+    from manyarms.sessions.cubicles.seating import set_pin as set_pin
+    from manyarms.sessions.cubicles.settling import copies as copies
+    from manyarms.sessions.cubicles.settling import settle as settle
+    from manyarms.sessions.running.launch import run as run
+    from manyarms.sessions.running.preflight import check as check
+    from manyarms.sessions.study.creation import draw as draw
+    from manyarms.sessions.study.creation import new as new
+    from manyarms.sessions.study.fingerprint import amend as amend
+
+# Names load on first use, so a lab session never imports the modelling libraries, nor the reverse.
+_NAMES = {
+    "manyarms.cli": "main",
+    "manyarms.sessions.study.creation": "new draw",
+    "manyarms.sessions.running.preflight": "check",
+    "manyarms.sessions.running.launch": "run",
+    "manyarms.sessions.cubicles.monitor": "monitor",
+    "manyarms.sessions.study.fingerprint": "amend",
+    "manyarms.sessions.cubicles.seating": "allot cubicle merge move set_pin",
+    "manyarms.sessions.cubicles.settling": "copies settle",
+    "manyarms.modeling.data.dataset": "Dataset",
+    "manyarms.modeling.data.loading": "audit load",
+    "manyarms.modeling.data.importing": "import_files",
+    "manyarms.modeling.payments.balances": "mark_paid pay",
+    "manyarms.modeling.payments.closing": "erase purge",
+    "manyarms.modeling.payments.keys": "delete_account set_account set_bank_key",
+    "manyarms.modeling.payments.transfers": "bank_file cancel_payment",
+    "manyarms.modeling.data.exports": "export",
+    "manyarms.modeling.diagnostics": "describe tables",
+    "manyarms.modeling.report": "figures report",
+    "manyarms.modeling.results": "Results",
+    "manyarms.modeling.fitting.result": "Fit",
+    "manyarms.modeling.fitting.fit": "fit stan_program",
+    "manyarms.modeling.comparison.compare": "compare",
+    "manyarms.modeling.comparison.contrast": "contrast",
+    "manyarms.modeling.comparison.profiles": "profiles",
+    "manyarms.modeling.planning.simulate": "simulate",
+    "manyarms.modeling.planning.recover": "recover",
+    "manyarms.modeling.planning.power": "power",
+    "manyarms.modeling.demo": "demo",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = ["ManyarmsError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'manyarms' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
