@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from manyarms.tasks.prompts import Stage, answers
+from manyarms.tasks.prompts import StepContext, answers
 from manyarms.tasks.settings import Step
 
 BOMB_ITEM = "(boxes)"  # no question can have this id
@@ -42,14 +42,14 @@ class BombOutcome:
     """The bomb's place in the order of collection, from 1."""
 
 
-def play_bomb(stage: Stage, step: BombStep, chance: Random) -> None:
-    if not answers(stage):
-        response = stage.ask(BombChoice(step))
+def play_bomb(context: StepContext, step: BombStep, chance: Random) -> None:
+    if not answers(context):
+        response = context.ask(BombChoice(step))
         # One row holds both, and the bomb has no place until the choice is made.
         outcome = {"value": response.value, "key": chance.randint(1, step.boxes)}
-        stage.record("answers", {"item": BOMB_ITEM, **outcome, **response.cells})
-    row = stage.rows("answers")[0]
-    stage.ask(BombOutcome(step, int(row["value"]), int(row["key"])))
+        context.record("answers", {"item": BOMB_ITEM, **outcome, **response.cells})
+    row = context.rows("answers")[0]
+    context.ask(BombOutcome(step, int(row["value"]), int(row["key"])))
 
 
 def boxes_kept(collected: int, bomb: int) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from manyarms.tasks.prompts import Entry, Pages, Question, Stage, answers
+from manyarms.tasks.prompts import Entry, Pages, Question, StepContext, answers, ask_until_valid
 from manyarms.tasks.settings import Name, Settings, Step
 
 Option = Annotated[str, Field(min_length=1, max_length=200)]
@@ -64,21 +64,21 @@ class Quiz(Questionnaire):
         return self
 
 
-def play_comprehension(stage: Stage, step: ComprehensionStep, quiz: Questionnaire) -> None:
+def play_comprehension(context: StepContext, step: ComprehensionStep, quiz: Questionnaire) -> None:
     """Repeat each question, with its explanation, until it is right or the attempts run out."""
     for number, query in enumerate(quiz.questions, 1):
         position = (number, len(quiz.questions))
-        stage.report(number - 1, len(quiz.questions))
-        tries = [int(row["value"]) for row in stage.rows("answers") if row["item"] == query.id]
+        context.report(number - 1, len(quiz.questions))
+        tries = [int(row["value"]) for row in context.rows("answers") if row["item"] == query.id]
         while query.correct not in tries and len(tries) < step.attempts:
-            response = stage.ask(
+            response = context.ask(
                 Question(quiz.title, query.text, query.options, query.id, position)
             )
             tries.append(response.value + 1)
             cells = {"item": query.id, "value": tries[-1], "key": query.correct}
-            stage.record("answers", cells | response.cells)
+            context.record("answers", cells | response.cells)
             if tries[-1] != query.correct:
-                stage.ask(Pages(stage.say("questions.wrong", explanation=query.explanation)))
+                context.ask(Pages(context.say("questions.wrong", explanation=query.explanation)))
 
 
 def whole_number_problem(say: Callable[..., str], low: int, high: int, typed: str) -> str:
@@ -87,25 +87,27 @@ def whole_number_problem(say: Callable[..., str], low: int, high: int, typed: st
     return say("questions.whole_number", low=low, high=high)
 
 
-def play_demographics(stage: Stage, form: Questionnaire) -> None:
+def play_demographics(context: StepContext, form: Questionnaire) -> None:
     """A typed answer may be left empty."""
 
     def problem(query: Query, typed: str) -> str:
-        return whole_number_problem(stage.say, *query.range, typed) if query.range and typed else ""
+        return (
+            whole_number_problem(context.say, *query.range, typed) if query.range and typed else ""
+        )
 
-    answered = answers(stage)
+    answered = answers(context)
     for number, query in enumerate(form.questions, 1):
         if query.id in answered:
             continue
         position = (number, len(form.questions))
-        stage.report(number - 1, len(form.questions))
+        context.report(number - 1, len(form.questions))
         if query.options:
-            response = stage.ask(
+            response = context.ask(
                 Question(form.title, query.text, query.options, query.id, position)
             )
             value = query.options[response.value]
         else:
-            check = partial(problem, query)
-            response = stage.ask(Entry(form.title, query.text, query.id, check, position=position))
+            entry = Entry(form.title, query.text, query.id, position=position)
+            response = ask_until_valid(context.ask, entry, partial(problem, query))
             value = response.value
-        stage.record("answers", {"item": query.id, "value": value, **response.cells})
+        context.record("answers", {"item": query.id, "value": value, **response.cells})

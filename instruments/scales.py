@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from manyarms.tasks.prompts import Stage, answers
+from manyarms.tasks.prompts import StepContext, answers
 from manyarms.tasks.settings import Name, Settings, Step
 
 
@@ -77,16 +77,24 @@ class Scale(Settings):
 class Rating:
     """The response is a point of the scale."""
 
-    scale: Scale
-    item: Item
+    title: str
+    text: str
+    lowest: int
+    highest: int
+    lowest_label: str
+    highest_label: str
+    scale: str
+    """The step's name."""
     position: tuple[int, int]
 
 
-def play_scale(stage: Stage, scale: Scale) -> None:
-    answered = answers(stage)
+def play_scale(context: StepContext, name: str, scale: Scale) -> None:
+    answered = answers(context)
     for number, item in enumerate(scale.items, 1):
         if item.id not in answered:
-            stage.report(number - 1, len(scale.items))
-            response = stage.ask(Rating(scale, item, (number, len(scale.items))))
+            context.report(number - 1, len(scale.items))
+            ends = (scale.lowest, scale.highest, scale.lowest_label, scale.highest_label)
+            position = (number, len(scale.items))
+            response = context.ask(Rating(scale.title, item.text, *ends, name, position))
             cells = {"item": item.id, "value": response.value, "example": int(scale.example)}
-            stage.record("answers", cells | response.cells)
+            context.record("answers", cells | response.cells)

@@ -5,7 +5,7 @@ from random import Random
 from manyarms.instruments.bomb import BombChoice, BombOutcome, BombStep, boxes_kept
 from manyarms.instruments.questions import whole_number_problem
 from manyarms.instruments.scales import Rating
-from manyarms.tasks.display.screen import Look, Screen, figure
+from manyarms.tasks.display.screen import Screen, ScreenContext, figure
 from manyarms.tasks.display.shapes import (
     ACCENT,
     BAD,
@@ -52,20 +52,22 @@ def _grid(step: BombStep, collected: int, bomb: int = 0) -> list[Shape]:
 class BombScreen(Screen[BombChoice]):
     """Static: type a number. Dynamic: start, then stop."""
 
-    def __init__(self, prompt: BombChoice, look: Look) -> None:
-        super().__init__(prompt, look)
+    def __init__(self, prompt: BombChoice, context: ScreenContext) -> None:
+        super().__init__(prompt, context)
         self.step, self.field, self.collected = prompt.step, Field(), 0
         self.now = self.started = 0.0
         self.running = False
         self.animated = self.step.mode == "dynamic"
 
     def shapes(self) -> list[Shape]:
-        say = self.look.say
+        say = self.context.say
         shapes = [
             *self.heading(say("bomb.title")),
             *_grid(self.step, self.collected),
             *shrunk(self.paragraph(say(f"bomb.{self.step.mode}"), 190, 130, 26, 520), 1, PANEL, 0),
-            *figure(say("bomb.worth"), self.look.boxes_worth(self.collected), PANEL, 490, "centre"),
+            *figure(
+                say("bomb.worth"), self.context.boxes_worth(self.collected), PANEL, 490, "centre"
+            ),
         ]
         if self.animated:
             shapes += figure(say("bomb.collected"), str(self.collected), PANEL, 330, "centre")
@@ -73,11 +75,11 @@ class BombScreen(Screen[BombChoice]):
         shapes.append(
             Label(say("bomb.range", boxes=self.step.boxes), PANEL, 280, 18, MUTED, room=520)
         )
-        shapes += self.field.shapes(self.look, PANEL, 346, 380)
+        shapes += self.field.shapes(self.context, PANEL, 346, 380)
         return shapes + self.button("general.confirm", "enter", ready=not self._problem())
 
     def _problem(self) -> str:
-        return whole_number_problem(self.look.say, 0, self.step.boxes, self.field.typed)
+        return whole_number_problem(self.context.say, 0, self.step.boxes, self.field.typed)
 
     def on_text(self, text: str) -> None:
         if not self.animated and not text.isspace():
@@ -95,7 +97,7 @@ class BombScreen(Screen[BombChoice]):
         if not self.animated and key == "enter":
             self.field.problem = self._problem()
             return None if self.field.problem else self.collected
-        if self.animated and key == self.look.proceed:
+        if self.animated and key == self.context.proceed:
             if self.running:
                 return self.collected
             self.running, self.started = True, self.now
@@ -104,10 +106,10 @@ class BombScreen(Screen[BombChoice]):
 
 class BombOutcomeScreen(Screen[BombOutcome]):
     def shapes(self) -> list[Shape]:
-        outcome, say = self.prompt, self.look.say
+        outcome, say = self.prompt, self.context.say
         safe = outcome.bomb > outcome.collected
         verdict, colour = (say("bomb.safe"), GOOD) if safe else (say("bomb.exploded"), BAD)
-        earned = self.look.boxes_worth(boxes_kept(outcome.collected, outcome.bomb))
+        earned = self.context.boxes_worth(boxes_kept(outcome.collected, outcome.bomb))
         return [
             *self.heading(say("bomb.title")),
             *_grid(outcome.step, outcome.collected, outcome.bomb),
@@ -119,17 +121,17 @@ class BombOutcomeScreen(Screen[BombOutcome]):
 
 
 class RatingScreen(Screen[Rating]):
-    def __init__(self, prompt: Rating, look: Look) -> None:
-        super().__init__(prompt, look)
-        self.points = range(prompt.scale.lowest, prompt.scale.highest + 1)
+    def __init__(self, prompt: Rating, context: ScreenContext) -> None:
+        super().__init__(prompt, context)
+        self.points = range(prompt.lowest, prompt.highest + 1)
         self.selection = Selection([str(point) for point in self.points])
 
     def shapes(self) -> list[Shape]:
-        scale, pitch = self.prompt.scale, min(128, 1100 / len(self.points))
+        scale, pitch = self.prompt, min(128, 1100 / len(self.points))
         width = pitch * len(self.points) - 14
         left = CENTRE - width / 2
         shapes = self.heading(scale.title, self.prompt.position)
-        shapes += self.paragraph(self.prompt.item.text, 230, 220, 30)
+        shapes += self.paragraph(self.prompt.text, 230, 220, 30)
         for index, key in enumerate(self.selection.keys):
             x, chosen = left + index * pitch, index == self.selection.index
             shapes += selectable(x, 370, pitch - 14, 88, key, chosen)
@@ -139,10 +141,10 @@ class RatingScreen(Screen[Rating]):
             *shapes,
             Label(scale.lowest_label, left, 488, 19, MUTED, align="left", room=room),
             Label(scale.highest_label, left + width, 488, 19, MUTED, align="right", room=room),
-            Label(self.look.say("general.pick"), CENTRE, 610, 17, MUTED),
+            Label(self.context.say("general.pick"), CENTRE, 610, 17, MUTED),
             *self.button("general.confirm", ready=self.selection.index is not None),
         ]
 
     def on_key(self, key: str) -> int | None:
-        index = self.selection.on_key(key, self.look.proceed)
+        index = self.selection.on_key(key, self.context.proceed)
         return None if index is None else self.points[index]

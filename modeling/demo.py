@@ -3,11 +3,11 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from manyarms.modeling.diagnostics import describe
+from manyarms.modeling.diagnostics.describe import describe
 from manyarms.modeling.fitting.fit import fit
 from manyarms.modeling.payments.balances import pay
 from manyarms.modeling.planning.simulate import simulate
-from manyarms.modeling.report import report
+from manyarms.modeling.report.report import report
 from manyarms.progress import note
 from manyarms.sessions.study.creation import new
 from manyarms.sessions.study.folder import PROTOCOL, Study

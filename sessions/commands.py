@@ -24,14 +24,15 @@ ScreenOption = Annotated[int, typer.Option(help="Which monitor to use, from 0.")
 
 def _show_drawn(study: Study) -> None:
     from manyarms.sessions.bank.sealing import bank_key_of
-    from manyarms.sessions.study.creation import set_likeness
     from manyarms.sessions.study.protocol import BankStep
 
     print(f"{study.folder} has {len(study.codes)} codes, drawn from seed {study.protocol.seed}.")
-    if study.stimuli:
+    for table in [task.likeness() for task in study.tasks]:
+        if table is None:
+            continue
         digits = {"optimal_total": 0, "optimal_hit_rate": 3, "optimal_switches": 1}
         print("How alike the stimulus sets are under optimal play:")
-        likeness = set_likeness(study).round(digits).astype({"optimal_total": int})
+        likeness = table.round(digits).astype({"optimal_total": int})
         print_table(likeness)
     print(f'Try it:    manyarms run "{study.folder}" --pilot')
     if study.protocol.steps_of(BankStep) and not bank_key_of(study):
@@ -43,8 +44,8 @@ def _show_drawn(study: Study) -> None:
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     preset: Annotated[
-        str, typer.Option(help="bandit, study1, study2, study3, horizon or horizon-short.")
-    ] = "bandit",
+        str | None, typer.Option(help="Such as study1; docs/protocol.md lists them.")
+    ] = None,
     participants: Annotated[int, typer.Option(help="How many codes to draw.")] = 60,
     seed: Annotated[int | None, typer.Option(help="Repeats the same stimuli and codes.")] = None,
 ) -> None:

@@ -1,4 +1,4 @@
-"""Optimal play of a Gaussian bandit: always take the arm with the highest index.
+"""Optimal play of Gaussian arms with fixed means: always take the arm with the highest index.
 
 An arm's index is its posterior mean plus `sd` × ν(n), where n is its plays plus the one
 observation that the prior is worth. Rules differ only in ν:
@@ -55,6 +55,13 @@ def _induct(
     below, above = gain[rows, first - 1], gain[rows, first]
     indifference = grid[first] - step * above / (above - below)
     return np.maximum(play_on, retire), np.maximum(-indifference, 0) / np.sqrt(n)
+
+
+def unsuited(means: np.ndarray, forced: bool) -> str:
+    """Why no index applies to games with these means, as game × round × arm; or "" if one does."""
+    if np.ptp(means, axis=1).any():
+        return "the arms’ means change within a game"
+    return "some rounds are forced" if forced else ""
 
 
 def _check_discount(discount: float) -> None:

@@ -1,11 +1,11 @@
 """What the rules of any step need: someone to ask, somewhere to record, and the words to use.
 
-Rules describe each moment as a prompt, which is plain data. A window draws it; a simulated
-participant reads it.
+Rules describe each moment as a prompt: plain data, with nothing in it that the player may not know.
+A window draws it; a simulated participant reads it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 Row = dict[str, str]
@@ -51,17 +51,19 @@ class Question:
 
 @dataclass(frozen=True)
 class Entry:
-    """The response is typed text that `problem` has no complaint about."""
+    """The response is typed text."""
 
     title: str
     text: str
     item: str = ""
-    problem: Callable[[str], str] = lambda typed: ""
     secret: bool = False
     position: tuple[int, int] | None = None
+    typed: str = ""
+    problem: str = ""
+    """What is wrong with `typed`, when the entry is asked for again."""
 
 
-class Stage(Protocol):
+class StepContext(Protocol):
     """One step's view of the session."""
 
     def ask(self, prompt: object, deadline: float | None = None) -> Response: ...
@@ -82,8 +84,21 @@ class Stage(Protocol):
         """Tell the monitor how far the step has come."""
 
 
-def answers(stage: Stage) -> dict[str, str]:
-    return {row["item"]: row["value"] for row in stage.rows("answers")}
+def ask_until_valid(
+    ask: Callable[[Entry], Response], entry: Entry, problem_of: Callable[[str], str]
+) -> Response:
+    """The response's time covers every try."""
+    earlier = 0.0
+    while problem := problem_of((response := ask(entry)).value):
+        entry, earlier = (
+            replace(entry, typed=response.value, problem=problem),
+            earlier + (response.rt or 0),
+        )
+    return replace(response, rt=response.rt and response.rt + earlier)
+
+
+def answers(context: StepContext) -> dict[str, str]:
+    return {row["item"]: row["value"] for row in context.rows("answers")}
 
 
 def points(rows: Sequence[Row]) -> int:

@@ -1,12 +1,13 @@
 """Settings that researchers edit in TOML files, and plain messages when they get one wrong."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from manyarms.errors import ManyarmsError
 
@@ -15,14 +16,34 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
+def inside_study(path: str) -> str:
+    if PureWindowsPath(path).anchor or ".." in PureWindowsPath(path).parts or "\\" in path:
+        raise ValueError(f"'{path}' is not in the study folder. Give its path from there, with /")
+    return path
+
+
+StudyPath = Annotated[str, AfterValidator(inside_study)]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    other_keys: ClassVar[str] = "(?!)"
+    """A pattern for keys beyond the fields, in a class that allows them."""
+    added_later: ClassVar[tuple[str, ...]] = ()
+    """Settings newer than format 1. At their defaults they leave a fingerprint as it was."""
+
+    def as_stored(self) -> dict[str, Any]:
+        fields = type(self).model_fields
+        unused = {name for name in self.added_later if getattr(self, name) == fields[name].default}
+        return self.model_dump(exclude=unused)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         for key, value in given.items() if isinstance(given, Mapping) else ():
             if key not in cls.model_fields:
+                if re.fullmatch(cls.other_keys, key):
+                    continue
                 nearest = get_close_matches(key.lower(), cls.model_fields, n=1)
                 hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
                 keys = ", ".join(cls.model_fields)
@@ -69,6 +90,16 @@ def read_toml(path: Path) -> dict[str, Any]:
             f'{path}: {error}. Write each setting once, as key = value, with text in "straight '
             'quotes" and decimals with a point (0.05).'
         ) from None
+
+
+def read_phrases(path: Path) -> dict[str, str]:
+    """A file of phrases in sections, by names such as general.proceed."""
+    phrases: dict[str, str] = {}
+    for section, entries in read_toml(path).items():
+        if not isinstance(entries, dict) or not all(isinstance(e, str) for e in entries.values()):
+            raise ManyarmsError(f"{path}, at {section}: put text in quotes, under a [section].")
+        phrases |= {f"{section}.{key}": phrase for key, phrase in entries.items()}
+    return phrases
 
 
 AnySettings = TypeVar("AnySettings", bound=BaseModel)

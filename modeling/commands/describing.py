@@ -10,15 +10,9 @@ from manyarms.modeling.commands.output import JsonOption, StudyArgument, show
 app = typer.Typer()
 
 ExclusionOption = Annotated[
-    bool, typer.Option(help="Leave out Horizon participants who were not above chance.")
+    bool, typer.Option(help="Leave out those who fail a task's test against chance.")
 ]
 DiscountOption = Annotated[float, typer.Option(help="The Gittins index's discount a round.")]
-
-_ALSO_PRINTED = {
-    "bandit_condition_tests": "Bandit: effects of condition",
-    "horizon_condition_tests": "Horizon task: effects of condition",
-    "scales": "Rating scales",
-}
 
 
 @app.command()
@@ -29,7 +23,7 @@ def describe(
     as_json: JsonOption = False,
 ) -> None:
     """Describe behaviour, its distance from optimal play, and effects of conditions."""
-    from manyarms.modeling.diagnostics import tables
+    from manyarms.modeling.diagnostics.describe import tables
     from manyarms.modeling.diagnostics.study import groups_across
 
     described = tables(study, exclusion=exclusion, discount=discount)
@@ -40,10 +34,11 @@ def describe(
         # With a column for each condition, a terminal has no room for the meanings too.
         shown = wide if wide.shape[1] == 1 else wide.droplevel("meaning")
         show(shown.reset_index(allow_duplicates=True))
-        for name, title in _ALSO_PRINTED.items():
-            if len(described.get(name, ())):
-                show(described[name].dropna(axis=1, how="all"), title)
-    if (tested := described.get("horizon_exclusions")) is not None:
+        for name, table in described.items():
+            if len(table) and name.endswith(("_condition_tests", "scales")):
+                title = name.replace("_condition_tests", ": effects of condition").capitalize()
+                show(table.dropna(axis=1, how="all"), title.replace("Scales", "Rating scales"))
+    for tested in (table for name, table in described.items() if name.endswith("_exclusions")):
         for row in tested[~tested["included"]].itertuples():
             print(f"Excluded {row.participant}: {row.reason}.", file=sys.stderr)
         if not tested["included"].all():
@@ -61,7 +56,7 @@ def report(
     """Write one offline HTML report, with its figures and tables as separate files too."""
     import json
 
-    from manyarms.modeling.report import report as write_report
+    from manyarms.modeling.report.report import report as write_report
 
     page = write_report(study, exclusion=exclusion, discount=discount)
     print(json.dumps({"report": str(page)}) if as_json else f"Wrote {page}")

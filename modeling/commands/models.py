@@ -20,7 +20,9 @@ app = typer.Typer()
 
 Model = Annotated[
     str | None,
-    Option(metavar="NAME", help="Such as eei-ewa, delta+lapse or horizon-kalman; docs/models.md."),
+    Option(
+        metavar="NAME", help="Such as eei-ewa, kalman or delta+lapse; docs/models.md lists them."
+    ),
 ]
 Engine = Annotated[str, Option(metavar="native|stan", help="Both fit the same posterior.")]
 Group = Annotated[str, Option(metavar="LABEL", help="Use only this condition.")]
@@ -28,7 +30,7 @@ Traits = Annotated[
     str | None,
     Option(metavar="A,B", help="Participant columns, or none. By default, scores and conditions."),
 ]
-Exclusion = Annotated[bool, Option(help="Leave out Horizon participants who chose at chance.")]
+Exclusion = Annotated[bool, Option(help="Leave out those who fail a task's test against chance.")]
 Seed = Annotated[int, Option(min=0, help="The same seed repeats the result.")]
 Chains = Annotated[int | None, Option(help="By default, one for each core.")]
 Warmup = Annotated[int, Option(help="Iterations a chain before the draws.")]
@@ -125,7 +127,7 @@ def compare(
     study: StudyArgument,
     models: Annotated[
         str | None,
-        Option(metavar="A,B", help="By default the paper's six, or both Horizon models."),
+        Option(metavar="A,B", help="By default, the usual ones of the study's tasks."),
     ] = None,
     validate: Annotated[
         str | None,
@@ -188,7 +190,8 @@ def profiles(
         Option(metavar="'A=1;B=2'", help="Trait values. By default, each one SD below and above."),
     ] = None,
     fit: Annotated[
-        Path | None, Option(metavar="FOLDER", help="A saved fit; by default, eei-ewa is fitted.")
+        Path | None,
+        Option(metavar="FOLDER", help="A saved fit; by default, the main model is fitted."),
     ] = None,
     seed: Seed = 0,
     as_json: JsonOption = False,
@@ -205,7 +208,9 @@ def profiles(
 def stan(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The new .stan file.")],
     model: Model = None,
-    horizons: Annotated[int, Option(min=1, max=11, help="How many the Horizon study has.")] = 2,
+    horizons: Annotated[
+        int, Option(min=1, max=11, help="How many, for a model that has them.")
+    ] = 2,
 ) -> None:
     """Write a built-in model out as a Stan program, to edit and pass to fit --stan."""
     from manyarms.disk import replace_file

@@ -79,7 +79,8 @@ def recover(
     studies: Annotated[int, Option(help="How many to simulate and refit.")] = 40,
     participants: Participants = None,
     length: Annotated[
-        int | None, Option("--rounds", "--games", help="Bandit rounds, or Horizon games.")
+        int | None,
+        Option("--rounds", "--games", help="A game's rounds, or games, as suits the task."),
     ] = None,
     confusion: Annotated[
         str | None, Option(metavar="A,B", help="Models to simulate and tell apart.")
@@ -119,13 +120,18 @@ def power(
     ] = None,
     lengths: Annotated[
         str | None,
-        Option("--rounds", "--games", metavar="N,N", help="Bandit rounds, or Horizon games."),
+        Option(
+            "--rounds",
+            "--games",
+            metavar="N,N",
+            help="A game's rounds, or games, as suits the task.",
+        ),
     ] = None,
     test: Annotated[
         str, Option(metavar="model-free|model", help="model fits each.")
     ] = "model-free",
     measure: Annotated[
-        str | None, Option(help="switch_rate, hit_rate or total; p_high_info or p_low_mean.")
+        str | None, Option(help="Such as switch_rate; docs/planning.md lists them.")
     ] = None,
     alpha: Annotated[float, Option(help="The significance level.")] = 0.05,
     studies: Annotated[int | None, Option(help="Of each size: 400, or 40 if fitted.")] = None,

@@ -12,12 +12,12 @@ from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.fit import announce_left_out
 from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
 from manyarms.modeling.fitting.preparing import tasks_of
-from manyarms.modeling.fitting.problem import Problem, Recipe, pose
+from manyarms.modeling.fitting.problem import Problem, Recipe, make_problem
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import opened, saved_fits
 from manyarms.modeling.jobs import run_or_recall
-from manyarms.modeling.models.catalogue import COMPARED, family_of
 from manyarms.modeling.results import Results, require_savable
+from manyarms.modeling.tasks.registry import task_of, usual_models
 from manyarms.progress import note
 
 _MEASURES = (
@@ -43,7 +43,7 @@ def compare(
 ) -> Results:
     """Fit several models to the same choices and set them side by side.
 
-    `models` defaults to the paper's six, or the two Horizon models. Your own Stan programs join
+    `models` defaults to the usual ones of the study's tasks. Your own Stan programs join
     them once fitted. `validate` takes "temporal" and "participants", and ranks the models on
     held-out choices. `scheduler` is a Dask address. An interrupted comparison resumes.
 
@@ -54,16 +54,17 @@ def compare(
     for scheme in validate:
         if scheme not in validation.SCHEMES:
             raise unknown("validation", scheme, validation.SCHEMES)
-    names = list(dict.fromkeys(models or [m for task in tasks_of(data) for m in COMPARED[task]]))
+    usual = [model for own in usual_models(tasks_of(data)).values() for model in own]
+    names = {name: task_of(name, data.tasks) for name in models or usual}
     problems, own = [], []
-    for task in dict.fromkeys(family_of(name).task for name in names):
+    for task in dict.fromkeys(names.values()):
         # Every model sees the same people, even one that has no use for their traits.
         recipe = Recipe(task, group, traits, exclude)
         left_out = recipe.follow(data)[2]
         without = [code for code, why in left_out.items() if why.startswith("lacks")]
-        for name in (name for name in names if family_of(name).task == task):
+        for name in (name for name in names if names[name] == task):
             problems.append(
-                pose(
+                make_problem(
                     data,
                     name,
                     sampling,
@@ -74,7 +75,7 @@ def compare(
                 )
             )
         announce_left_out(replace(problems[-1], model="the comparison", left_out=left_out))
-        own += _own_programs(data, problems[-1], group)
+        own += _own_programs(data, problems[-1], recipe)
 
     fits = fit_many(data, problems, scheduler) + [fit for fit, _ in own]
     table = pd.DataFrame([fit.summary for fit in fits]).reindex(columns=list(_MEASURES))
@@ -99,22 +100,32 @@ def compare(
     return Results(summary | {"fits": provenance(fits)}, tables).save_in(data.folder, "compare")
 
 
-def _own_programs(data: Dataset, like: Problem, group: str) -> list[tuple[Fit, Problem]]:
+def _own_programs(data: Dataset, like: Problem, recipe: Recipe) -> list[tuple[Fit, Problem]]:
     """The researcher's saved Stan fits that give a likelihood for these very choices."""
     found = []
     for fit in saved_fits(data).values():
         summary = fit.summary
-        if summary["program"] is None or summary["task"] != like.family.task:
+        if summary["program"] is None or summary["task"] != recipe.task:
             continue
         games = Recipe(**summary["recipe"]).follow(data)[0] if summary["current"] else None
         if summary["waic"] is None:
             note(f"{fit.model} is not compared: it has no log_lik.")
-        elif games is None or games.people != like.games.people or summary["group"] != group:
+        elif games is None or games.people != like.games.people or summary["group"] != recipe.group:
             note(f"{fit.model} is not compared: it was fitted to other data. Fit it again.")
         else:
             sampling = replace(like.sampling, engine="stan")
             found.append(
-                (fit, Problem(fit.model, like.family, games, sampling, program=summary["program"]))
+                (
+                    fit,
+                    Problem(
+                        fit.model,
+                        like.family,
+                        games,
+                        sampling,
+                        recipe=recipe,
+                        program=summary["program"],
+                    ),
+                )
             )
     return found
 
@@ -133,7 +144,9 @@ def _validation_tables(
                     f"There is too little data for {scheme} validation. Leave it out."
                 )
             own = {f"{light.key}-{scheme}{n}": (light, split) for n, split in enumerate(splits)}
-            keys.setdefault((problem.family.task, scheme), {})[problem.model] = list(own)
+            keys.setdefault((problem.recipe.task if problem.recipe else "", scheme), {})[
+                problem.model
+            ] = list(own)
             jobs |= own
     done = run_or_recall(validation.validate, jobs, "Validating", data.folder, scheduler)
     scored = []

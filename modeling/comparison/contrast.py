@@ -11,11 +11,12 @@ from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.fit import announce_left_out, carrying_over
 from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
-from manyarms.modeling.fitting.problem import main_model, pose
+from manyarms.modeling.fitting.preparing import tasks_of
+from manyarms.modeling.fitting.problem import main_model, make_problem
 from manyarms.modeling.fitting.saved import opened
 from manyarms.modeling.fitting.summaries import intervals
-from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.results import Results, require_savable
+from manyarms.modeling.tasks.registry import analysis_of, task_of
 
 _PAIRS = 10_000
 
@@ -43,20 +44,21 @@ def contrast(
     data, sampling = opened(source), Sampling(engine, seed, chains, warmup, draws)
     require_savable(data.folder, "contrast")
     model = model or main_model(data)
-    choices = getattr(data, family_of(model).task)
+    task = task_of(model, tasks_of(data))
+    choices = data.rounds[task]
     groups = [group for group in data.groups if (choices["condition"] == group).any()]
     if len(groups) < 2:
         raise ManyarmsError("This study has fewer than two conditions. Use `manyarms fit`.")
     if carry_over:
         position = choices.groupby("condition")["game"].mean()
-        if family_of(model).task != "bandit" or position.duplicated().any():
+        if analysis_of(task).length_unit != "rounds" or position.duplicated().any():
             raise ManyarmsError(
-                "--carry-over needs bandit conditions that are played one after another. Leave it "
+                "--carry-over needs conditions that are games played one after another. Leave it "
                 "out, or choose an order with `manyarms fit --group LABEL --priors-from FIT`."
             )
         groups.sort(key=position.get)
     problems = [
-        pose(data, model, sampling, group=g, traits=traits, exclude=exclude) for g in groups
+        make_problem(data, model, sampling, group=g, traits=traits, exclude=exclude) for g in groups
     ]
     announce_left_out(problems[0])
     if carry_over:

@@ -1,4 +1,4 @@
-"""The `profiles` call: how people with chosen traits would play, by a fitted bandit model."""
+"""The `profiles` call: how people with chosen traits would play, by a fitted learning model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,19 +8,19 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.diagnostics.rounds import of_choices
 from manyarms.modeling.fitting import checks
 from manyarms.modeling.fitting.fit import fit as fit_model
 from manyarms.modeling.fitting.many import provenance, unconverged_warning
 from manyarms.modeling.fitting.posterior import spread_over
-from manyarms.modeling.fitting.preparing import in_points
-from manyarms.modeling.fitting.problem import Recipe
+from manyarms.modeling.fitting.problem import Recipe, main_model
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import are_current, opened
 from manyarms.modeling.fitting.summaries import intervals
-from manyarms.modeling.models.catalogue import family_of
-from manyarms.modeling.models.games import Games
-from manyarms.modeling.models.stepping import play, resampled_payouts
+from manyarms.modeling.models.games import Games, in_points
+from manyarms.modeling.models.stepping import payouts_for, play
 from manyarms.modeling.results import Results, require_savable
+from manyarms.modeling.tasks.registry import analysis_of, bare_model
 
 _DRAWS, _PLAYERS = 100, 200
 
@@ -40,17 +40,21 @@ def profiles(
     """
     data = opened(source)
     require_savable(data.folder, "profiles")
-    fit = fit or fit_model(source, "eei-ewa")
-    if fit.summary["task"] != "bandit" or fit.summary["program"]:
-        raise ManyarmsError(f"Profiles need a built-in bandit model, not {fit.model}.")
+    fit = fit or fit_model(source, main_model(data))
     if not all(are_current(data, [fit.summary])):
         raise ManyarmsError(f"That fit of {fit.model} is of other data. Fit this study again.")
-    games, family = Recipe(**fit.summary["recipe"]).follow(data)[0], family_of(fit.model, data.arms)
+    recipe = Recipe(**fit.summary["recipe"])
+    games, arms = recipe.follow(data)[0], data.arms[recipe.task]
+    if fit.summary["program"] or "reward" not in games.seen:
+        raise ManyarmsError(f"Profiles need a built-in learning model, not {fit.model}.")
+    family = analysis_of(recipe.task).family(bare_model(fit.model), arms)
     centres = dict(zip(games.traits[1:], games.centres, strict=True))
     population = fit.population()
     population = population.select(spread_over(len(population.tau), _DRAWS))
     shape = (_PLAYERS, games.rounds.shape[1])
-    blank = replace(games, seen={"choice": np.zeros(shape)}, rounds=np.zeros(shape))
+    rows = np.resize(np.flatnonzero(games.lengths == shape[1]), _PLAYERS)
+    seen = {name: values[rows] for name, values in games.seen.items()}
+    unplayed = replace(games, seen=seen, rounds=games.rounds[rows])
 
     tables = []
     for profile in chosen or _either_side(games):
@@ -61,15 +65,15 @@ def profiles(
         rng = np.random.default_rng(seed)
         traits = [1.0, *(profile.get(name, centre) - centre for name, centre in centres.items())]
         effects = population.draw_effects(np.tile(traits, (_PLAYERS, 1)), rng)
-        payouts = resampled_payouts(games, data.arms, shape, rng)
+        payouts = payouts_for(unplayed, arms.count, rng, like=games)
         raw = family.named(effects, population.shared[:, None])
-        played, states = play(family, raw, blank, payouts, rng)
+        played, states = play(family, raw, unplayed, payouts, rng)
         measures = {
-            "total": in_points(played.seen["reward"], data) * shape[1],
-            "hit_rate": played.seen["choice"] == 0,
+            "total": in_points(played.seen["reward"], arms) * shape[1],
+            "hit_rate": of_choices(played.seen["choice"], arms.best_in(seen)),
             "switch_rate": checks.switches(played),
         } | {state: states == k for k, state in enumerate(family.states) if family.switches}
-        means = np.stack([values.mean(axis=(1, 2)) for values in measures.values()], axis=1)
+        means = np.stack([np.nanmean(values, axis=(1, 2)) for values in measures.values()], axis=1)
         label = ", ".join(f"{name} = {value:.3g}" for name, value in profile.items()) or "average"
         tables.append(
             pd.DataFrame({"profile": label, "measure": list(measures)} | intervals(means))

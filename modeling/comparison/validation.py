@@ -89,7 +89,7 @@ def validate(problem: Problem, fitted: np.ndarray) -> dict[str, Any]:
         if problem.program is None:
             chances = forecasts(family, _draws_for(posterior, own, rng), own, fitted[rows])
             log_predicted = np.log(of_choice(chances, choices)[held_out])
-            if family.task == "bandit":
+            if "reward" in own.seen:
                 switch = 1 - of_choice(chances[:, 1:], choices[:, :-1])
                 for name, values in (("observed", checks.switches(own)), ("predicted", switch)):
                     scores[name] = float(checks.switch_rates(own, values, held_out)[0])

@@ -11,34 +11,14 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import unknown
+from manyarms.tasks.schedule import best_arms, by_arm
 
 if TYPE_CHECKING:
     from manyarms.sessions.study.protocol import Protocol
+    from manyarms.tasks.task import RewardScale
 
 EVERYONE = "all"
-
-BANDIT_COLUMNS = {
-    "participant": "str",
-    "condition": "str",  # "" when the study has none; may differ between a person's games
-    "game": "int64",  # from 1
-    "set": "str",  # a key of Dataset.stimuli, or ""
-    "round": "int64",  # from 1
-    "arm": "float64",  # from 1, and 1 is the best; NaN when the deadline passed with no choice
-    "reward": "float64",  # NaN when there was no choice
-    "rt": "float64",  # seconds; NaN when unknown or impossible
-}
-HORIZON_COLUMNS = {
-    "participant": "str",
-    "condition": "str",
-    "game": "int64",  # from 1, unique within a participant and condition
-    "trial": "int64",  # from 1; trials 1 to 4 are forced
-    "horizon": "int64",  # the number of free choices in the game
-    "side": "float64",  # 0 left, 1 right; NaN when the deadline passed with no choice
-    "reward": "float64",
-    "rt": "float64",
-    "mean_left": "float64",
-    "mean_right": "float64",
-}
+GAME = ["participant", "condition", "game"]
 
 
 def in_label_order(labels: Iterable[str]) -> list[str]:
@@ -50,59 +30,107 @@ def empty_table(columns: Mapping[str, str]) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in columns.items()})
 
 
+@dataclass(frozen=True, eq=False)
+class Arms:
+    """What is known of a task's arms, beyond what its rows say."""
+
+    count: int = 3
+    prior_mean: float = 50.0
+    """What a newcomer expects of an arm."""
+    sd: float = 15.0
+    means: tuple[float, ...] | None = None
+    """If they are the same in every round of every game."""
+    ranked: bool = False
+    """The means are unknown, but the arms were numbered from the best to the worst."""
+    sets: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Reward tables that participants shared, round × arm, by name."""
+
+    @classmethod
+    def of(cls, scale: RewardScale) -> Arms:
+        return cls(scale.arms, scale.prior_mean, scale.sd)
+
+    def means_in(self, rounds: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
+        """Along a last axis: the rounds' own columns mean1, mean2, …, or else the fixed means."""
+        if "mean1" in rounds:
+            return np.stack([np.asarray(rounds[n]) for n in by_arm("mean", self.count)], axis=-1)
+        return np.array(self.means or [np.nan] * self.count)
+
+    def best_in(self, rounds: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
+        """Along a last axis: 1 for each best arm and 0 for the others, or NaN if none is."""
+        known = "mean1" in rounds or not self.ranked
+        return best_arms(self.means_in(rounds) if known else -np.arange(self.count))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Paid play only (no practice, no pilots), sorted by participant, game and round."""
+    """A study's paid play (no practice, no pilots), sorted by participant, game and round.
+
+    Attributes:
+        participants: Indexed by code: `condition` (between people, else ""), scores and answers.
+        rounds: Each task's table by its name, which is also an attribute of the dataset.
+        steps: The table of each Python step, likewise.
+        traits: The columns of `participants` that models use unless told otherwise, in order.
+
+    >>> data = manyarms.load("my-study")
+    >>> data.only(data.participants.query("age < 30").index)
+    """
 
     participants: pd.DataFrame
-    """Indexed by participant code: `condition` (between people, else ""), scores and answers."""
-    bandit: pd.DataFrame = field(default_factory=lambda: empty_table(BANDIT_COLUMNS))
-    horizon: pd.DataFrame = field(default_factory=lambda: empty_table(HORIZON_COLUMNS))
+    rounds: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     traits: tuple[str, ...] = ()
-    """The columns of `participants` that models use unless told otherwise, in order."""
-    stimuli: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """The bandit's reward tables, round × arm, by set name."""
-    arms: int = 3
-    prior_mean: float = 50.0
-    """What a newcomer expects of a bandit arm: the middle of the reward range."""
-    reward_sd: float = 15.0
+    arms: Mapping[str, Arms] = field(default_factory=dict)
+    steps: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     simulated: bool = False
     protocol: Protocol | None = None
     folder: Path | None = None
 
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        from manyarms.modeling.tasks.registry import built_in_analyses
+
+        tables = {**vars(self).get("rounds", {}), **vars(self).get("steps", {})}
+        if name in tables:
+            return tables[name]
+        if name.startswith("_") or name not in built_in_analyses():
+            raise AttributeError(f"The dataset has no '{name}'. Its tables are {list(tables)}.")
+        return empty_table(built_in_analyses()[name].columns)
+
+    @property
+    def tasks(self) -> list[str]:
+        """Those that anyone has played."""
+        return [task for task, rows in self.rounds.items() if len(rows)]
+
     @property
     def groups(self) -> list[str]:
         """The condition labels."""
-        labels = {*self.bandit["condition"].unique(), *self.horizon["condition"].unique()}
+        labels = {label for rows in self.rounds.values() for label in rows["condition"].unique()}
         return in_label_order(labels - {""})
 
     def group(self, label: str) -> Dataset:
-        """Keep one condition's games."""
+        """Keep the games of the condition with this label."""
         if label == EVERYONE:
             return self
         if label not in self.groups:
             raise unknown("group", label, [EVERYONE, *self.groups])
-        bandit = self.bandit[self.bandit["condition"] == label]
-        horizon = self.horizon[self.horizon["condition"] == label]
-        playing = [*bandit["participant"].unique(), *horizon["participant"].unique()]
-        return replace(self, bandit=bandit, horizon=horizon).only(playing)
+        rounds = {task: rows[rows["condition"] == label] for task, rows in self.rounds.items()}
+        playing = [code for rows in rounds.values() for code in rows["participant"].unique()]
+        return replace(self, rounds=rounds).only(playing)
 
     def only(self, codes: Iterable[str]) -> Dataset:
-        """Keep these participants."""
+        """Keep the participants with these codes."""
         kept = set(codes)
+
+        def theirs(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+            return {name: rows[rows["participant"].isin(kept)] for name, rows in tables.items()}
+
+        people = self.participants[self.participants.index.isin(kept)]
         return replace(
-            self,
-            participants=self.participants[self.participants.index.isin(kept)],
-            bandit=self.bandit[self.bandit["participant"].isin(kept)],
-            horizon=self.horizon[self.horizon["participant"].isin(kept)],
+            self, participants=people, rounds=theirs(self.rounds), steps=theirs(self.steps)
         )
 
     def __repr__(self) -> str:
-        return (
-            f"<{'Simulated dataset' if self.simulated else 'Dataset'}: "
-            f"{len(self.participants)} participants, {len(self.bandit):,} bandit rounds, "
-            f"{len(self.horizon):,} Horizon trials>"
-        )
+        played = "".join(f", {len(self.rounds[task]):,} {task} rounds" for task in self.tasks)
+        kind = "Simulated dataset" if self.simulated else "Dataset"
+        return f"<{kind}: {len(self.participants)} participants{played}>"
 
 
 Source = Dataset | pd.DataFrame | Path | str

@@ -10,6 +10,16 @@ from manyarms.modeling.data.dataset import EVERYONE
 
 @dataclass(frozen=True)
 class Measure:
+    """One headline number of `describe`.
+
+    Attributes:
+        measure: Its name. That of an outside task gets the task's name in front.
+        value: NaN if the data cannot give it.
+        meaning: A few words, for people.
+
+    >>> manyarms.Measure("win_stay", 0.8, "Stays after a win")
+    """
+
     measure: str
     value: float
     meaning: str

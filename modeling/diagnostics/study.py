@@ -10,16 +10,14 @@ from manyarms.modeling.data.dataset import EVERYONE, Dataset
 from manyarms.modeling.data.loading import scale_items
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
 from manyarms.modeling.diagnostics.statistics import cronbach_alpha
-from manyarms.modeling.tasks.bandit.description import describe_bandit
-from manyarms.modeling.tasks.horizon.description import describe_horizon
+from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.tables import table_bytes
 
 
 def _headcount(data: Dataset) -> Description:
     played = {
-        task: table[["participant", "condition"]].drop_duplicates().assign(task=task)
-        for task, table in (("bandit", data.bandit), ("horizon", data.horizon))
-        if len(table)
+        task: data.rounds[task][["participant", "condition"]].drop_duplicates().assign(task=task)
+        for task in data.tasks
     }
 
     def count(rows: pd.DataFrame) -> Description:
@@ -57,17 +55,16 @@ def _scales(data: Dataset) -> Description:
 
 
 def describe_study(data: Dataset, *, exclusion: bool, discount: float) -> dict[str, pd.DataFrame]:
-    if data.bandit.empty and data.horizon.empty:
+    if not data.tasks:
         raise ManyarmsError(
             f"{data.folder or 'This dataset'} has no paid rounds yet. Collect some with "
             "`manyarms run`, or try the analysis on `manyarms simulate`."
         )
-    parts = [_headcount(data)]
-    if len(data.bandit):
-        parts.append(describe_bandit(data, discount=discount))
-    if len(data.horizon):
-        parts.append(describe_horizon(data, exclusion=exclusion))
-    parts.append(_scales(data))
+    described = [
+        analysis_of(task).describe(data, exclusion=exclusion, discount=discount)
+        for task in data.tasks
+    ]
+    parts = [_headcount(data), *described, _scales(data)]
     order = {label: place for place, label in enumerate([EVERYONE, *data.groups])}
     measures = sorted((m for part in parts for m in part.measures), key=lambda m: order[m.group])
     summary = pd.DataFrame(measures)[["group", "measure", "value", "meaning"]]

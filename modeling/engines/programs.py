@@ -1,5 +1,6 @@
 """The text of the Stan programs, and the data that they are given."""
 
+from inspect import getfile
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import PriorArrays
-from manyarms.modeling.tasks.horizon.model import FORCED
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent.parent / "models" / "stan"),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    keep_trailing_newline=True,
-)
+_PROGRAMS = Path(__file__).parent.parent / "models" / "stan"
 # The type of each prior, and its default in a program written out for editing.
 _PRIORS = {
     "shared_mean": ("vector[n_shared]", "rep_vector(0, n_shared)"),
@@ -42,7 +37,13 @@ def program_text(family: Family, standalone: bool = False) -> str:
         for name, value in _settings(family).items()
     ]
     settings += [(f"{kind} {name}", default) for name, (kind, default) in _PRIORS.items()]
-    template = _TEMPLATES.get_template(f"{family.program}.stan")
+    templates = Environment(
+        loader=FileSystemLoader([_PROGRAMS, Path(getfile(type(family))).parent]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    template = templates.get_template(f"{family.program}.stan")
     text = template.render(settings=settings, standalone=standalone)
     if not standalone:
         return text
@@ -51,14 +52,14 @@ def program_text(family: Family, standalone: bool = False) -> str:
     return "".join(legend) + text
 
 
-def study_data(games: Games, options: int, fitted: np.ndarray | None = None) -> dict[str, Any]:
+def study_data(games: Games, family: Family, fitted: np.ndarray | None = None) -> dict[str, Any]:
     """The documented data block. Stan counts from 1."""
     seen = games.seen
     data = {
         "people": len(games.people),
         "games": len(games.lengths),
         "rounds": games.rounds.shape[1],
-        "options": options,
+        "options": family.options,
         "traits": len(games.traits),
         "person": games.person + 1,
         "length": games.lengths,
@@ -66,17 +67,9 @@ def study_data(games: Games, options: int, fitted: np.ndarray | None = None) -> 
         "design": games.design,
         "choice": seen["choice"].astype(int) + 1,
     }
-    if "reward" in seen:
-        return data | {"reward": seen["reward"]}
-    return data | {
-        "horizon": seen["horizon"].astype(int) + 1,
-        "information": seen["information"],
-        "difference": seen["difference"],
-        "forced_side": np.dstack([seen[f"side{play}"] for play in FORCED]).astype(int) + 1,
-        "forced_reward": np.dstack([seen[f"reward{play}"] for play in FORCED]),
-    }
+    return data | family.stan_data(seen)
 
 
 def model_data(family: Family, games: Games, priors: PriorArrays) -> dict[str, Any]:
     """All that a built-in program is given."""
-    return study_data(games, family.options) | _settings(family) | priors._asdict()
+    return study_data(games, family) | _settings(family) | priors._asdict()

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.models.eei_ewa import EeiEwa
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.games import Games
-from manyarms.modeling.models.stepping import play, resampled_payouts, tolerating_overflow, walk
+from manyarms.modeling.models.stepping import payouts_for, play, tolerating_overflow, walk
 
 
 @tolerating_overflow
@@ -19,9 +18,9 @@ def accuracy(family: Family, raw: Named, games: Games) -> dict[str, float]:
     p, played = family.parameters(raw), games.played
     totals = np.zeros((2, 2))
     for t, (beliefs, seen) in enumerate(walk(family, p, games)):
-        if isinstance(family, EeiEwa) and family.switches:
-            chances = family.emissions(p, beliefs, seen["choice"])
-            weights = [beliefs, family.filtered(p, beliefs, seen)]
+        if hidden := family.hidden_states:
+            chances = hidden.emissions(p, beliefs, seen["choice"])
+            weights = [beliefs, hidden.filtered(p, beliefs, seen)]
         else:
             chances, weights = {"": family.probability(p, beliefs, seen)}, [{"": 1.0}] * 2
         for total, weight in zip(totals, weights, strict=True):
@@ -60,7 +59,7 @@ def replicated_switching(
     family: Family, raw: Named, games: Games, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, float]:
     """Have the model replay everyone's games; return the deciles and the mean absolute error."""
-    payouts = resampled_payouts(games, family.options, games.rounds.shape, rng)
+    payouts = payouts_for(games, family.options, rng)
     replicated, _ = play(family, raw, games, payouts, rng)
     observed, predicted = (
         switch_rates(games, switches(g), games.played) for g in (games, replicated)

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import EVERYONE, Source
+from manyarms.modeling.data.dataset import EVERYONE, Arms, Source
 from manyarms.modeling.engines.programs import program_text
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting import saved
-from manyarms.modeling.fitting.problem import Problem, main_model, pose
+from manyarms.modeling.fitting.problem import Problem, main_model, make_problem
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses, task_of
 from manyarms.progress import note
 
 
@@ -46,7 +46,7 @@ def fit(
     sampling = Sampling("stan" if stan else engine, seed, chains, warmup, draws)
     if stan and (priors or priors_from):
         raise ManyarmsError(f"Priors for {stan} belong in that file. Leave out the prior options.")
-    problem = pose(
+    problem = make_problem(
         data,
         model or main_model(data),
         sampling,
@@ -95,4 +95,5 @@ def stan_program(model: str = "eei-ewa", horizons: Sequence[int] = (1, 6)) -> st
 
     >>> print(manyarms.stan_program("delta+lapse"))
     """
-    return program_text(family_of(model, horizons=horizons), standalone=True)
+    analysis = analysis_of(task_of(model, list(built_in_analyses())))
+    return program_text(analysis.family(model, Arms(), horizons), standalone=True)

@@ -44,9 +44,7 @@ def elements(variables: stan.Draws) -> dict[str, np.ndarray]:
 
 def sample_own(problem: Problem, fitted: np.ndarray | None = None) -> OwnDraws:
     text, games, name = str(problem.program), problem.games, problem.model
-    model = stan.build(
-        text, study_data(games, problem.family.options, fitted), problem.sampling.seed, name
-    )
+    model = stan.build(text, study_data(games, problem.family, fitted), problem.sampling.seed, name)
     population = population_variables(text)
     if not population:
         raise ManyarmsError(f"{name} has no population parameter. Declare one in `parameters`.")

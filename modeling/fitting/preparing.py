@@ -8,45 +8,28 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import EVERYONE, Dataset, in_label_order
-from manyarms.modeling.models.family import PRIOR_MEAN
 from manyarms.modeling.models.games import INTERCEPT, Games
-from manyarms.modeling.tasks.horizon.choices import first_free_choices
-from manyarms.modeling.tasks.horizon.model import FORCED
+from manyarms.modeling.tasks.registry import analysis_of
 
 CONDITION = "condition"
 MAX_TRAITS = 40
-MAX_ARMS = 32
-_USUAL_SD = 15.0
 
 
 class Prepared(NamedTuple):
     games: Games
-    horizons: tuple[int, ...]
+    levels: tuple[int, ...]
+    """Of the task's design, if its models have any."""
     left_out: dict[str, str]
     """Each participant who is not in the games, and why."""
 
 
 def tasks_of(data: Dataset) -> list[str]:
-    tasks = [task for task in ("bandit", "horizon") if len(getattr(data, task))]
-    if not tasks:
+    if not (tasks := data.tasks):
         raise ManyarmsError(
             f"{data.folder or 'This study'} has no choices yet. Collect some with `manyarms run`, "
             "bring them in with `manyarms import`, or try `manyarms simulate`."
         )
     return tasks
-
-
-def on_model_scale(rewards: np.ndarray, data: Dataset) -> np.ndarray:
-    """The priors assume rewards of 0 to 100. Others are moved to a mean of 50 and an SD of 15."""
-    if data.prior_mean == PRIOR_MEAN:
-        return rewards
-    return PRIOR_MEAN + (rewards - data.prior_mean) * _USUAL_SD / data.reward_sd
-
-
-def in_points(rewards: np.ndarray, data: Dataset) -> np.ndarray:
-    """Undo `on_model_scale`."""
-    zero, one = on_model_scale(np.array([0.0, 1.0]), data)
-    return (rewards - zero) / (one - zero)
 
 
 def prepare(
@@ -58,7 +41,7 @@ def prepare(
     """
     if task not in tasks_of(data):
         raise ManyarmsError(f"This study has no {task} choices. Choose a model of its own task.")
-    choices, horizons = _bandit_choices(data) if task == "bandit" else _horizon_choices(data)
+    choices, levels = analysis_of(task).choices(data)
     playing = set(choices["participant"].unique())
     left_out = {code: "no choices" for code in data.participants.index if code not in playing}
     columns = _trait_columns(data, traits)
@@ -99,34 +82,7 @@ def prepare(
         if group not in games.conditions:
             raise unknown("group", group, [EVERYONE, *filter(None, np.unique(games.conditions))])
         games = games.only(games.conditions == group)
-    return Prepared(games, horizons, left_out)
-
-
-def _bandit_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
-    if data.arms > MAX_ARMS:
-        raise ManyarmsError(f"The game has {data.arms} arms; models take up to {MAX_ARMS}.")
-    made = data.bandit.dropna(subset=["arm", "reward"])
-    return made[["participant", CONDITION, "round"]].assign(
-        label=made["game"],
-        choice=made["arm"] - 1,
-        reward=on_model_scale(made["reward"].to_numpy(), data),
-    ), ()
-
-
-def _horizon_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
-    """A row for each game's first free choice. A person's games in one condition are a session."""
-    first = first_free_choices(data)
-    horizons, horizon = np.unique(first["horizon"], return_inverse=True)
-    forced = [(name, play) for name in ("side", "reward") for play in FORCED]
-    return first[["participant", CONDITION]].assign(
-        round=first["game"],
-        label=pd.factorize(first[CONDITION], sort=True)[0] + 1,
-        choice=first["side"],
-        horizon=horizon,
-        information=first["delta_info"],
-        difference=first["delta_reward"],
-        **{f"{name}{play}": first[f"forced_{name}_{play}"] for name, play in forced},
-    ), tuple(map(int, horizons))
+    return Prepared(games, levels, left_out)
 
 
 def _trait_columns(data: Dataset, traits: Sequence[str] | None) -> pd.DataFrame:

@@ -9,11 +9,11 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Dataset
 from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.fitting.preparing import prepare, tasks_of
-from manyarms.modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
+from manyarms.modeling.models.catalogue import NO_TRAITS
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import Priors
-from manyarms.modeling.tasks.horizon.choices import included
+from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, usual_models
 from manyarms.tasks.settings import read_text
 
 FORMAT = 1
@@ -28,22 +28,22 @@ class Recipe:
     group: str = EVERYONE
     traits: Sequence[str] | None = None
     exclude: bool = True
-    """Whether Horizon participants who chose no better than chance are left out."""
+    """Whether those who fail the task's test against chance are left out."""
     without: Sequence[str] = ()
     """People who lack a trait that another model in a comparison needs."""
 
     def follow(self, data: Dataset) -> tuple[Games, tuple[int, ...], dict[str, str]]:
         left_out = dict.fromkeys(self.without, "lacks a trait that the comparison uses")
-        if self.task == "horizon" and self.exclude and len(data.horizon):
-            at_chance = set(data.horizon["participant"].unique()) - set(included(data))
+        if self.exclude and self.task in data.tasks:
+            at_chance = analysis_of(self.task).at_chance(data)
             left_out |= dict.fromkeys(sorted(at_chance), "no better than chance")
-            if len(at_chance) == data.horizon["participant"].nunique():
+            if len(at_chance) == data.rounds[self.task]["participant"].nunique():
                 raise ManyarmsError(
                     "Nobody did better than chance. Use --no-exclusion to fit them."
                 )
         kept = data.only(set(data.participants.index) - set(left_out))
-        games, horizons, lacking = prepare(kept, self.task, self.traits, self.group)
-        return games, horizons, left_out | lacking
+        games, levels, lacking = prepare(kept, self.task, self.traits, self.group)
+        return games, levels, left_out | lacking
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ class Problem:
 
 
 def main_model(data: Dataset) -> str:
-    return COMPARED[tasks_of(data)[0]][0]
+    return usual_models(tasks_of(data))[data.tasks[0]][0]
 
 
-def pose(
+def make_problem(
     data: Dataset,
     model: str,
     sampling: Sampling,
@@ -81,10 +81,10 @@ def pose(
     without: Sequence[str] = (),
 ) -> Problem:
     """With a Stan file, `model` only picks the task."""
-    traits = () if model == NO_TRAITS else traits
-    recipe = Recipe(family_of(model).task, group, traits, exclude, without)
-    games, horizons, left_out = recipe.follow(data)
-    family = family_of(model, data.arms, horizons)
+    traits = () if bare_model(model) == NO_TRAITS else traits
+    recipe = Recipe(task := task_of(model, tasks_of(data)), group, traits, exclude, without)
+    games, levels, left_out = recipe.follow(data)
+    family = analysis_of(task).family(bare_model(model), data.arms[task], levels)
     priors = priors or Priors()
     if stan is None:
         priors.arrays(family, games.traits)  # a misspelt prior is reported before any work starts

@@ -12,7 +12,6 @@ from manyarms.modeling.fitting.own_program import elements, sample_own
 from manyarms.modeling.fitting.posterior import Posterior, as_tree, sample
 from manyarms.modeling.fitting.problem import FORMAT, Problem
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.models.eei_ewa import EeiEwa
 from manyarms.modeling.results import records
 
 _STEPPED_ROWS = 20_000
@@ -34,14 +33,14 @@ def solve(problem: Problem, quiet: bool = True) -> Fit:
         "parameters": summaries.parameter_table(posterior.population.by_kind(family, games.traits)),
         "individuals": individual_table(posterior),
     }
-    if family.task == "bandit":
+    if "reward" in games.seen:
         rng = np.random.default_rng(problem.sampling.seed)
         tables["switching"], measures["switch_mae"] = checks.replicated_switching(
             family, raw, games, rng
         )
-    if isinstance(family, EeiEwa) and family.switches:
-        tables["transitions"] = states.transition_table(family, posterior.population)
-        tables |= states.state_tables(family, raw, games)
+    if hidden := family.hidden_states:
+        tables["transitions"] = states.transition_table(family, hidden, posterior.population)
+        tables |= states.state_tables(family, hidden, raw, games)
     summary = _summary(problem, tables["parameters"], posterior.statistics, measures)
     return Fit(summary, tables, posterior.tree())
 
@@ -90,7 +89,7 @@ def _summary(
     sampler = "pystan" if sampling.engine == "stan" else "nutpie"
     summary = {
         "model": problem.model,
-        "task": problem.family.task,
+        "task": problem.recipe and problem.recipe.task,
         "group": problem.recipe and problem.recipe.group,
         "engine": sampling.engine,
         **summaries.convergence(parameters, statistics["diverging"], sampling),

@@ -1,11 +1,10 @@
-"""The hidden states inside an EEI/EWA fit: the paper's Table 3 and Figures 8 to 10."""
+"""The hidden states inside a fit: Table 3 and Figures 8 to 10 of Ferecatu and De Bruyn (2022)."""
 
 import numpy as np
 import pandas as pd
 
 from manyarms.modeling.fitting.summaries import intervals
-from manyarms.modeling.models.eei_ewa import EeiEwa
-from manyarms.modeling.models.family import Named
+from manyarms.modeling.models.family import Family, HiddenStates, Named
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.population import Population
 from manyarms.modeling.models.stepping import tolerating_overflow, walk
@@ -13,20 +12,22 @@ from manyarms.modeling.models.stepping import tolerating_overflow, walk
 _BINS = np.linspace(0, 1, 21)
 
 
-def transition_table(family: EeiEwa, population: Population) -> pd.DataFrame:
+def transition_table(family: Family, hidden: HiddenStates, population: Population) -> pd.DataFrame:
     """The typical person's transition probabilities, summarised draw by draw."""
     typical = population.typical(family)
     chances = {
         (after, *move): draws.ravel()
         for after, disappointed in (("good", False), ("disappointing", True))
-        for move, draws in family.transitions(typical, disappointed).items()
+        for move, draws in hidden.transitions(typical, disappointed).items()
     }
     moves = pd.DataFrame(list(chances), columns=["after", "from", "to"])
     return moves.assign(**intervals(np.stack(list(chances.values()), axis=1)))
 
 
 @tolerating_overflow
-def state_chances(family: EeiEwa, raw: Named, games: Games) -> dict[str, np.ndarray]:
+def state_chances(
+    family: Family, hidden: HiddenStates, raw: Named, games: Games
+) -> dict[str, np.ndarray]:
     """Posterior means, each row × round × state, and whether each reward was good.
 
     `filtered` uses the choices up to each round, `smoothed` the whole game. `by_arm` has a further
@@ -40,10 +41,10 @@ def state_chances(family: EeiEwa, raw: Named, games: Games) -> dict[str, np.ndar
 
     filtered, emitted, good, by_arm = [], [], [], []
     for beliefs, seen in walk(family, p, games):
-        filtered.append(stacked(family.filtered(p, beliefs, seen)))
-        emitted.append(stacked(family.emissions(p, beliefs, seen["choice"])))
-        good.append(family.encouraged(beliefs, seen))
-        arms = [stacked(family.emissions(p, beliefs, float(arm))) for arm in range(family.options)]
+        filtered.append(stacked(hidden.filtered(p, beliefs, seen)))
+        emitted.append(stacked(hidden.emissions(p, beliefs, seen["choice"])))
+        good.append(hidden.encouraged(beliefs, seen))
+        arms = [stacked(hidden.emissions(p, beliefs, float(arm))) for arm in range(family.options)]
         by_arm.append(np.stack(arms, axis=-1).mean(axis=0))
 
     smoothed, future = [], np.ones((*shape, len(states)))
@@ -52,7 +53,7 @@ def state_chances(family: EeiEwa, raw: Named, games: Games) -> dict[str, np.ndar
         smoothed.append((joint / joint.sum(axis=-1, keepdims=True)).mean(axis=0))
         ahead = dict(zip(states, np.moveaxis(emitted[t] * future, -1, 0), strict=True))
         future = stacked(
-            {a: sum(family.move(p, good[t - 1], a, b) * ahead[b] for b in states) for a in states}
+            {a: sum(hidden.move(p, good[t - 1], a, b) * ahead[b] for b in states) for a in states}
         )
         future = np.where((t < games.lengths)[:, None], future / future.sum(-1, keepdims=True), 1)
     return {
@@ -63,8 +64,10 @@ def state_chances(family: EeiEwa, raw: Named, games: Games) -> dict[str, np.ndar
     }
 
 
-def state_tables(family: EeiEwa, raw: Named, games: Games) -> dict[str, pd.DataFrame]:
-    chances, played = state_chances(family, raw, games), games.played
+def state_tables(
+    family: Family, hidden: HiddenStates, raw: Named, games: Games
+) -> dict[str, pd.DataFrame]:
+    chances, played = state_chances(family, hidden, raw, games), games.played
     row, t = played.nonzero()
     after = np.where(chances["good"][row, t - 1], "good", "disappointing")
     states = pd.DataFrame(

@@ -64,7 +64,7 @@ def convergence(
 
 
 def waic(log_likelihood: np.ndarray) -> dict[str, Any]:
-    """WAIC on the deviance scale, with a participant as one observation as in the bandit paper."""
+    """WAIC on the deviance scale, with a participant as one observation."""
     draws = log_likelihood.reshape(-1, log_likelihood.shape[-1])
     penalty = draws.var(axis=0)
     pointwise = -2 * (logsumexp(draws, axis=0, b=1 / len(draws)) - penalty)

@@ -1,7 +1,6 @@
-"""The models by name. A variant is a setting of its family."""
+"""The learning models by name, which suit any task of free choices. A variant is a setting."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from manyarms.errors import ManyarmsError, unknown
@@ -9,7 +8,6 @@ from manyarms.modeling.models.delta import Delta
 from manyarms.modeling.models.eei_ewa import EeiEwa
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.kalman import Kalman
-from manyarms.modeling.tasks.horizon.model import Horizon
 
 NO_TRAITS = "eei-ewa-no-traits"
 _MODELS = {
@@ -22,24 +20,28 @@ _MODELS = {
     "discounted-eei-ewa": EeiEwa(discount=0.9),
     "delta": Delta(),
     "kalman": Kalman(),
-    "horizon-logistic": Horizon(),
-    "horizon-kalman": Horizon(kalman=True),
 }
 _EXTENSIONS = {
     "delta": ("asymmetric", "decay", "perseveration", "lapse"),
     "kalman": ("bonus", "scaled-noise"),
 }
-COMPARED = {"bandit": tuple(_MODELS)[:6], "horizon": ("horizon-logistic", "horizon-kalman")}
-"""What `compare` fits unless told otherwise. The first is the task's main model."""
+NAMES = tuple(_MODELS)
+_DISCOUNTED = re.compile(r"(discounted-eei-ewa)-(0?\.\d+)")
 
 
-def family_of(model: str, arms: int = 3, horizons: Sequence[int] = (1, 6)) -> Family:
+def stem_of(model: str) -> str:
+    """A model's name without its extensions and its discount."""
+    name = model.split("+")[0]
+    return discounted[1] if (discounted := _DISCOUNTED.fullmatch(name)) else name
+
+
+def family_of(model: str, arms: int = 3) -> Family:
     """Look up a name such as `eei-ewa`, `discounted-eei-ewa-0.7` or `delta+decay+lapse`."""
-    name, *extensions = model.split("+")
-    settings: dict = {}
-    if discounted := re.fullmatch(r"(discounted-eei-ewa)-(0?\.\d+)", name):
-        name, settings["discount"] = discounted[1], float(discounted[2])
-    if name not in _MODELS:
+    written, *extensions = model.split("+")
+    settings: dict = {"options": arms}
+    if discounted := _DISCOUNTED.fullmatch(written):
+        settings["discount"] = float(discounted[2])
+    if (name := stem_of(model)) not in _MODELS:
         raise unknown("model", name, _MODELS)
     for extension in extensions:
         if name not in _EXTENSIONS:
@@ -47,5 +49,4 @@ def family_of(model: str, arms: int = 3, horizons: Sequence[int] = (1, 6)) -> Fa
         if extension not in _EXTENSIONS[name]:
             raise unknown(f"extension of {name}", extension, _EXTENSIONS[name])
         settings[extension.replace("-", "_")] = True
-    design = {"options": arms} if _MODELS[name].task == "bandit" else {"horizons": tuple(horizons)}
-    return replace(_MODELS[name], **settings, **design)  # type: ignore[type-var]
+    return replace(_MODELS[name], **settings)  # type: ignore[type-var]

@@ -21,7 +21,6 @@ from manyarms.modeling.models.family import (
 
 @dataclass(frozen=True)
 class Delta(Family):
-    task = "bandit"
     program = "delta"
 
     options: int = 3

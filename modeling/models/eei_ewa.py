@@ -1,6 +1,8 @@
 """Ferecatu and De Bruyn's (2022) model: hidden strategies over experience-weighted attractions."""
 
-from dataclasses import dataclass
+import tomllib
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from manyarms.modeling.models.family import (
     PRIOR_MEAN,
     Beliefs,
     Family,
+    HiddenStates,
     Named,
     Number,
     logistic,
@@ -17,13 +20,13 @@ from manyarms.modeling.models.family import (
     put,
     softmax,
 )
+from manyarms.modeling.models.priors import Priors
 
 STATES = ("explore", "exploit", "inertia")
 
 
 @dataclass(frozen=True)
 class EeiEwa(Family):
-    task = "bandit"
     program = "eei_ewa"
 
     options: int = 3
@@ -56,6 +59,20 @@ class EeiEwa(Family):
         # A sensitivity of 0.5 a point makes most real choices all but impossible.
         sensitivity = "explore_logit" if self.switches else "lambda_logit"
         return {sensitivity: -2.5} if self.learns else {}
+
+    @property
+    def hidden_states(self) -> HiddenStates | None:
+        return self if self.switches else None
+
+    def published(self) -> tuple[dict[str, float], np.ndarray | None]:
+        paper = EeiEwa(self.options)
+        if replace(self, discount=1.0, stationary=False) != paper:
+            return super().published()
+        text = Path(__file__).with_name("published.toml").read_text(encoding="utf-8")
+        table = tomllib.loads(text)["eei-ewa"]
+        names = Priors.names(paper, list(table["gamma"]))
+        numbers = [*table["shared"], *np.ravel(list(table["gamma"].values())), *table["tau"]]
+        return dict(zip(names, numbers, strict=True)), np.array(table["correlation"])
 
     def natural(self, raw: Named) -> dict[str, Number]:
         if not self.learns:

@@ -7,7 +7,7 @@ prediction and simulation, and is traced and compiled for the native likelihood.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -21,10 +21,28 @@ PRIOR_MEAN = 50.0
 NO_CHOICE = -1.0
 
 
+class HiddenStates(Protocol):
+    """What a family whose players switch between hidden states can say about them."""
+
+    def emissions(self, p: Named, beliefs: Named, choice: Number) -> dict[str, Number]:
+        """The chance of the choice in each state."""
+
+    def filtered(self, p: Named, beliefs: Named, seen: Named) -> dict[str, Number]:
+        """The chance of each state, now that the choice is known."""
+
+    def encouraged(self, beliefs: Named, seen: Named) -> Number:
+        """Whether the round's reward was good, rather than disappointing."""
+
+    def move(self, p: Named, encouraged: Number, origin: str, target: str) -> Number:
+        """The chance of going from one state to another after such a reward."""
+
+    def transitions(self, raw: Named, disappointed: bool) -> dict[tuple[str, str], Number]:
+        """The chance of each move, from the unbounded parameters."""
+
+
 class Family(ABC):
-    task: ClassVar[str]
     program: ClassVar[str]
-    """The name of its Stan twin in the stan folder."""
+    """The name of its Stan twin, in the stan folder or beside its class."""
     columns: ClassVar[tuple[str, ...]] = ("choice", "reward")
     """What its step functions see of a round."""
 
@@ -46,6 +64,19 @@ class Family(ABC):
     @property
     def switches(self) -> bool:
         return len(self.states) > 1
+
+    @property
+    def hidden_states(self) -> HiddenStates | None:
+        return None
+
+    @property
+    def design_effects(self) -> dict[str, str]:
+        """The effects that stand for a factor of the task's design, and that factor's name."""
+        return {}
+
+    def published(self) -> tuple[dict[str, float], np.ndarray | None]:
+        """A paper's estimates by name, as far as there are any, and the effects' correlations."""
+        return dict(self.plausible), None
 
     @property
     def plausible(self) -> dict[str, float]:
@@ -80,6 +111,10 @@ class Family(ABC):
     @abstractmethod
     def stan_settings(self) -> dict[str, Any]:
         """The data that tell the Stan twin which variant this is."""
+
+    def stan_data(self, seen: Named) -> dict[str, Any]:
+        """What Stan's data block has of each round, besides the choice."""
+        return {"reward": seen["reward"]}
 
     def position(self, effect: str) -> int:
         """An effect's index in Stan, or 0 if this variant lacks it."""

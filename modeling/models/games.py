@@ -7,12 +7,29 @@ from hashlib import sha256
 
 import numpy as np
 
+from manyarms.modeling.data.dataset import Arms
+from manyarms.modeling.models.family import PRIOR_MEAN
+
 INTERCEPT = "intercept"
+_USUAL_SD = 15.0
+
+
+def on_model_scale(rewards: np.ndarray, arms: Arms) -> np.ndarray:
+    """The priors assume rewards of 0 to 100. Others are moved to a mean of 50 and an SD of 15."""
+    if arms.prior_mean == PRIOR_MEAN:
+        return rewards
+    return PRIOR_MEAN + (rewards - arms.prior_mean) * _USUAL_SD / arms.sd
+
+
+def in_points(rewards: np.ndarray, arms: Arms) -> np.ndarray:
+    """Undo `on_model_scale`."""
+    zero, one = on_model_scale(np.array([0.0, 1.0]), arms)
+    return (rewards - zero) / (one - zero)
 
 
 @dataclass(frozen=True)
 class Games:
-    """A row is a run of choices through which beliefs carry: a bandit game, or a Horizon session.
+    """A row is a run of choices through which beliefs carry, such as one game.
 
     Rows are padded to one length by repeating their last round.
     """
@@ -21,7 +38,7 @@ class Games:
     person: np.ndarray
     """Each row's index into `people`, in rising order."""
     labels: np.ndarray
-    """Each row's game number in the study's data; for Horizon, which session it is."""
+    """Each row's game number in the study's data, or which of the person's runs it is."""
     conditions: np.ndarray
     lengths: np.ndarray
     seen: dict[str, np.ndarray]

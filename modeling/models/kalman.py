@@ -21,7 +21,6 @@ from manyarms.modeling.models.family import (
 class Kalman(Family):
     """Variances are multiples of the reward's variance, so the prior weighs as one observation."""
 
-    task = "bandit"
     program = "kalman"
 
     options: int = 3

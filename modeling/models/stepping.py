@@ -7,6 +7,7 @@ import numpy as np
 
 from manyarms.modeling.models.family import Beliefs, Family, Named
 from manyarms.modeling.models.games import Games
+from manyarms.tasks.schedule import by_arm
 
 # An exponential that overflows gives a chance of 0, which is right.
 tolerating_overflow = np.errstate(over="ignore", invalid="ignore", divide="ignore")
@@ -41,10 +42,16 @@ def draw_from(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (chances.cumsum(axis=-1)[..., :-1] < rng.random((*chances.shape[:-1], 1))).sum(axis=-1)
 
 
-def resampled_payouts(
-    games: Games, arms: int, shape: tuple[int, ...], rng: np.random.Generator
-) -> np.ndarray:
-    """Reward tables in which each arm pays as it did in these games, so no stimuli are needed."""
+def payouts_for(
+    games: Games, arms: int, rng: np.random.Generator, like: Games | None = None
+) -> np.ndarray | None:
+    """Row × round × arm, if the games' models learn from rewards. These are the schedule's own
+    draws or, where those are unknown, what each arm paid in the games `like` them."""
+    if "reward" not in games.seen:
+        return None
+    if "draw1" in games.seen:
+        return np.dstack([games.seen[name] for name in by_arm("draw", arms)])
+    shape, games = games.rounds.shape, like or games
     choices, rewards = (games.seen[name][games.played] for name in ("choice", "reward"))
     pools = [rewards[choices == arm] for arm in range(arms)]
     return np.dstack([rng.choice(pool if len(pool) else rewards, shape) for pool in pools])
@@ -56,7 +63,7 @@ def play(
 ) -> tuple[Games, np.ndarray]:
     """Replace the choices with the model's own. Also returns each round's hidden state, or 0.
 
-    `payouts` is row × round × arm, for a bandit. With draws in `raw`, they lead the results' axes.
+    `payouts` is from `payouts_for`. With draws in `raw`, they lead the results' axes.
     """
     p, beliefs = family.parameters(raw), family.start()
     choices, rewards, states = [], [], []

@@ -25,7 +25,8 @@ def read_ledger(study: Study) -> pd.DataFrame:
         return pd.DataFrame(columns=_COLUMNS, dtype=object)
     entries = read_table(path, required=_COLUMNS)
     amounts = to_numbers(entries["amount"])
-    for line in entries.index[amounts.isna() | (entries["participant"] == "")][:1]:
+    if (damaged := amounts.isna() | (entries["participant"] == "")).any():
+        line = damaged.idxmax()
         raise ManyarmsError(f"{path}, line {line} needs a participant and an amount. Restore them.")
     spelling = {code.upper(): code for code in study.roster}
     return entries.assign(

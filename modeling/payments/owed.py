@@ -1,5 +1,6 @@
 """What each participant has earned, item by item."""
 
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 import pandas as pd
@@ -13,59 +14,63 @@ from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.running.records import CUT_SHORT, FINISHED, UNFINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.payoff import Payment
+from manyarms.sessions.study.protocol import Protocol
+from manyarms.tasks.registry import built_in_tasks
 
 CONFLICT = "conflict"
 STATUSES = [FINISHED, CUT_SHORT, UNFINISHED, CONFLICT, ERASED]
-AMOUNTS = ["show_up", "bandit", "horizon", "bomb", "total"]
-_COLUMNS = [
-    "participant",
-    "status",
-    "bandit_points",
-    "horizon_points",
-    "boxes",
-    *AMOUNTS,
-    "currency",
-]
+
+
+def _tasks(protocol: Protocol | None) -> list[str]:
+    """The built-in ones always have their columns, so that scripts find them."""
+    return [*dict.fromkeys([*built_in_tasks(), *(protocol.scored if protocol else ())])]
 
 
 def _items(
-    code: str,
-    status: str,
-    terms: Payment,
-    bandit: int | Decimal,
-    horizon: int | Decimal,
-    boxes: int,
-) -> list[object]:
-    earnings = terms.earnings(bandit, horizon, boxes)
-    amounts = [getattr(earnings, item) for item in AMOUNTS]
-    return [code, status, bandit, horizon, boxes, *amounts, earnings.currency]
+    code: str, status: str, terms: Payment, points: Mapping[str, int | Decimal], boxes: int
+) -> dict[str, object]:
+    earned = terms.earnings(points, boxes)
+    scored = {f"{task}_points": amount for task, amount in points.items()} | {"boxes": boxes}
+    amounts = {
+        "show_up": earned.show_up,
+        **earned.tasks,
+        "bomb": earned.bomb,
+        "total": earned.total,
+    }
+    return {"participant": code, "status": status, **scored, **amounts, "currency": terms.currency}
 
 
-def _total_only(code: str, status: str, total: Decimal, currency: str) -> list[object]:
-    return [code, status, 0, 0, 0, *[total * 0] * (len(AMOUNTS) - 1), total, currency]
+def _table(rows: Iterable[dict[str, object]], tasks: list[str]) -> pd.DataFrame:
+    blank = _items("", "", Payment.model_validate({}), dict.fromkeys(tasks, 0), 0)
+    return pd.DataFrame([blank | row for row in rows], columns=list(blank))
 
 
 def owed_in_lab(study: Study, ledger: pd.DataFrame) -> pd.DataFrame:
     """By the terms that each participant was shown, even if the protocol has changed since."""
     disputed, rows = set(conflicts(study)) - study.erased, {}
+    tasks = dict.fromkeys(_tasks(study.protocol))
     for record in records(study):
-        code, earned = record.code, record.earnings
-        scored = record.points("bandit"), record.points("horizon"), record.boxes_kept
+        code, points = record.code, {task: record.points(task) for task in record.scored}
         status = CONFLICT if code in disputed else record.status
-        rows[code] = _items(code, status, record.header.payment, *scored)
-        if record.owed != earned.total:
-            rows[code][_COLUMNS.index("total")] = record.owed
+        tasks |= dict.fromkeys(points)
+        rows[code] = row = _items(code, status, record.header.payment, points, record.boxes_kept)
+        if (shown := record.shown_total) not in (None, row["total"]):
             notes.warning(
-                f"Note: {code} is owed the {record.owed} that their screen showed, though their "
-                f"rows now add up to {earned.total}. Restore data/{code} from its cubicle or a "
-                "backup."
+                f"Note: {code} is owed the {shown} that their screen showed, though their rows now "
+                f"add up to {row['total']}. Restore data/{code} from its cubicle or a backup."
             )
-    for code in sorted(disputed - set(rows)):  # an interrupted ruling left no copy in use
-        rows[code] = _total_only(code, CONFLICT, Decimal(0), study.protocol.payment.currency)
+            row["total"] = shown
+
+    def total_only(code: str, status: str, total: Decimal, currency: str) -> None:
+        row = {"participant": code, "status": status, "show_up": total * 0, "total": total}
+        rows.setdefault(code, row | {"currency": currency})
+
+    for code in sorted(disputed):  # no copy of it may be in use
+        total_only(code, CONFLICT, Decimal(0), study.protocol.payment.currency)
     currencies = dict(ledger[["participant", "currency"]].to_numpy().tolist())
     for code, total in due_after_erasure(ledger).items():
-        rows.setdefault(code, _total_only(code, ERASED, total, currencies[code]))
-    return pd.DataFrame(list(rows.values()), columns=_COLUMNS)
+        total_only(code, ERASED, total, currencies[code])
+    return _table(rows.values(), list(tasks))
 
 
 def owed_from_data(data: Dataset, terms: Payment) -> pd.DataFrame:
@@ -73,18 +78,16 @@ def owed_from_data(data: Dataset, terms: Payment) -> pd.DataFrame:
     people = data.participants.reindex(columns=["bomb_boxes", "rewardRA", "gameReward"])
     people = people.apply(pd.to_numeric, errors="coerce")
     boxes = people["bomb_boxes"].where(people["rewardRA"] > 0).fillna(0).astype(int)
-    bandit, horizon = (
-        rows.groupby("participant")["reward"]
-        .sum()
-        .reindex(people.index, fill_value=0)
-        .clip(lower=0)
-        for rows in (data.bandit, data.horizon)
-    )
+    tasks = _tasks(data.protocol)
+    points = {
+        task: rows.groupby("participant")["reward"].sum() for task, rows in data.rounds.items()
+    }
+    totals = pd.DataFrame(points).reindex(people.index, columns=tasks).fillna(0).clip(lower=0)
     rows = [
-        _items(code, FINISHED, terms, _exact(clicks), _exact(points), kept)
-        for code, clicks, points, kept in zip(people.index, bandit, horizon, boxes, strict=True)
+        _items(code, FINISHED, terms, {t: _exact(x) for t, x in earned.items()}, int(boxes[code]))
+        for code, earned in totals.to_dict("index").items()
     ]
-    table = pd.DataFrame(rows, people.index, _COLUMNS)
+    table = _table(rows, tasks).set_axis(people.index)
     _compare_with_files(table, people)
     return table.reset_index(drop=True)
 
@@ -99,7 +102,7 @@ def _compare_with_files(table: pd.DataFrame, people: pd.DataFrame) -> None:
             f"Note: the bomb's outcome (rewardRA) is unknown for {unknown} participant(s), so "
             "their totals leave it out."
         )
-    ours = {"gameReward": table["show_up"] + table["bandit"], "rewardRA": table["bomb"]}
+    ours = {"gameReward": table["total"] - table["bomb"], "rewardRA": table["bomb"]}
     for name, amounts in ours.items():
         differing = people.index[(amounts.astype(float) - people[name]).abs() > 0.005]
         if len(differing):

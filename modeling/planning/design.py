@@ -8,40 +8,40 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import Dataset, Source
-from manyarms.modeling.fitting.preparing import on_model_scale, prepare, tasks_of
+from manyarms.modeling.data.dataset import Arms, Dataset, Source
+from manyarms.modeling.fitting.preparing import prepare, tasks_of
 from manyarms.modeling.fitting.saved import opened
-from manyarms.modeling.models.catalogue import COMPARED, NO_TRAITS, family_of
+from manyarms.modeling.models.catalogue import NO_TRAITS
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.population import Population
-from manyarms.modeling.models.stepping import play, resampled_payouts
+from manyarms.modeling.models.stepping import payouts_for, play
+from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, usual_models
 from manyarms.sessions.running.simulated import simulated_scores
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.roster import MAX_PARTICIPANTS
-from manyarms.tasks.bandit.design import draw_rewards
-from manyarms.tasks.horizon.design import HorizonStep, draw_schedule
-from manyarms.tasks.settings import validated
 
 MAX_LENGTH = 1000
 
 
-class Blank(NamedTuple):
+class Plan(NamedTuple):
+    """Games for a model to play. Until it has, their choices are placeholders."""
+
+    task: str
+    arms: Arms
     family: Family
     games: Games
-    """Their choices are placeholders."""
     payouts: np.ndarray | None
-    """Row × round × arm, for a bandit."""
 
     def played_by(
         self, population: Population, rng: np.random.Generator
-    ) -> tuple[Games, np.ndarray, np.ndarray]:
-        """Draw people and have them play. Returns the games, their effects and their states."""
+    ) -> tuple["Plan", np.ndarray, np.ndarray]:
+        """Draw people and have them play. Also returns their effects and their states."""
         effects = population.draw_effects(self.games.between, rng)
         by_row = self.games.row_effects(effects, population.gamma)
         raw: Named = self.family.named(by_row, population.shared[..., None, :])
         games, states = play(self.family, raw, self.games, self.payouts, rng)
-        return games, effects, states
+        return self._replace(games=games), effects, states
 
 
 @dataclass(frozen=True)
@@ -59,38 +59,33 @@ class Design:
 
     @classmethod
     def of_study(cls, study: Study) -> "Design":
-        protocol = study.protocol
-        scale = {"prior_mean": protocol.prior_mean, "reward_sd": protocol.reward_sd}
-        nobody = Dataset(pd.DataFrame(), traits=study.traits, arms=protocol.arms)
-        return cls(study, replace(nobody, protocol=protocol, folder=study.folder, **scale))  # type: ignore[arg-type]
+        arms = {
+            task.name: analysis_of(task.name).arms_of(study) or Arms.of(task.scale)
+            for task in study.tasks
+        }
+        nobody = Dataset(pd.DataFrame(), traits=study.traits, arms=arms)
+        return cls(study, replace(nobody, protocol=study.protocol, folder=study.folder))
 
     @property
     def tasks(self) -> list[str]:
         if self.study is None:
             return tasks_of(self.data)
-        tasks = [t for t in COMPARED if any(s.kind == t for s in self.study.protocol.steps)]
-        if not tasks:
-            raise ManyarmsError("The protocol has no bandit or horizon step. Add one.")
-        return tasks
+        if not self.study.protocol.tasks:
+            raise ManyarmsError("The protocol has no step with a game to play. Add one.")
+        return self.study.protocol.tasks
 
     @property
     def main_model(self) -> str:
-        return COMPARED[self.tasks[0]][0]
+        return usual_models(self.tasks)[self.tasks[0]][0]
 
-    def require(self, task: str) -> None:
-        if task not in self.tasks:
-            raise ManyarmsError(f"This study has no {task} task. Choose a model of its own task.")
-
-    def blank(
+    def plan(
         self,
         model: str,
         rng: np.random.Generator,
         participants: int | None = None,
         length: int | None = None,
-    ) -> Blank:
-        """`length` is a bandit game's rounds, or the number of Horizon games."""
-        task, traits = family_of(model).task, () if model == NO_TRAITS else None
-        self.require(task)
+    ) -> Plan:
+        """`length` is in the task's own unit: a game's rounds, or a number of games."""
         for name, value, most in (
             ("participants", participants, MAX_PARTICIPANTS),
             ("length", length, MAX_LENGTH),
@@ -98,15 +93,19 @@ class Design:
             if value is not None and not 2 <= value <= most:
                 raise ManyarmsError(f"The {name} is {value}. Give a number from 2 to {most}.")
         if self.study is None:
-            real, horizons, _ = prepare(self.data, task, traits)
-            games = _resampled(real, participants, length, rng)
-            payouts = None
-            if task == "bandit":
-                payouts = resampled_payouts(real, self.data.arms, games.rounds.shape, rng)
-            return Blank(family_of(model, self.data.arms, horizons), games, payouts)
+            real = self._plan_of(model, self.data)
+            games = _resampled(real.games, participants, length, rng)
+            payouts = payouts_for(games, real.arms.count, rng, like=real.games)
+            return real._replace(games=games, payouts=payouts)
         roster = self.study.codes
         seats = {f"{n:05}": roster[n % len(roster)] for n in range(participants or len(roster))}
         return self.seated(model, seats, int(rng.integers(2**31)), length, fresh_schedules=True)
+
+    def _plan_of(self, model: str, data: Dataset) -> Plan:
+        task, model = task_of(model, self.tasks), bare_model(model)
+        games, levels, _ = prepare(data, task, () if model == NO_TRAITS else None)
+        arms = data.arms[task]
+        return Plan(task, arms, analysis_of(task).family(model, arms, levels), games, None)
 
     def seated(
         self,
@@ -115,63 +114,32 @@ class Design:
         seed: int,
         length: int | None = None,
         fresh_schedules: bool = False,
-    ) -> Blank:
+    ) -> Plan:
         """The games of named people, each taking the assignment of a code in the roster."""
-        study, task, rng = self.study, family_of(model).task, np.random.default_rng(seed)
+        study, rng = self.study, np.random.default_rng(seed)
         assert study is not None
-        scores = {name: simulated_scores(study, name, seed=seed) for name in seats}
-        people = pd.DataFrame(list(scores.values()), index=list(seats))
-        data = replace(self.data, participants=people)
-        tables: dict[tuple[str, int], np.ndarray] = {}
-        if task == "bandit":
-            rounds, tables = _bandit_rounds(study, seats, length, rng)
-            data = replace(data, bandit=rounds)
-        else:
-            data = replace(
-                data,
-                horizon=_horizon_trials(study, seats, length, rng if fresh_schedules else None),
-            )
-        games, horizons, _ = prepare(data, task, () if model == NO_TRAITS else None)
-        payouts = None
-        if tables:
-            rows_of = zip(games.person, games.labels, games.rounds - 1, strict=True)
-            paid = np.stack([tables[games.people[who], game][t] for who, game, t in rows_of])
-            payouts = on_model_scale(paid.astype(float), data)
-        return Blank(family_of(model, data.arms, horizons), games, payouts)
-
-
-def _bandit_rounds(
-    study: Study, seats: dict[str, str], length: int | None, rng: np.random.Generator
-) -> tuple[pd.DataFrame, dict[tuple[str, int], np.ndarray]]:
-    """Rounds with placeholder choices, and the reward table of each person's each game."""
-    rows, tables = [], {}
-    for name, code in seats.items():
-        for game in study.bandit_games(code):
-            table = game.rewards[:length]
-            if length and length > len(table):
-                table = draw_rewards(study.protocol.bandit, length, rng)
-            tables[name, game.game] = table
-            rows += [(name, game.condition, game.game, n + 1) for n in range(len(table))]
-    rounds = pd.DataFrame(rows, columns=["participant", "condition", "game", "round"])
-    return rounds.assign(arm=1.0, reward=0.0), tables
-
-
-def _horizon_trials(
-    study: Study, seats: dict[str, str], games: int | None, rng: np.random.Generator | None
-) -> pd.DataFrame:
-    """Forced plays and placeholder choices, on new schedules or, without `rng`, the study's own."""
-    step = study.protocol.steps_of(HorizonStep)[0]
-    step = validated(HorizonStep, step.model_dump() | {"games": games or step.games}, "--games")
-    schedules = [
-        (draw_schedule(step, rng) if rng else study.horizon_schedule(code)).assign(
-            participant=name, condition=study.assignment(code).condition
+        task = study.task(task_of(model, self.tasks))
+        analysis, parts = analysis_of(task.name), []
+        for name, code in seats.items():
+            seat, earlier = study.seat(code), 0
+            for step in task.setup.steps:
+                schedule = analysis.planned_schedule(
+                    task, step, seat, length, rng if fresh_schedules else None
+                )
+                rounds = analysis.planned_rounds(schedule)
+                whose = {"participant": name, "condition": step.label(seat.condition)}
+                labels = {key: np.full(len(rounds["game"]), x, object) for key, x in whose.items()}
+                parts.append(rounds | labels | {"game": rounds["game"] + earlier})
+                earlier += len(schedule)
+        rows = pd.DataFrame(
+            {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         )
-        for name, code in seats.items()
-    ]
-    trials = pd.concat(schedules, ignore_index=True)
-    side = trials["forced_side"].fillna(0)
-    reward = np.where(side, trials["reward_right"], trials["reward_left"])
-    return trials.assign(side=side, reward=reward, rt=np.nan)
+        scores = [simulated_scores(study, name, seed=seed) for name in seats]
+        people = pd.DataFrame(scores, index=list(seats))
+        plan = self._plan_of(
+            model, replace(self.data, participants=people, rounds={task.name: rows})
+        )
+        return plan._replace(payouts=payouts_for(plan.games, plan.arms.count, rng))
 
 
 def _resampled(

@@ -19,7 +19,7 @@ from manyarms.modeling.models.population import Population
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.planning import model_free
 from manyarms.modeling.planning.cost import cost_per_participant
-from manyarms.modeling.planning.design import Blank, Design
+from manyarms.modeling.planning.design import Design, Plan
 from manyarms.modeling.planning.recover import check_studies
 from manyarms.modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values
 from manyarms.modeling.results import Results, require_savable
@@ -51,9 +51,9 @@ def power(
     """Estimate the chance of detecting an effect, and the cost, for each size of study.
 
     `effect` gives true values by parameter name, and the first is the one tested: a trait's slope
-    (`rho_logit~SSR`), a condition's (`rho_logit~condition=50`) or a horizon's (`directed[6]`).
-    Other effects of the same trait, condition or horizon are 0. `lengths` are a bandit game's
-    rounds or numbers of Horizon games. With `test="model"`, every study is fitted.
+    (`rho_logit~SSR`), a condition's (`rho_logit~condition=50`) or the design's (`directed[6]`).
+    Other effects of the same trait, condition or factor are 0. `lengths` are a game's rounds,
+    or numbers of games, as suits the task. With `test="model"`, every study is fitted.
 
     >>> manyarms.power("my-study", {"exploit_gap~maximiz": 0.2}, participants=[60, 120]).table
     """
@@ -67,10 +67,10 @@ def power(
     if isinstance(values, str) and values == PRIOR:
         raise ManyarmsError("Power needs stated values, not the prior. Leave out --values.")
     check_studies(studies := TESTS[test] if studies is None else studies)
-    usual = design.blank(model, np.random.default_rng(seed))
+    usual = design.plan(model, np.random.default_rng(seed))
     truth = Truth(usual.family, values)
     tested = _state(truth, effect, usual)
-    measure = model_free.measure_for(usual.family, tested, measure)
+    measure = model_free.measure_for(usual.task, tested, measure)
     sampling = Sampling(seed=seed, warmup=warmup, draws=draws).lighter()
     count = len(usual.games.people)
     sizes = list(
@@ -86,24 +86,22 @@ def power(
     with progress("Simulating", len(sizes) * studies, "studies") as bar:
         for (people, length), first in product(sizes, range(0, studies, batch)):
             rng = np.random.default_rng([seed, people, length, first])
-            blank = design.blank(model, rng, people, length or None)
-            population = truth.population(blank.games.traits, rng)
+            plan = design.plan(model, rng, people, length or None)
+            population = truth.population(plan.games.traits, rng)
             size = {"participants": people, "length": int(length or usual.games.lengths.max())}
             if test == "model":
-                games = blank.played_by(population, rng)[0]
-                problem = Problem(model, blank.family, games, replace(sampling, seed=first))
-                key = f"{problem.key}-{Priors.names(blank.family, games.traits).index(tested)}"
+                played = plan.played_by(population, rng)[0]
+                problem = Problem(model, plan.family, played.games, replace(sampling, seed=first))
+                key = f"{problem.key}-{Priors.names(plan.family, plan.games.traits).index(tested)}"
                 jobs[key] = (problem, tested)
                 found: list[dict[str, Any]] = [{"key": key}]
             else:
                 copies = min(batch, studies - first)
                 many = Population(*(np.stack([part] * copies) for part in population))
-                blank = blank._replace(games=_with_traits_dealt(blank.games, copies, rng))
-                games = blank.played_by(many, rng)[0]
-                found = [
-                    {"p": p} for p in model_free.p_values(blank.family, games, tested, measure)
-                ]
-            cost = cost_per_participant(design, blank.family, games)
+                plan = plan._replace(games=_with_traits_dealt(plan.games, copies, rng))
+                played = plan.played_by(many, rng)[0]
+                found = [{"p": p} for p in model_free.p_values(played, tested, measure)]
+            cost = cost_per_participant(design, played)
             rows += [size | each | {"cost": cost * people} for each in found]
             bar.update(len(found))
     done = run_or_recall(posterior_test, jobs, "Fitting", design.data.folder, scheduler)
@@ -119,6 +117,7 @@ def power(
         "verdict": f"The chance of detecting {tested} = {truth.stated[tested]:g} {how} at the "
         f"{alpha:g} level, from {studies} simulated studies of each size.",
         "model": model,
+        "task": usual.task,
         "effect": tested,
         "test": test,
         "alpha": alpha,
@@ -139,16 +138,14 @@ def _with_traits_dealt(games: Games, copies: int, rng: np.random.Generator) -> G
     return replace(games, between=np.where(assigned, games.between, games.between[order]))
 
 
-def _state(truth: Truth, effect: Mapping[str, float] | None, usual: Blank) -> str:
+def _state(truth: Truth, effect: Mapping[str, float] | None, usual: Plan) -> str:
     """Put the effect into the truth, with nothing else of its kind. Returns the tested name."""
     family, traits = usual.family, usual.games.traits
     testable = {f"{name}~{trait}": trait for trait in traits[1:] for name in family.effects}
-    testable |= {
-        name: "horizon" for name in family.effects if name.startswith(("directed[", "random["))
-    }
+    testable |= family.design_effects
     if not testable:
         raise ManyarmsError(
-            "This study has no traits, conditions or horizons to have an effect. Add an instrument "
+            "This study has no traits or conditions to have an effect. Add an instrument "
             "or conditions to its protocol, or start from the preset study1, study2 or study3."
         )
     if not effect:

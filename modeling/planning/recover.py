@@ -18,12 +18,11 @@ from manyarms.modeling.fitting.solving import stepped_draws
 from manyarms.modeling.fitting.states import state_chances
 from manyarms.modeling.fitting.summaries import intervals, parameter_table
 from manyarms.modeling.jobs import run_or_recall
-from manyarms.modeling.models.catalogue import family_of
-from manyarms.modeling.models.eei_ewa import EeiEwa
 from manyarms.modeling.models.population import Population
 from manyarms.modeling.planning.design import Design
 from manyarms.modeling.planning.truth import PRIOR, Truth, Values
 from manyarms.modeling.results import Results, require_savable
+from manyarms.modeling.tasks.registry import task_of
 
 STUDIES = 40
 MAX_STUDIES = 10_000
@@ -53,8 +52,8 @@ def recover(
 ) -> Results:
     """Report bias and interval coverage under the study's own design. It needs no collected data.
 
-    `values` is as for `simulate`. `length` is a bandit game's rounds or the number of Horizon
-    games. `confusion` names models to simulate and tell apart on held-out rounds.
+    `values` is as for `simulate`. `length` is a game's rounds or the number of games, as suits
+    the task. `confusion` names models to simulate and tell apart on held-out rounds.
 
     >>> manyarms.recover("my-study", "delta", studies=100).table
     """
@@ -62,16 +61,16 @@ def recover(
     require_savable(design.data.folder, "recover")
     model, sampling = model or design.main_model, Sampling(engine, seed, chains, warmup, draws)
     check_studies(studies)
-    if len({family_of(name).task for name in (model, *confusion)}) > 1:
+    if len({task_of(name, design.tasks) for name in (model, *confusion)}) > 1:
         raise ManyarmsError("The models to tell apart are of different tasks. Keep to one.")
 
     def simulated(name: str, truth: Values, number: int) -> tuple[Problem, Population, Any, Any]:
         rng = np.random.default_rng([seed, number])
-        blank = design.blank(name, rng, participants, length)
-        population = Truth(blank.family, truth).population(blank.games.traits, rng)
-        games, effects, states = blank.played_by(population, rng)
+        plan = design.plan(name, rng, participants, length)
+        population = Truth(plan.family, truth).population(plan.games.traits, rng)
+        played, effects, states = plan.played_by(population, rng)
         light = replace(sampling.lighter(), seed=int(rng.integers(2**31)))
-        return Problem(name, blank.family, games, light), population, effects, states
+        return Problem(name, plan.family, played.games, light), population, effects, states
 
     jobs = {job[0].key: job for job in (simulated(model, values, n) for n in range(studies))}
     done = run_or_recall(refit, jobs, "Recovering", design.data.folder, scheduler)
@@ -91,6 +90,7 @@ def recover(
         f"values in {studies} simulated studies of {model}. {unconverged} of the fits did not "
         "converge, and are counted all the same.",
         "model": model,
+        "task": task_of(model, design.tasks),
         "studies": studies,
         "unconverged": unconverged,
         "participants": len(games.people),
@@ -122,9 +122,11 @@ def refit(
         "parameters": table.to_dict("list"),
         "individuals": _agreement(people)[["name", "coverage", "correlation"]].to_dict("list"),
     }
-    if isinstance(family, EeiEwa) and family.switches:
+    if hidden := family.hidden_states:
         raw = posterior.raw(stepped_draws(problem) // 4)
-        guessed = state_chances(family, raw, games)["smoothed"].argmax(axis=-1)[games.played]
+        guessed = state_chances(family, hidden, raw, games)["smoothed"].argmax(axis=-1)[
+            games.played
+        ]
         size = len(family.states)
         counts = np.bincount(states[games.played] * size + guessed, minlength=size**2)
         result["states"] = dict(

@@ -1,6 +1,7 @@
 """The `simulate` call."""
 
 import shutil
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,16 @@ import pandas as pd
 from manyarms.disk import filling
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.models.catalogue import COMPARED, family_of
 from manyarms.modeling.planning import players
 from manyarms.modeling.planning.design import Design
 from manyarms.modeling.planning.truth import PUBLISHED, Truth, Values
+from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, usual_models
 from manyarms.progress import progress
 from manyarms.sessions.running.simulated import mark_simulated, play_simulated
 from manyarms.sessions.study.fingerprint import file_digests
 from manyarms.sessions.study.folder import ROSTER, Study
-from manyarms.sessions.study.stimuli import schedule_path
+from manyarms.sessions.study.stimuli import DRAWN_WITH, own_files
+from manyarms.sessions.study.wording import require_sound_texts
 from manyarms.tables import table_bytes
 
 
@@ -49,55 +51,53 @@ def simulate(
     model = model or (values.model if isinstance(values, Fit) else design.main_model)
     rng = np.random.default_rng(seed)
 
-    choices: dict[tuple[str, str], list[np.ndarray]] = {}
+    require_sound_texts(original)
+    chosen: dict[tuple[str, str, int], list[int]] = {}
     truths: dict[str, float] = {}
     if model not in players.RULES:
-        task = family_of(model).task
-        design.require(task)
-        others = {COMPARED[other][0]: PUBLISHED for other in design.tasks if other != task}
+        usual, own = usual_models(design.tasks), task_of(model, design.tasks)
+        others = {models[0]: PUBLISHED for task, models in usual.items() if task != own}
         for name, source in {model: values, **others}.items():
-            blank = design.seated(name, dict(zip(codes, codes, strict=True)), seed)
-            population = Truth(blank.family, source).population(blank.games.traits, rng)
-            games = blank.played_by(population, rng)[0]
-            for who, length, row in zip(
-                games.person, games.lengths, games.seen["choice"], strict=True
-            ):
-                choices.setdefault((blank.family.task, games.people[who]), []).append(
-                    row[:length].astype(int)
-                )
-            truths |= {
-                k: float(x) for k, x in population.by_name(blank.family, games.traits).items()
-            }
+            plan = design.seated(name, dict(zip(codes, codes, strict=True)), seed)
+            population = Truth(plan.family, source).population(plan.games.traits, rng)
+            games = plan.played_by(population, rng)[0].games
+            for row, person in enumerate(games.person):
+                for number, arms in analysis_of(plan.task).choices_by_game(games, row).items():
+                    chosen[plan.task, games.people[person], number] = arms
+            true = population.by_name(plan.family, games.traits)
+            prefix = name.removesuffix(bare_model(name))  # two tasks may have one model
+            truths |= {f"{prefix}{key}": float(value) for key, value in true.items()}
 
-    folder, protocol = Path(to or f"{original.folder.resolve()}-simulated"), original.protocol
+    folder = Path(to or f"{original.folder.resolve()}-simulated")
     with filling(folder) as draft, progress("Simulating", len(codes), "participants") as bar:
         copy = _empty_copy(original, draft)
         if truths:
             table = pd.DataFrame(truths.items(), columns=["name", "value"])
             (draft / "truth.csv").write_bytes(table_bytes(table))
         for code in codes:
-            arms = choices.get(("bandit", code)) or [
-                players.bandit_arms(model, game.rewards, protocol, rng)
-                for game in copy.bandit_games(code)
-            ]
-            sides = None
-            if protocol.horizon:
-                rule = choices.get(("horizon", code), [model])[0]
-                rule = rule if isinstance(rule, str) else rule.tolist()
-                sides = players.horizon_sides(
-                    rule, copy.horizon_schedule(code), protocol.horizon.sd, rng
-                )
-            play_simulated(
-                copy, code, seed=seed, bandit_arms=[a.tolist() for a in arms], horizon_sides=sides
-            )
+            seat, planned = copy.seat(code), {}
+            for task in copy.tasks:
+                analysis, numbers = analysis_of(task.name), count(1)
+                for step in task.setup.steps:
+                    planned[step.name] = [
+                        (game, analysis.play(game, player, task, step, rng))
+                        for game in task.schedule(step, seat)
+                        for player in [chosen.get((task.name, code, next(numbers)), model)]
+                    ]
+            play_simulated(copy, code, seed=seed, arms=planned)
             bar.update()
     return folder
 
 
 def _empty_copy(study: Study, folder: Path) -> Study:
     """The design alone: no data, results, bank details or cubicle settings."""
-    files = [study.folder / name for name in (*file_digests(study), ROSTER)]
-    files += [schedule_path(study.folder, code) for code in study.codes]
+    names: tuple[str | Path, ...] = (
+        *file_digests(study),
+        ROSTER,
+        DRAWN_WITH,
+        *own_files(study.folder),
+    )
+    files = [study.folder / name for name in names]
     for path in filter(Path.exists, files):
         target = folder / path.relative_to(study.folder)
         target.parent.mkdir(parents=True, exist_ok=True)

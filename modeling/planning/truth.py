@@ -1,21 +1,17 @@
 """The true population from which simulated participants are drawn."""
 
-import tomllib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.models.eei_ewa import EeiEwa
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.population import Population, gamma_names, tau_names
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.results import RECORD
-from manyarms.modeling.tasks.horizon.model import POINTS, TYPICAL_NOISE, Horizon
 from manyarms.tables import read_table, to_numbers
 
 PRIOR, PUBLISHED = "prior", "published"
@@ -37,35 +33,11 @@ def from_prior(family: Family, traits: list[str], rng: np.random.Generator) -> P
     return Hierarchy(family, len(traits), 0).decode(np.concatenate(position))
 
 
-def published(family: Family) -> tuple[dict[str, float], np.ndarray | None]:
-    """The papers' estimates by name, as far as they apply to this model, and their correlations."""
-    if isinstance(family, Horizon):
-        # Means of the individual fits to the data of Wilson et al. (2014), in points.
-        bonus, equal, unequal = (-1.45, 8.25), (5.15, 11.46), 6.36
-        scale = 2**0.5 if family.kalman else 1.0
-        values = {
-            "information_bonus": bonus[0] / POINTS,
-            "log_noise": np.log(equal[0] * scale / TYPICAL_NOISE),
-            "log_noise_unequal": np.log(unequal / equal[0]),
-        }
-        for horizon in family.horizons[1:]:
-            values[f"directed[{horizon}]"] = (bonus[1] - bonus[0]) / POINTS
-            values[f"random[{horizon}]"] = np.log(equal[1] / equal[0])
-        return values, None
-    paper = EeiEwa(family.options)
-    if not isinstance(family, EeiEwa) or replace(family, discount=1.0, stationary=False) != paper:
-        return dict(family.plausible), None
-    text = Path(__file__).with_name("published.toml").read_text(encoding="utf-8")
-    table = tomllib.loads(text)["eei-ewa"]
-    names = Priors.names(paper, list(table["gamma"]))
-    numbers = [*table["shared"], *np.ravel(list(table["gamma"].values())), *table["tau"]]
-    return dict(zip(names, numbers, strict=True)), np.array(table["correlation"])
-
-
 def read_values(path: Path) -> dict[str, float]:
     table = read_table(path, required=("name", "value"))
     numbers = to_numbers(table["value"])
-    for line in table.index[~np.isfinite(numbers) | table["name"].duplicated()]:
+    if (wrong := ~np.isfinite(numbers) | table["name"].duplicated()).any():
+        line = wrong.idxmax()
         raise ManyarmsError(
             f"{path}, line {line}: give each name once, with a number as its value."
         )
@@ -77,7 +49,7 @@ class Truth:
 
     def __init__(self, family: Family, values: Values) -> None:
         self.family, self.random = family, isinstance(values, str) and values == PRIOR
-        self.defaults, self.correlation = published(family)
+        self.defaults, self.correlation = family.published()
         self.stated: dict[str, float] = {}
         if isinstance(values, Mapping):
             self.stated = dict(values)

@@ -1,14 +1,26 @@
 """What a report is made of, whatever it is then written as."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
 class Text:
+    """A paragraph of the report.
+
+    Attributes:
+        text: Plain text, which is never read as HTML.
+
+    >>> manyarms.Text("A leap is a round in which the worse arm overtakes the better.")
+    """
+
     text: str
     kind: str = "paragraph"
     """Or `heading`, `caution` or `reference`."""
@@ -16,6 +28,16 @@ class Text:
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure of the report, which is also saved as PNG and PDF.
+
+    Attributes:
+        name: Of its files.
+        caption: Shown under it.
+        figure: A Matplotlib figure.
+
+    >>> manyarms.Plot("leapfrog_recovery", "Hits after a leap.", figure)
+    """
+
     name: str
     caption: str
     figure: Figure
@@ -24,6 +46,16 @@ class Plot:
 
 @dataclass(frozen=True)
 class Table:
+    """A table of the report, which is also saved as CSV and LaTeX.
+
+    Attributes:
+        name: Of its files.
+        caption: Shown above it.
+        frame: Its columns; the index is not shown.
+
+    >>> manyarms.Table("leapfrog_recovery", "Hits after a leap.", frame)
+    """
+
     name: str
     caption: str
     frame: pd.DataFrame

@@ -1,21 +1,18 @@
 """The report on saved fits. Nothing here samples."""
 
-import re
 from dataclasses import replace
-from math import exp
 
 import pandas as pd
 
 from manyarms.modeling.data.dataset import EVERYONE
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.models.catalogue import COMPARED
 from manyarms.modeling.report import model_figures as draw
-from manyarms.modeling.report.analysis import Analysis
 from manyarms.modeling.report.content import Block, Plot, Section, Table, Text
+from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.game_figures import examples
 from manyarms.modeling.report.style import colour
-from manyarms.modeling.report.wording import count, listed, number, share
-from manyarms.modeling.tasks.bandit.figures import examples
-from manyarms.modeling.tasks.horizon.model import POINTS
+from manyarms.modeling.report.wording import count, interval, listed, share
+from manyarms.modeling.tasks.registry import analysis_of, bare_model
 
 NOT_CONVERGED, OUT_OF_DATE = "NOT CONVERGED", "OUT OF DATE"
 
@@ -26,9 +23,6 @@ _GLOSSARY = {
     "the odds of the next strategy.",
     "lambda_exploit": "Lambda is how strongly choices follow the arms’ attractions; rho and phi "
     "are the shares of an arm’s experience and attraction that outlast each play of it.",
-    "bonus_h": "Bonus, bias and noise are in points, and h is the horizon.",
-    "directed[": "Directed and random are what a longer horizon adds to the bonus, in tens of "
-    "points, and to the log of noise.",
 }
 """A sentence for each fit whose parameters’ names hold the key."""
 
@@ -65,23 +59,27 @@ def _featured(fits: dict[str, Fit]) -> set[str]:
 
     def rank(name: str) -> tuple[bool, ...]:
         summary = fits[name].summary
-        main = COMPARED[summary["task"]][0]
-        return not summary["converged"], summary["group"] != EVERYONE, summary["model"] != main
+        main = analysis_of(summary["task"]).models[0]
+        return (
+            not summary["converged"],
+            summary["group"] != EVERYONE,
+            bare_model(summary["model"]) != main,
+        )
 
     names = sorted((name for name, fit in fits.items() if fit.summary["current"]), key=rank)
     return {*{fits[name].summary["task"]: name for name in reversed(names)}.values()}
 
 
-def _interval(row: pd.Series) -> str:
-    return f"{number(row['mean'])} [{number(row['low'])}, {number(row['high'])}]"
-
-
-def _state_blocks(study: Analysis, name: str, fit: Fit) -> list[Block]:
+def _state_blocks(study: Described, name: str, fit: Fit) -> list[Block]:
     moves, states = fit.tables["transitions"], fit.tables["states"]
-    matrix = moves.assign(chance=moves.apply(_interval, axis=1), to="to " + moves["to"])
+    matrix = moves.assign(chance=moves.apply(interval, axis=1), to="to " + moves["to"])
     matrix = matrix.pivot_table("chance", ["after", "from"], "to", aggfunc="first", sort=False)
     fitted = states[["participant", "game"]].drop_duplicates()
-    games = examples(study.tables["bandit_by_participant"].merge(fitted))
+    task = fit.summary["task"]
+    games, arms = (
+        examples(study.tables[f"{task}_by_participant"].merge(fitted)),
+        study.data.arms[task],
+    )
     blocks: list[Block] = [
         Table(
             f"{name}_transitions",
@@ -99,17 +97,17 @@ def _state_blocks(study: Analysis, name: str, fit: Fit) -> list[Block]:
             f"{name}_choices_by_state",
             "How the probability of choosing each arm is distributed under each strategy, over "
             "all participants and rounds.",
-            draw.choices_by_state(fit.tables["choice_by_state"]),
+            draw.choices_by_state(fit.tables["choice_by_state"], arms),
         ),
     ]
     if len(games):
         caption = "Choices and smoothed strategy probabilities in example games."
-        figure = draw.individual_strategies(states, games, study.data.arms)
+        figure = draw.individual_strategies(states, games, arms.count)
         blocks.append(Plot(f"{name}_individual_strategies", caption, figure))
     return blocks
 
 
-def _exhibits(study: Analysis, name: str, fit: Fit, *, in_full: bool) -> list[Block]:
+def _exhibits(study: Described, name: str, fit: Fit, *, in_full: bool) -> list[Block]:
     parameters = fit.parameters.round({"ess_bulk": 0})
     caption = f"Population parameters of {name}, with 95% highest-density intervals."
     whole = Table(f"{name}_parameters", caption, parameters, folded=True)
@@ -122,7 +120,8 @@ def _exhibits(study: Analysis, name: str, fit: Fit, *, in_full: bool) -> list[Bl
     )
     blocks: list[Block] = [Table(f"{name}_typical", caption, typical), whole]
     names = " ".join(typical["name"])
-    if meanings := [meaning for key, meaning in _GLOSSARY.items() if key in names]:
+    glossary = {**_GLOSSARY, **analysis_of(fit.summary["task"]).glossary}
+    if meanings := [meaning for key, meaning in glossary.items() if key in names]:
         blocks.insert(0, Text(" ".join(meanings)))
     if "states" in fit.tables:
         blocks += _state_blocks(study, name, fit)
@@ -155,15 +154,7 @@ def _findings(name: str, fit: Fit) -> list[str]:
             for state in draw.state_names(states)
         ]
         findings.append(f"The {name} model divides the rounds into {listed(shares)}.")
-    estimates = parameters[["mean", "low", "high"]]
-    intercepts = " ".join(parameters.index[parameters["kind"] == "intercept"])
-    for horizon in re.findall(r"directed\[(\d+)\]", intercepts):
-        bonus = POINTS * estimates.loc[f"directed[{horizon}]"]
-        noise = estimates.loc[f"random[{horizon}]"].map(exp)
-        findings.append(
-            f"In the {name} model, horizon {horizon} adds {_interval(bonus)} points to the typical "
-            f"bonus and multiplies noise by {_interval(noise)} (with 95% intervals)."
-        )
+    findings += analysis_of(fit.summary["task"]).fit_findings(name, parameters)
     if len(slopes := parameters[parameters["kind"] == "trait"]):
         clear = slopes.index[(slopes["low"] > 0) | (slopes["high"] < 0)]
         traits = dict.fromkeys(effect.partition("~")[2] for effect in clear)
@@ -183,7 +174,7 @@ def _left_out(fit: Fit) -> list[Block]:
     ]
 
 
-def models(study: Analysis, fits: dict[str, Fit]) -> Section:
+def models(study: Described, fits: dict[str, Fit]) -> Section:
     section = Section("Models", methods=_methods(fits))
     if not fits:
         section.blocks.append(Text("No model has been fitted yet. “manyarms fit” adds one here."))

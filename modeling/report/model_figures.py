@@ -5,9 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.report import style
+from manyarms.modeling.report.game_figures import arm_name, draw_choices, game_name
 from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
-from manyarms.modeling.tasks.bandit.figures import arm_name, draw_choices, game_name
 
 _STATE_COLOURS = {"explore": colour(3), "exploit": colour(0), "inertia": "#b8bfc7"}
 _STATE_LINES = {"explore": "-", "exploit": "--", "inertia": ":"}
@@ -32,13 +33,15 @@ def strategies(states: pd.DataFrame) -> Figure:
     return figure
 
 
-def choices_by_state(histograms: pd.DataFrame) -> Figure:
+def choices_by_state(histograms: pd.DataFrame, arms: Arms) -> Figure:
     by_state = histograms.groupby("state", sort=False)
     figure, axes = panels(len(by_state), 2.4)
     for panel, (state, rows), letter in zip(axes, by_state, "ABC", strict=False):
         for place, (arm, bins) in enumerate(rows.groupby("arm")):
             middles = (bins["low"] + bins["high"]) / 2
-            panel.plot(middles, bins["share"], ms=2.5, lw=1, label=arm_name(arm), **marked(place))
+            panel.plot(
+                middles, bins["share"], ms=2.5, lw=1, label=arm_name(arm, arms), **marked(place)
+            )
         panel.set(title=f"{letter}  {state.capitalize()}", xlabel="Probability of choosing the arm")
         percent(panel, "Rounds", whole=False)
     style.legend_below(figure, axes[0])

@@ -6,18 +6,20 @@ from matplotlib.ticker import PercentFormatter
 
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.fitting.saved import saved_results
-from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.report import style
 from manyarms.modeling.report.content import Block, Plot, Section, Table, Text
 from manyarms.modeling.report.style import INK, colour, counted, marked, panels, percent
 from manyarms.modeling.report.wording import count
 from manyarms.modeling.results import Results
+from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses, task_of
 
 _USUAL_POWER = 0.8
 
 
 def _unit(found: Results) -> str:
-    return "rounds" if family_of(found.summary["model"]).task == "bandit" else "games"
+    # Version 0.1 saved only the model.
+    task = found.summary.get("task") or task_of(found.summary["model"], list(built_in_analyses()))
+    return analysis_of(task).length_unit
 
 
 def _recovery_figure(parameters: pd.DataFrame) -> Figure:

@@ -103,3 +103,29 @@ def rows(table: Table, most: int | None = None) -> list[tuple[str, ...]]:
 
 def numeric_columns(table: Table) -> list[bool]:
     return [dtype.kind in "iuf" for dtype in table.frame.dtypes]
+
+
+def condition_findings(tests: pd.DataFrame, names: dict[str, str]) -> list[str]:
+    """Say which of the named measures differed between conditions, and which did not."""
+    tests = tests[tests["measure"].isin(list(names))].dropna(subset="p")
+    sentences = []
+    for opening, rows in (
+        ("Conditions differed in", tests[tests["p"] < SIGNIFICANCE]),
+        ("No difference between conditions was detected in", tests[tests["p"] >= SIGNIFICANCE]),
+    ):
+        parts = [f"{names[row['measure']]} ({statistic(row)})" for _, row in rows.iterrows()]
+        if parts:
+            sentences.append(f"{opening} {listed(parts)}.")
+    return sentences
+
+
+def interval(row: pd.Series) -> str:
+    return f"{number(row['mean'])} [{number(row['low'])}, {number(row['high'])}]"
+
+
+def either(values: Iterable[float]) -> str:
+    return listed((f"{value:g}" for value in values), last="or")
+
+
+def deadline(seconds: float | None) -> str:
+    return f", with {seconds:g} s for each choice" if seconds else ""

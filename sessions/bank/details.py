@@ -1,8 +1,9 @@
 """Bank details: which accounts can be paid, and asking a participant for theirs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from manyarms.tasks.prompts import Entry, Question, Stage
+from manyarms.tasks.prompts import Entry, Question, StepContext, ask_until_valid
 
 MAX_NAME = 70  # SEPA's limit
 OUTSIDE_EEA = ("AD", "AL", "CH", "GB", "GI", "MC", "MD", "ME", "MK", "RS", "SM", "VA")
@@ -32,28 +33,29 @@ def valid_name(typed: str) -> bool:
     return len(typed) <= MAX_NAME and any(map(str.isalpha, typed))
 
 
-def ask_details(stage: Stage) -> BankDetails | None:
+def ask_details(context: StepContext) -> BankDetails | None:
     """None if the participant has confirmed that they would rather be paid by the staff."""
-    title = stage.say("bank.title")
+    title = context.say("bank.title")
 
     def name_problem(typed: str) -> str:
-        return "" if not typed or valid_name(typed) else stage.say("bank.name_problem")
+        return "" if not typed or valid_name(typed) else context.say("bank.name_problem")
 
     def iban_problem(typed: str) -> str:
-        return "" if not typed or valid_iban(typed) else stage.say("bank.iban_problem")
+        return "" if not typed or valid_iban(typed) else context.say("bank.iban_problem")
+
+    def ask(item: str, problem_of: Callable[[str], str]) -> str:
+        entry = Entry(title, context.say(f"bank.{item}"), item)
+        return ask_until_valid(context.ask, entry, problem_of).value
 
     while True:
-        if not (
-            name := stage.ask(Entry(title, stage.say("bank.name"), "name", name_problem)).value
-        ):
-            options = (stage.say("no_account.back"), stage.say("no_account.skip"))
-            if stage.ask(Question(title, stage.say("no_account.check"), options, "skip")).value:
+        if not (name := ask("name", name_problem)):
+            options = (context.say("no_account.back"), context.say("no_account.skip"))
+            if context.ask(Question(title, context.say("no_account.check"), options, "skip")).value:
                 return None
             continue
-        typed = stage.ask(Entry(title, stage.say("bank.iban"), "iban", iban_problem)).value
-        if iban := valid_iban(typed):
+        if iban := valid_iban(ask("iban", iban_problem)):
             spaced = " ".join(iban[start : start + 4] for start in range(0, len(iban), 4))
-            summary = stage.say("bank.check", name=name, iban=spaced)
-            options = (stage.say("bank.right"), stage.say("bank.again"))
-            if stage.ask(Question(title, summary, options, "bank_check")).value == 0:
+            summary = context.say("bank.check", name=name, iban=spaced)
+            options = (context.say("bank.right"), context.say("bank.again"))
+            if context.ask(Question(title, summary, options, "bank_check")).value == 0:
                 return BankDetails(name, iban)

@@ -16,8 +16,10 @@ from manyarms.errors import ManyarmsError
 from manyarms.sessions.bank.accounts import ACCOUNT, account_digest, purged
 from manyarms.sessions.running.recorder import holding
 from manyarms.sessions.running.records import (
-    COLUMNS,
     HEADER,
+    Columns,
+    Header,
+    columns_of,
     keep_aside,
     parse_rows,
     table_path,
@@ -51,22 +53,35 @@ class Copy:
 
     @classmethod
     def read(cls, folder: Path, code: str) -> "Copy":
-        tables = {table_path(folder, code, table): table for table in COLUMNS}
+        header = {HEADER: (folder / HEADER).read_bytes()} if (folder / HEADER).exists() else {}
+        columns = cls(folder, code, header).columns
+        tables = {table_path(folder, code, table): names for table, names in columns.items()}
         files = {}
         # Read the other way round, so that "finished" is never copied without what came before.
-        for path in [*reversed(tables), folder / ACCOUNT, folder / HEADER]:
-            if path.exists():
-                content = path.read_bytes()
-                files[path.name] = (
-                    without_torn_line(content, tables[path]) if path in tables else content
-                )
-        return cls(folder, code, dict(reversed(files.items())))
+        for path in filter(Path.exists, [*reversed(tables), folder / ACCOUNT]):
+            content = path.read_bytes()
+            files[path.name] = (
+                without_torn_line(content, tables[path]) if path in tables else content
+            )
+        return cls(folder, code, header | dict(reversed(files.items())))
+
+    @cached_property
+    def columns(self) -> dict[str, Columns]:
+        try:
+            return Header.model_validate(self._session).columns
+        except ValueError:  # it has not begun, or its header is damaged
+            return columns_of({})
 
     def content(self, table: str) -> bytes:
         return self.files.get(table_path(self.folder, self.code, table).name, b"")
 
     def rows(self, table: str) -> list[Row]:
-        return parse_rows(self.content(table), table_path(self.folder, self.code, table), table)
+        path = table_path(self.folder, self.code, table)
+        return (
+            parse_rows(self.content(table), path, self.columns[table])
+            if self.content(table)
+            else []
+        )
 
     def _counted(self, table: str, notes: bool) -> Counter[tuple[object, ...]]:
         """A file that cannot be read vouches for no rows."""
@@ -95,7 +110,7 @@ class Copy:
     def covers(self, other: "Copy") -> bool:
         """Whether this has all the other's answers. Notes, such as of a pause, do not count."""
         return other._session in (None, self._session) and all(
-            self.holds(other, table, notes=False) for table in COLUMNS
+            self.holds(other, table, notes=False) for table in other.columns
         )
 
     @property
@@ -138,7 +153,7 @@ def conflicts(study: Study) -> list[str]:
 
 def bring_up_to_date(stale: Copy, source: Copy, study: Study) -> str:
     """Write the files that gain something. What a person changed in one is kept beside it."""
-    tables = {table_path(stale.folder, stale.code, table).name: table for table in COLUMNS}
+    tables = {table_path(stale.folder, stale.code, table).name: table for table in source.columns}
     outcome, folder = UP_TO_DATE, study.folder
     # Never make the study itself: an absent shared folder must not turn into a local one.
     for part in stale.folder.relative_to(study.folder).parts if source.files else ():
@@ -164,7 +179,7 @@ def take_in(ours: Copy, staff: Study) -> str:
         if code in staff.erased:
             return UP_TO_DATE
         theirs, cubicle = in_use(staff, code), ours.last_cubicle
-        for table in (name for name in COLUMNS if theirs.content(name) != ours.content(name)):
+        for table in (name for name in ours.columns if theirs.content(name) != ours.content(name)):
             ours.rows(table)  # a damaged file is reported, not passed on
         ruled_out = [copy for copy in set_aside(staff, code) if (copy.folder / SETTLED).exists()]
         if any(copy.files == ours.files for copy in ruled_out):

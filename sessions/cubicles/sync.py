@@ -23,7 +23,7 @@ from manyarms.sessions.running.records import session_folders
 from manyarms.sessions.study.folder import ALLOTMENT, AMENDMENTS, LAB, PROTOCOL, ROSTER, Study
 from manyarms.sessions.study.lab import settings_file
 from manyarms.sessions.study.roster import roster_table
-from manyarms.sessions.study.stimuli import schedule_path
+from manyarms.sessions.study.stimuli import own_files
 from manyarms.tables import table_bytes
 
 Seen = dict[str, object]
@@ -52,11 +52,11 @@ def take_orders(staff: Study, cubicle: Study) -> None:
     allotment, before = staff.allotment, cubicle.allotment
     own = [code for code, name in allotment.items() if name == cubicle.cubicle_name]
     # These come first: with the allotment alone, a moved code could start afresh offline.
+    wanted, held = (own_files(study.folder) for study in (staff, cubicle))
+    for schedule in {path for path in wanted if path.stem in own} - set(held):
+        (cubicle.folder / schedule).parent.mkdir(parents=True, exist_ok=True)
+        replace_file(cubicle.folder / schedule, (staff.folder / schedule).read_bytes())
     for code in own:
-        schedule = schedule_path(cubicle.folder, code)
-        if staff.protocol.horizon and not schedule.exists():
-            schedule.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(schedule, schedule_path(staff.folder, code).read_bytes())
         if before.get(code) != cubicle.cubicle_name and (theirs := in_use(staff, code)).files:
             _fetch(theirs, cubicle)
     # Columns that staff added to these tables may name people, and stay with the staff.
@@ -66,8 +66,7 @@ def take_orders(staff: Study, cubicle: Study) -> None:
     for name in (LAB, AMENDMENTS):
         if (staff.folder / name).exists():
             replace_changed(cubicle.folder / name, (staff.folder / name).read_bytes())
-    schedules = visible(schedule_path(cubicle.folder, "any").parent)
-    delete(*(path for path in schedules if path.stem not in own))
+    delete(*(cubicle.folder / path for path in held if path.stem not in own))
     if key := bank_key_of(staff):
         replace_changed(cubicle.folder / BANK_KEY, settings_file(BankKey(public=key.public)))
         seal_readable_accounts(Study.open(cubicle.folder))

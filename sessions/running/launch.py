@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from math import inf
 from pathlib import Path
@@ -18,10 +18,13 @@ from manyarms.sessions.cubicles.status import ONE_PC, Status
 from manyarms.sessions.running.recorder import Recorder, open_recorder
 from manyarms.sessions.running.runner import Closed, Dismissed, Session
 from manyarms.sessions.study.fingerprint import fingerprint, require_unchanged
-from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.folder import Study, to_play
 from manyarms.sessions.study.materials import require_published_scoring
 from manyarms.sessions.study.protocol import BankStep
-from manyarms.tasks.prompts import Entry, Pages
+from manyarms.sessions.study.stimuli import require_stimuli
+from manyarms.sessions.study.wording import require_sound_texts
+from manyarms.tasks.prompts import Entry, Pages, ask_until_valid
+from manyarms.tasks.registry import running_own_code
 
 if TYPE_CHECKING:
     from manyarms.sessions.running.person import Person
@@ -32,7 +35,8 @@ def require_playable(study: Study, *, pilot: bool = False) -> None:
     if study.protocol.imported or study.simulated:
         kind = "simulated" if study.simulated else "imported"
         raise ManyarmsError(f"{study.folder} holds {kind} data. For people, use `manyarms new`.")
-    study.require_stimuli()
+    require_sound_texts(to_play(study))
+    require_stimuli(study)
     if not pilot:
         require_unchanged(study)
         require_published_scoring(study.folder, study.scales)
@@ -128,7 +132,12 @@ class Station:
         session = Session(self.study, recorder, person)
         self.sitting, self.state = (session, person), "playing"
         try:
-            self.outcomes[code] = self.state = session.run()
+            with (
+                running_own_code(self.study.folder)
+                if self.study.protocol.plugins
+                else nullcontext()
+            ):
+                self.outcomes[code] = self.state = session.run()
         except Dismissed:
             self.outcomes[code] = refusal(self.study, code)
             raise
@@ -141,13 +150,13 @@ class Station:
 
         self.sitting, self.state = None, "paused"
         person = Person(self.study, window)
-        person.respond(Pages(f"{person.look.say('resume.moved')}\n\n{self.outcomes[code]}"), inf)
+        person.respond(Pages(f"{person.context.say('resume.moved')}\n\n{self.outcomes[code]}"), inf)
 
     def wait_for_participant(self, window: Window, cleanup: ExitStack) -> Recorder:
         from manyarms.sessions.running.person import Person
 
         person = Person(self.study, window)
-        say = person.look.say
+        say = person.context.say
         if not (self.sitting and self.sitting[0].saved.finished):
             self.state = "start screen"
 
@@ -156,9 +165,8 @@ class Station:
             return "" if known else say("staff.unknown_code")
 
         while True:
-            typed = person.respond(
-                Entry(self.study.protocol.title, say("staff.start"), "code", problem), inf
-            )
+            entry = Entry(self.study.protocol.title, say("staff.start"), "code")
+            typed = ask_until_valid(lambda entry: person.respond(entry, inf), entry, problem)
             try:
                 # Read afresh, because the folder may have changed while the start screen was up.
                 self.study = Study.open(self.study.folder)

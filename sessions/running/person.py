@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from math import inf
 from time import perf_counter, sleep
+from typing import Any
 
 from manyarms.sessions.running.runner import Closed, Dismissed, Resumption, StaffCall, WrapUp
-from manyarms.sessions.running.screens import SCREENS, look_of
+from manyarms.sessions.running.screens import screen_context, screen_of
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.display.keys import STAFF
-from manyarms.tasks.display.screen import Screen
 from manyarms.tasks.display.window import Window
 from manyarms.tasks.prompts import Entry, Pages, Question, Response
 
@@ -22,8 +23,10 @@ class Person:
     def __init__(self, study: Study, window: Window, code: str = "") -> None:
         """Without a code there is no session to wrap up, as on the start screen."""
         self.study, self.window, self.code = study, window, code
-        condition = study.assignment(code).condition if code else None
-        self.look = look_of(study.materials.wording(code, condition), window.painter.typeface)
+        condition = study.seat(code).condition if code else None
+        self.context = screen_context(
+            study, wording_of(study, code, condition), window.painter.typeface
+        )
         self.notify: Callable[[str, str], None] = lambda event, detail: None
         window.notify = lambda event, detail: self.notify(event, detail)
         self.paused_at: float | None = None
@@ -42,10 +45,10 @@ class Person:
     def respond(self, prompt: object, seconds: float) -> Response:
         if isinstance(prompt, StaffCall):
             return self._wait_for_staff(prompt)
-        response = self._present(SCREENS[type(prompt)](prompt, self.look), seconds)
+        response = self._present(prompt, seconds)
         if isinstance(prompt, Resumption) and response.value:
             while not self._staff_agree():
-                if not self._present(SCREENS[Resumption](prompt, self.look), inf).value:
+                if not self._present(prompt, inf).value:
                     return Response(False)
         return response
 
@@ -67,9 +70,26 @@ class Person:
         return Response(True)
 
     def watch(self, prompt: object, seconds: float) -> None:
-        self._present(SCREENS[type(prompt)](prompt, self.look), seconds, listening=False)
+        self._present(prompt, seconds, listening=False)
 
-    def _present(self, screen: Screen, seconds: float, listening: bool = True) -> Response:
+    def lend_window(self, use: Callable[[Any], None]) -> None:
+        with self.window.lent() as window:
+            use(window)
+
+    def attend(self) -> None:
+        self.window.poll()
+        if self.window.close_requested:
+            raise Closed
+        if self.dismissed:
+            raise Dismissed
+        called = any(entry.value == STAFF for entry in self.window.inputs)
+        self.window.inputs.clear()
+        if called:
+            with self.window.taken_back():
+                self._staff_menu(perf_counter())
+
+    def _present(self, prompt: object, seconds: float, listening: bool = True) -> Response:
+        screen = screen_of(prompt, self.study, self.context)
         window, asked = self.window, perf_counter()
         shown = window.show(screen.shapes())
         # The flip is due at the first refresh after the request; each further one is a frame lost.
@@ -121,7 +141,7 @@ class Person:
         self.paused_at = None
 
     def _admits_staff(self, phrase: str = "staff.pin", seconds: float = PIN_SECONDS) -> bool:
-        lab, say = self.study.lab, self.look.say
+        lab, say = self.study.lab, self.context.say
         if not lab.pin_hash:
             return True
         pin = self.respond(Entry(say("staff.title"), say(phrase), secret=True), seconds)
@@ -136,7 +156,7 @@ class Person:
         """With the right PIN the pause counts from the chord; without, the chord buys no time."""
         if self._with_staff:
             return
-        self._with_staff, say = True, self.look.say
+        self._with_staff, say = True, self.context.say
         try:
             if not self._admits_staff():
                 return

@@ -16,11 +16,15 @@ from manyarms.sessions.cubicles.link import PATIENCE_SECONDS, within
 from manyarms.sessions.cubicles.sync import shared_study
 from manyarms.sessions.running.launch import open_window, require_playable, require_psychopy
 from manyarms.sessions.running.runner import Closed
-from manyarms.sessions.study.fingerprint import fingerprint, require_unchanged
-from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint, require_unchanged
+from manyarms.sessions.study.folder import Study, to_play
 from manyarms.sessions.study.materials import SCREENS, require_published_scoring
 from manyarms.sessions.study.protocol import BankStep
+from manyarms.sessions.study.wording import require_sound_texts, untranslated, wording_of
+from manyarms.tasks.display.shapes import Box, Label
+from manyarms.tasks.game import sample_turns
 from manyarms.tasks.prompts import Pages
+from manyarms.tasks.registry import running_own_code
 
 OK, WARNING, FAILED = "ok", "warning", "FAILED"
 MIN_FREE_MB = 50
@@ -38,9 +42,7 @@ def _attempt(name: str, probe: Callable[[], str]) -> Finding:
 def _stimuli(study: Study) -> str:
     require_playable(study, pilot=True)
     for code in (codes := study.own_codes):
-        study.assignment(code)
-        if study.protocol.horizon:
-            study.horizon_schedule(code)
+        assignment_digest(study, code)
     return f"{len(codes)} codes, each with their stimuli"
 
 
@@ -94,12 +96,30 @@ def _fonts(study: Study) -> str:
     return f"{typeface.files[0].name} has every character"
 
 
+def _screens(study: Study) -> str:
+    """Draw each task's screen for a whole game, so that a fault in it meets no participant."""
+    from manyarms.sessions.running.screens import screen_context, typeface_of
+
+    seat = study.seat((study.own_codes or study.codes)[0])
+    context = screen_context(study, wording_of(study, *seat[:2]), typeface_of(study))
+    for task in study.tasks:
+        for step in task.setup.steps:
+            with running_own_code(task.name):
+                task.practice(step, seat)
+                for turn in sample_turns(task.name, step.name, task.schedule(step, seat)):
+                    if not all(
+                        isinstance(s, Box | Label) for s in task.screen(turn, context).shapes()
+                    ):
+                        raise ManyarmsError(f"{task.name}: shapes() must list only Box and Label.")
+    return f"{len(study.tasks)} task(s) can be drawn"
+
+
 def _apparatus(study: Study, screen: int, key_seconds: float) -> Iterator[Finding]:
     with open_window(study, locked=True, screen=screen) as window:
         from manyarms.sessions.running.person import Person
 
         person = Person(study, window)
-        key = person.look.key_name(study.protocol.keys.proceed)
+        key = person.context.key_name(study.protocol.keys.proceed)
         try:
             pressed = person.respond(
                 Pages(f"# Keyboard check\nPress {key} on the keyboard."), key_seconds
@@ -117,7 +137,8 @@ def _apparatus(study: Study, screen: int, key_seconds: float) -> Iterator[Findin
 def _findings(
     folder: Study | Path | str, display: bool, screen: int, key_seconds: float
 ) -> Iterator[Finding]:
-    study = Study.open(folder)
+    study = to_play(folder)
+    require_sound_texts(study)
     yield "protocol", OK, f"{len(study.protocol.steps)} steps"
     yield "text", OK, f"{len(study.materials.by_file())} files"
     yield _attempt("stimuli", lambda: _stimuli(study))
@@ -128,7 +149,7 @@ def _findings(
         yield _attempt("bank key", lambda: _bank_key(study))
     if study.scales:
         yield _attempt("scoring", lambda: _scoring(study))
-    if sections := study.materials.built_in_sections:
+    if sections := untranslated(study):
         advice = f"To reword them, copy them from a new study's {SCREENS}, and amend."
         yield "wording", WARNING, f"In built-in English: {', '.join(sections)}. {advice}"
     if not study.lab.pin_hash:
@@ -146,6 +167,8 @@ def _findings(
             f"Two different copies of {', '.join(flagged)}. See `manyarms settle`.",
         )
     if display or find_spec("psychopy"):
+        if study.protocol.plugins:
+            yield _attempt("screens", lambda: _screens(study))
         yield _attempt("fonts", lambda: _fonts(study))
     if display:
         try:

@@ -15,9 +15,10 @@ from filelock import FileLock, Timeout
 from manyarms.disk import flush, replace_file, sync_folder
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.running.records import (
-    COLUMNS,
     HEADER,
+    RESPONSE,
     Header,
+    OwnTable,
     Record,
     heading,
     keep_aside,
@@ -29,6 +30,8 @@ from manyarms.sessions.study import fingerprint
 from manyarms.sessions.study.folder import Study
 from manyarms.tables import escape_cell
 from manyarms.tasks.prompts import Row
+from manyarms.tasks.python_step import PythonStep
+from manyarms.tasks.registry import built_in_tasks
 
 
 def _now() -> str:
@@ -71,7 +74,7 @@ class Recorder:
             if self.durable:
                 sync_folder(self.folder.parent)
         self.begun = True
-        for table in filter(self.record.tables.get, COLUMNS):
+        for table in filter(self.record.tables.get, self.record.tables):
             self._mend(table)
 
     def append(self, table: str, cells: Mapping[str, object]) -> None:
@@ -80,7 +83,7 @@ class Recorder:
         # One row is one line, which is what lets a half-written row be recognised.
         row = {
             column: "" if given.get(column) is None else " ".join(str(given[column]).splitlines())
-            for column in COLUMNS[table]
+            for column in self.record.header.columns[table]
         }
         self._write(table, _line(row))
         self.record.tables[table].append(row)
@@ -107,7 +110,9 @@ class Recorder:
         """Make the file hold exactly the recorded rows, and keep aside anything else in it."""
         path = table_path(self.folder, self.record.code, table)
         found = path.read_bytes() if path.exists() else b""
-        wanted = heading(table) + b"".join(map(_line, self.record.tables[table]))
+        wanted = heading(self.record.header.columns[table]) + b"".join(
+            map(_line, self.record.tables[table])
+        )
         if not wanted.startswith(whole_lines(found)):
             keep_aside(path, found)
         if found != wanted:
@@ -139,7 +144,7 @@ def open_recorder(
     files = fingerprint.file_digests(study)
     header = Header(
         participant=code,
-        condition=study.assignment(code).condition,
+        condition=study.seat(code).condition,
         started=_now(),
         simulated=study.simulated,
         software=_software(),
@@ -147,6 +152,7 @@ def open_recorder(
         files=files,
         assignment=fingerprint.assignment_digest(study, code),
         payment=study.protocol.payment,
+        own_tables=_own_tables(study),
     )
     stamp = {
         "participant": code,
@@ -164,6 +170,14 @@ def open_recorder(
         yield Recorder(folder, _resumed(folder, header), stamp, durable=durable, pilot=False)
 
 
+def _own_tables(study: Study) -> dict[str, OwnTable]:
+    tasks = [task for task in study.tasks if task.name not in built_in_tasks()]
+    steps = study.protocol.steps_of(PythonStep)
+    return {
+        task.name: OwnTable(columns=(*task.columns, *RESPONSE), scale=task.scale) for task in tasks
+    } | {step.name: OwnTable(columns=step.table_columns) for step in steps}
+
+
 def _resumed(folder: Path, fresh: Header) -> Record:
     code = fresh.participant
     if not (folder / HEADER).exists():
@@ -173,7 +187,8 @@ def _resumed(folder: Path, fresh: Header) -> Record:
     record = read_record(folder)
     if record.finished:
         raise ManyarmsError(f"{code} has already finished. Use a new code for a new participant.")
-    if (record.header.assignment, record.header.payment) != (fresh.assignment, fresh.payment):
+    fixed = ("assignment", "payment", "own_tables")
+    if any(getattr(record.header, name) != getattr(fresh, name) for name in fixed):
         raise ManyarmsError(
             f"{code}'s condition, stimuli or payment changed after their session began. Undo the "
             "change to the roster, stimuli or protocol, and they can resume."

@@ -3,8 +3,10 @@
 import csv
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -16,35 +18,42 @@ from manyarms.instruments.questions import ComprehensionStep, DemographicsStep
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.payoff import Earnings, Payment
 from manyarms.tables import read_table, to_numbers, unescape_cell
-from manyarms.tasks.bandit import rules as bandit
-from manyarms.tasks.horizon import rules as horizon
 from manyarms.tasks.prompts import Row, points
+from manyarms.tasks.registry import built_in_tasks
+from manyarms.tasks.settings import Name
+from manyarms.tasks.task import RewardScale
 
 HEADER = "session.json"
 FINISHED, CUT_SHORT, UNFINISHED = "finished", "cut short", "unfinished"
 _SHOWN = re.compile(r"earned [A-Z]{3} (\d+(?:\.\d+)?)")
-_RESPONSE = ("rt", "device", "timed_out", "dropped_frames")
-# `time` comes first so that the byte-order mark, which Excel needs, sticks to no column of note.
-COLUMNS = {
-    table: (
-        "time",
-        "participant",
-        "condition",
-        "step",
-        *own,
-        "elapsed",
-        "cubicle",
-        "simulated",
-        "fingerprint",
-    )
-    for table, own in {
-        "bandit": (*bandit.COLUMNS, *_RESPONSE),
-        "horizon": (*horizon.COLUMNS, *_RESPONSE),
-        "answers": ("item", "value", "key", "example", *_RESPONSE),
-        "events": ("event", "detail"),
-    }.items()
-}
+ANSWERS, EVENTS = "answers", "events"
+RESPONSE = ("rt", "device", "timed_out", "dropped_frames")
+Columns = tuple[str, ...]
+_PLACE = ("step", "phase", "game", "round", "trial")
 _ENDS_IN_FINGERPRINT = re.compile(rb"[,;]f[0-9a-f]{11}\r?$")
+
+
+class OwnTable(BaseModel):
+    """The table of a researcher's own task or step, so that it can be read without their code."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    columns: Columns
+    scale: RewardScale | None = None
+    """A task has one; a Python step does not."""
+
+
+def columns_of(own_tables: Mapping[str, OwnTable]) -> dict[str, Columns]:
+    """Of each table that a session may have, the events last."""
+    tables = {name: (*task.columns, *RESPONSE) for name, task in built_in_tasks().items()}
+    tables |= {name: table.columns for name, table in own_tables.items()}
+    tables |= {ANSWERS: ("item", "value", "key", "example", *RESPONSE), EVENTS: ("event", "detail")}
+    # `time` is first so that the byte-order mark, which Excel needs, sticks to no column of note.
+    before, after = (
+        ("time", "participant", "condition", "step"),
+        ("elapsed", "cubicle", "simulated", "fingerprint"),
+    )
+    return {name: (*before, *own, *after) for name, own in tables.items()}
 
 
 class Header(BaseModel):
@@ -62,10 +71,15 @@ class Header(BaseModel):
     assignment: str
     payment: Payment
     """The terms that this participant was shown, and so is paid by."""
+    own_tables: dict[Name, OwnTable] = {}
+
+    @cached_property
+    def columns(self) -> dict[str, Columns]:
+        return columns_of(self.own_tables)
 
 
-def heading(table: str) -> bytes:
-    return (",".join(COLUMNS[table]) + "\n").encode("utf-8-sig")
+def heading(columns: Columns) -> bytes:
+    return (",".join(columns) + "\n").encode("utf-8-sig")
 
 
 def table_path(folder: Path, code: str, table: str) -> Path:
@@ -78,13 +92,15 @@ def whole_lines(content: bytes) -> bytes:
     return content + b"\n" if _ENDS_IN_FINGERPRINT.search(content[end:]) else content[:end]
 
 
-def _as_recorded(content: bytes, table: str) -> bool:
+def _as_recorded(content: bytes, columns: Columns) -> bool:
     """False once another program, such as Excel, has saved the file in a layout of its own."""
-    return content.startswith(heading(table)) or heading(table).startswith(content.rstrip(b"\0"))
+    return content.startswith(heading(columns)) or heading(columns).startswith(
+        content.rstrip(b"\0")
+    )
 
 
-def without_torn_line(content: bytes, table: str) -> bytes:
-    return whole_lines(content) if _as_recorded(content, table) else content
+def without_torn_line(content: bytes, columns: Columns) -> bytes:
+    return whole_lines(content) if _as_recorded(content, columns) else content
 
 
 def keep_aside(path: Path, content: bytes) -> None:
@@ -99,18 +115,19 @@ def _resaved_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
     for column in {"rt", "elapsed"} & set(columns):
         table[column] = table[column].str.replace(",", ".")
     elapsed = to_numbers(table["elapsed"])
-    for line in table.index[elapsed.isna()][:1]:
-        raise ManyarmsError(f"{path}, line {line} is not a recorded row. Remove it.")
+    if elapsed.isna().any():
+        raise ManyarmsError(
+            f"{path}, line {elapsed.isna().idxmax()} is not a recorded row. Remove it."
+        )
     return table.loc[elapsed.sort_values(kind="stable").index, list(columns)].to_dict("records")
 
 
-def _read_rows(path: Path, table: str) -> list[Row]:
-    return parse_rows(path.read_bytes() if path.exists() else b"", path, table)
+def _read_rows(path: Path, columns: Columns) -> list[Row]:
+    return parse_rows(path.read_bytes() if path.exists() else b"", path, columns)
 
 
-def parse_rows(content: bytes, path: Path, table: str) -> list[Row]:
-    columns = COLUMNS[table]
-    if not _as_recorded(content, table):
+def parse_rows(content: bytes, path: Path, columns: Columns) -> list[Row]:
+    if not _as_recorded(content, columns):
         return _resaved_rows(path, columns)
     lines = whole_lines(content).decode(errors="replace").split("\n")[1:-1]
     rows = []
@@ -129,7 +146,15 @@ class Record:
     """One participant's session, finished or not. Every cell is text."""
 
     header: Header
-    tables: dict[str, list[Row]] = field(default_factory=lambda: {name: [] for name in COLUMNS})
+    tables: dict[str, list[Row]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.tables = {name: self.tables.get(name, []) for name in self.header.columns}
+
+    @property
+    def scored(self) -> list[str]:
+        """The tables in which points are earned."""
+        return [name for name in self.tables if name not in (ANSWERS, EVENTS)]
 
     @property
     def code(self) -> str:
@@ -149,7 +174,7 @@ class Record:
     @property
     def rounds(self) -> int:
         """Paid rounds, of any task."""
-        return len(self.paid("bandit")) + len(self.paid("horizon"))
+        return sum(len(self.paid(task)) for task in self.scored)
 
     @property
     def elapsed(self) -> float:
@@ -178,16 +203,21 @@ class Record:
     @property
     def earnings(self) -> Earnings:
         """What the rows so far are worth."""
-        scored = (self.points("bandit"), self.points("horizon"), self.boxes_kept)
-        return self.header.payment.earnings(*scored)
+        scored = {task: self.points(task) for task in self.scored}
+        return self.header.payment.earnings(scored, self.boxes_kept)
 
     @property
-    def owed(self) -> Decimal:
-        """The total on the earnings screen, even if rows have been lost or edited since."""
+    def shown_total(self) -> Decimal | None:
+        """On the earnings screen, if the session came that far and recorded it."""
         for row in self.tables["events"]:
             if row["event"] == "finished" and (shown := _SHOWN.fullmatch(row["detail"])):
                 return Decimal(shown[1])
-        return self.earnings.total
+        return None
+
+    @property
+    def owed(self) -> Decimal:
+        """What the earnings screen showed, even if rows have been lost or edited since."""
+        return self.earnings.total if (shown := self.shown_total) is None else shown
 
     def answers(self, step: str) -> dict[str, str]:
         return {row["item"]: row["value"] for row in self.tables["answers"] if row["step"] == step}
@@ -233,7 +263,7 @@ def _status(events: list[Row]) -> str:
 
 def read_status(folder: Path) -> str:
     """Quicker than reading the whole record."""
-    return _status(_read_rows(table_path(folder, folder.name, "events"), "events"))
+    return _status(_read_rows(table_path(folder, folder.name, EVENTS), columns_of({})[EVENTS]))
 
 
 def read_record(folder: Path, code: str = "") -> Record:
@@ -243,12 +273,10 @@ def read_record(folder: Path, code: str = "") -> Record:
         raise ManyarmsError(
             f"{folder} is a copy of {header.participant}'s data. Move it elsewhere."
         )
-    paths = {table: table_path(folder, header.participant, table) for table in COLUMNS}
-    record = Record(header, {table: _read_rows(path, table) for table, path in paths.items()})
-    for task, place in (
-        ("bandit", ("step", "phase", "round")),
-        ("horizon", ("phase", "game", "trial")),
-    ):
+    paths = {table: table_path(folder, header.participant, table) for table in header.columns}
+    record = Record(header, {t: _read_rows(path, header.columns[t]) for t, path in paths.items()})
+    for task in record.scored:
+        place = tuple(column for column in _PLACE if column in header.columns[task])
         _check_plays(paths[task], record.tables[task], place)
     return record
 
@@ -260,7 +288,7 @@ def _check_plays(path: Path, rows: list[Row], place: tuple[str, ...]) -> None:
         key = tuple(row[column] for column in place)
         if (
             key in seen
-            or not (row["reward"] or "0").isdecimal()
+            or not (row["reward"] or "0").removeprefix("-").isdecimal()
             or row["phase"] not in ("practice", "main")
         ):
             where = ", ".join(f"{column} {row[column]}" for column in place)

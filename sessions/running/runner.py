@@ -19,31 +19,32 @@ from manyarms.instruments.scales import ScaleStep, play_scale
 from manyarms.sessions.bank.accounts import ACCOUNT, store_account
 from manyarms.sessions.bank.details import ask_details
 from manyarms.sessions.running.recorder import Recorder
-from manyarms.sessions.study.folder import Study
-from manyarms.sessions.study.protocol import ALWAYS_SHOWN, AnyStep, BankStep, EarningsStep
-from manyarms.sessions.study.stimuli import seeded
-from manyarms.tasks.bandit.design import BanditStep
-from manyarms.tasks.bandit.rules import play_bandit
-from manyarms.tasks.horizon.design import HorizonStep, draw_practice
-from manyarms.tasks.horizon.rules import play_horizon
+from manyarms.sessions.study.folder import Study, function_of
+from manyarms.sessions.study.protocol import ALWAYS_SHOWN, BankStep, EarningsStep
+from manyarms.sessions.study.wording import wording_of
+from manyarms.tasks.game import play_step
 from manyarms.tasks.prompts import Pages, Response, Row
+from manyarms.tasks.python_step import PythonStep, StepRecorder
+from manyarms.tasks.registry import failure_in
+from manyarms.tasks.task import GameStep
 
 STEP_OVER = ("step_done", "step_timeout")
 
 
-class TimeUp(Exception):
+# A lab's own code may catch any Exception, and must not swallow these.
+class TimeUp(BaseException):
     """The step's or the session's limit has run out."""
 
 
-class WrapUp(Exception):
+class WrapUp(BaseException):
     """The staff have sent the participant straight to payment."""
 
 
-class Closed(Exception):
+class Closed(BaseException):
     """The staff have closed the program."""
 
 
-class Dismissed(Exception):
+class Dismissed(BaseException):
     """The code was moved to another PC, or erased, so nothing more may be recorded here."""
 
 
@@ -81,12 +82,18 @@ class Player(typing.Protocol):
 
     def watch(self, prompt: object, seconds: float) -> None: ...
 
+    def lend_window(self, use: Callable[[typing.Any], None]) -> None:
+        """Call `use` with the PsychoPy window, if this player has one."""
+
+    def attend(self) -> None:
+        """While the window is lent, let the staff in if they have called."""
+
     def describe(self) -> str:
         """The apparatus, for the record."""
 
 
 class Session:
-    """One sitting of one participant. It is also the `Stage` that each step's rules play on."""
+    """One sitting of one participant. It is also each step's `StepContext`."""
 
     def __init__(
         self, study: Study, recorder: Recorder, player: Player, chance: Random | None = None
@@ -94,9 +101,9 @@ class Session:
         self.study, self.recorder, self.player = study, recorder, player
         self.saved = recorder.record
         self.code = self.saved.code
-        self.wording = study.materials.wording(self.code, self.saved.header.condition)
+        self.wording = wording_of(study, self.code, self.saved.header.condition)
         self.chance = chance or SystemRandom()
-        self.step: AnyStep = study.protocol.steps[0]
+        self.step: typing.Any = study.protocol.steps[0]
         self.progress = (0, 0)
         self._origin = player.clock() - self.saved.elapsed
         self._ends = inf
@@ -162,7 +169,7 @@ class Session:
         except WrapUp:
             return False
 
-    def _take(self, step: AnyStep) -> None:
+    def _take(self, step: typing.Any) -> None:
         self.step, self.progress = step, (0, 0)
         cut_short = self.saved.count("session_timeout", "wrapped_up")
         if self._logged(*STEP_OVER) or (cut_short and self._can_be_cut):
@@ -191,22 +198,18 @@ class Session:
     def _can_be_cut(self) -> bool:
         return self.step.kind not in ALWAYS_SHOWN
 
-    def _play(self, step: AnyStep) -> None:
+    def _play(self, step: typing.Any) -> None:
         materials = self.study.materials
-        seed = f"{self.study.protocol.seed}/{self.code}/{step.name}"
         match step:
-            case BanditStep():
-                games = self.study.bandit_games(self.code)
-                play_bandit(self, next(game for game in games if game.step is step), seed)
-            case HorizonStep():
-                if step.practice_games and not self.saved.paid("horizon"):
-                    practice = draw_practice(step, seeded(self.study.protocol, seed))
-                    play_horizon(self, step, practice, practice=True)
-                play_horizon(self, step, self.study.horizon_schedule(self.code))
+            case GameStep():
+                task = self.study.task(step.kind)
+                play_step(self, task, task.step(step.name), self.study.seat(self.code))
+            case PythonStep():
+                self._run_own_code(step)
             case BombStep():
                 play_bomb(self, step, self.chance)
             case ScaleStep():
-                play_scale(self, materials.scales[step.name])
+                play_scale(self, step.name, materials.scales[step.name])
             case ComprehensionStep():
                 play_comprehension(self, step, materials.forms[step.name])
             case DemographicsStep():
@@ -220,16 +223,35 @@ class Session:
             case _ if step.kind != "consent":
                 self.ask(Pages(self._pages()))
 
+    def _run_own_code(self, step: PythonStep) -> None:
+        def attend() -> None:
+            self.last_response = self.elapsed
+            self.player.attend()
+            if self.elapsed >= self._ends:
+                raise TimeUp
+
+        def use(window: typing.Any) -> None:
+            seat, seed = self.study.seat(self.code), self.study.protocol.seed
+            function_of(self.study, step)(window, StepRecorder(self, step, seat, seed, attend))
+
+        try:
+            self.player.lend_window(use)
+        except (Exception, SystemExit) as error:  # PsychoPy scripts often call core.quit()
+            problem = error if isinstance(error, ManyarmsError) else failure_in(error, step.plugin)
+            self._log("step_failed", str(problem))
+            self.player.respond(StaffCall(f"# {self.say('staff.title')}\n\n{problem}"), inf)
+            raise problem from None
+
     def _pages(self) -> str:
         return self.wording.fill(self.study.materials.pages[self.step.name])
 
     def _receipt(self) -> Receipt:
         saved, earned = self.saved, self.saved.earnings
         lines = [(self.say("earnings.show_up"), earned.show_up)]
-        for task in ("bandit", "horizon"):
-            if getattr(saved.header.payment, f"{task}_points_per_unit") and saved.paid(task):
+        for task in saved.scored:
+            if task in saved.header.payment.rates and saved.paid(task):
                 label = self.say(f"earnings.{task}", points=saved.points(task))
-                lines.append((label, getattr(earned, task)))
+                lines.append((label, earned.tasks[task]))
         if saved.bomb:
             lines.append((self.say("earnings.bomb", boxes=saved.boxes_kept), earned.bomb))
         money = self.wording.money

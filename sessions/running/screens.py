@@ -8,26 +8,18 @@ from manyarms.instruments.scales import Rating
 from manyarms.instruments.screens import BombOutcomeScreen, BombScreen, RatingScreen
 from manyarms.sessions.running.runner import Receipt, Resumption
 from manyarms.sessions.study.folder import Study
-from manyarms.sessions.study.materials import Wording
-from manyarms.tasks.bandit.rules import BanditTurn
-from manyarms.tasks.bandit.screen import BanditScreen, banners_picture
-from manyarms.tasks.display.screen import FOOT, Look, Screen
+from manyarms.sessions.study.wording import Wording
+from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext
 from manyarms.tasks.display.shapes import ACCENT, CENTRE, LINE, MUTED, Box, Label, Shape, card
 from manyarms.tasks.display.typeface import Typeface
 from manyarms.tasks.display.widgets import EntryScreen, PagesScreen, QuestionScreen
-from manyarms.tasks.horizon.rules import HorizonTurn
-from manyarms.tasks.horizon.screen import (
-    HorizonScreen,
-    forced_picture,
-    horizons_picture,
-    machines_picture,
-)
+from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Entry, Pages, Question
 
 
 class ReceiptScreen(Screen[Receipt]):
     def shapes(self) -> list[Shape]:
-        say, lines = self.look.say, self.prompt.lines
+        say, lines = self.context.say, self.prompt.lines
         height = 230 + 52 * len(lines)
         top, left, right = 310 - height / 2, 320, 960
         shapes = card(left - 56, top, right - left + 112, height, radius=18)
@@ -50,17 +42,17 @@ class ReceiptScreen(Screen[Receipt]):
 
 
 class ResumptionScreen(PagesScreen):
-    def __init__(self, prompt: Resumption, look: Look) -> None:
-        super().__init__(Pages(prompt.text), look)
+    def __init__(self, prompt: Resumption, context: ScreenContext) -> None:
+        super().__init__(Pages(prompt.text), context)
 
     def shapes(self) -> list[Shape]:
-        text = self.look.say("resume.other", key=self.look.key_name(self._way_out))
+        text = self.context.say("resume.other", key=self.context.key_name(self._way_out))
         way_out = card(144, FOOT - 22, 300, 44, radius=22, key=self._way_out)
         return [*super().shapes(), *way_out, Label(text, 294, FOOT, 18, MUTED, room=276)]
 
     @property
     def _way_out(self) -> str:
-        return "right" if self.look.proceed == "left" else "left"
+        return "right" if self.context.proceed == "left" else "left"
 
     def on_key(self, key: str) -> bool | None:
         if key == self._way_out:
@@ -68,40 +60,36 @@ class ResumptionScreen(PagesScreen):
         return None if super().on_key(key) is None else True
 
 
-SCREENS: dict[type, Callable[[Any, Look], Screen]] = {
+SCREENS: dict[type, Callable[[Any, ScreenContext], Screen]] = {
     Pages: PagesScreen,
     Question: QuestionScreen,
     Entry: EntryScreen,
-    BanditTurn: BanditScreen,
-    HorizonTurn: HorizonScreen,
     BombChoice: BombScreen,
     BombOutcome: BombOutcomeScreen,
     Rating: RatingScreen,
     Receipt: ReceiptScreen,
     Resumption: ResumptionScreen,
 }
-PICTURES = {
-    "banners": banners_picture,
-    "machines": machines_picture,
-    "forced": forced_picture,
-    "horizons": horizons_picture,
-}
+
+
+def screen_of(prompt: object, study: Study, context: ScreenContext) -> Screen:
+    if isinstance(prompt, Turn):
+        return study.task(prompt.task).screen(prompt, context)
+    return SCREENS[type(prompt)](prompt, context)
 
 
 def typeface_of(study: Study) -> Typeface:
     return Typeface(study.folder / study.protocol.font if study.protocol.font else None)
 
 
-def look_of(wording: Wording, typeface: Typeface) -> Look:
-    protocol = wording.protocol
-    return Look(
+def screen_context(study: Study, wording: Wording, typeface: Typeface) -> ScreenContext:
+    payment = study.protocol.payment
+    painters = {name: task for task in study.tasks for name in task.pictures}
+    return ScreenContext(
         say=wording.say,
         key_name=wording.key_name,
-        boxes_worth=lambda boxes: wording.money(protocol.payment.earnings(boxes=boxes).bomb),
+        boxes_worth=lambda boxes: wording.money(payment.earnings({}, boxes).bomb),
         typeface=typeface,
-        proceed=protocol.keys.proceed,
-        bandit_keys=protocol.keys.bandit[: protocol.arms],
-        horizon_keys=protocol.keys.horizon,
-        horizons=protocol.horizon.horizons if protocol.horizon else (1, 6),
-        picture=lambda name, look: PICTURES[name](look),
+        proceed=study.protocol.keys.proceed,
+        picture=lambda name, context: painters[name].picture(name, context),
     )

@@ -1,8 +1,9 @@
 """Simulated participants, who play by the same rules, runner and recorder as people do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from manyarms.disk import replace_file, visible
 from manyarms.errors import ManyarmsError
@@ -11,10 +12,13 @@ from manyarms.instruments.scales import Rating, Scale
 from manyarms.sessions.running.recorder import open_recorder
 from manyarms.sessions.running.runner import Resumption, Session, StaffCall
 from manyarms.sessions.study.folder import PROTOCOL, Study
-from manyarms.tasks.bandit.rules import BanditTurn
-from manyarms.tasks.horizon.rules import HorizonTurn
+from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Entry, Question, Response
+from manyarms.tasks.schedule import Game
 from manyarms.tasks.settings import read_text
+
+Arms = Mapping[str, Sequence[tuple[Game, Sequence[int]]]]
+"""By step: each paid game, and the arm (from 0) to play in each of its rounds."""
 
 
 def mark_simulated(folder: Study | Path | str) -> Study:
@@ -56,24 +60,24 @@ def simulated_scores(study: Study, code: str, *, seed: int) -> dict[str, float]:
 class SimulatedPlayer:
     """Each answer follows from the seed and the prompt alone, so a resumed session repeats."""
 
-    def __init__(
-        self,
-        study: Study,
-        code: str,
-        seed: int,
-        bandit_arms: Sequence[Sequence[int]] | None = None,
-        horizon_sides: Sequence[int] | None = None,
-    ) -> None:
-        self.person, self.bandit_arms, self.time = f"{seed}/{code}", bandit_arms, 0.0
+    def __init__(self, study: Study, code: str, seed: int, arms: Arms | None = None) -> None:
+        self.study, self.person, self.time = study, f"{seed}/{code}", 0.0
         self.notify: Callable[[str, str], None] = lambda event, detail: None
         self.dismissed = False
         self.queries = {
             q.text: q for form in study.materials.forms.values() for q in form.questions
         }
-        self.sides = {}
-        if horizon_sides is not None:
-            trials = study.horizon_schedule(code)[["game", "trial"]].itertuples(index=False)
-            self.sides = dict(zip(map(tuple, trials), horizon_sides, strict=True))
+        self.buttons = {
+            (step, number): [game.buttons.index(arm) for arm in chosen]
+            for step, games in (arms or {}).items()
+            for number, (game, chosen) in enumerate(games, 1)
+        }
+
+    def lend_window(self, use: Callable[[Any], None]) -> None:
+        """Only a person can play a lab's own PsychoPy code."""
+
+    def attend(self) -> None:
+        pass
 
     def clock(self) -> float:
         return self.time
@@ -91,14 +95,17 @@ class SimulatedPlayer:
 
     def _decide(self, prompt: object) -> tuple[object, float]:
         match prompt:
-            case BanditTurn(finished=False):
-                return self._bandit(prompt)
-            case HorizonTurn():
-                return self._horizon(prompt)
+            case Turn(open=True):
+                planned = None if prompt.practice else self.buttons.get((prompt.step, prompt.game))
+                button = planned[len(prompt.history)] if planned else None
+                button = button if prompt.forced is None else prompt.forced
+                return self.study.task(prompt.task).simulated_press(prompt, self.person, button)
             case BombChoice():
                 return _boxes(prompt.step, self.person), 12.0
             case Rating():
-                return int(_ratings(prompt.scale, self.person)[prompt.item.id]), 4.0
+                scale = self.study.scales[prompt.scale]
+                item = scale.items[prompt.position[0] - 1]
+                return int(_ratings(scale, self.person)[item.id]), 4.0
             case Question() | Entry() if query := self.queries.get(prompt.text):
                 chance = Random(f"{self.person}/{query.id}")
                 if query.options:
@@ -113,46 +120,11 @@ class SimulatedPlayer:
                 raise ManyarmsError("The simulated data could not be saved. Free some disk space.")
         return 0, 8.0
 
-    def _bandit(self, turn: BanditTurn) -> tuple[int, float]:
-        played = len(turn.history)
-        chance = Random(f"{self.person}/{turn.game}/{turn.practice}/{played}")
-        button = chance.randrange(len(turn.arms))
-        if self.bandit_arms is not None and not turn.practice:
-            button = turn.arms.index(int(self.bandit_arms[turn.game - 1][played]))
-        # People speed up with practice, and repeat faster than they switch.
-        typical = (0.65 + 1.0 * 0.9**played) * (
-            1 if played and turn.history[-1][0] == button else 1.5
-        )
-        return button, typical * chance.lognormvariate(0, 0.45)
 
-    def _horizon(self, turn: HorizonTurn) -> tuple[int, float]:
-        trial = len(turn.history) + 1
-        chance = Random(f"{self.person}/horizon/{turn.practice}/{turn.game}/{trial}")
-        if turn.forced_side is not None:
-            return turn.forced_side, 0.45 * chance.lognormvariate(0, 0.3)
-        side = (
-            self.sides[turn.game, trial]
-            if self.sides and not turn.practice
-            else chance.random() < 0.5
-        )
-        return int(side), 0.7 * chance.lognormvariate(0, 0.4)
-
-
-def play_simulated(
-    study: Study,
-    code: str,
-    *,
-    seed: int,
-    bandit_arms: Sequence[Sequence[int]] | None = None,
-    horizon_sides: Sequence[int] | None = None,
-) -> None:
-    """Play one whole session; choices that are not given are random.
-
-    `bandit_arms` has, for each game, the arm (from 0, the best) of each paid round.
-    `horizon_sides` has the side for each row of the schedule; forced trials ignore it.
-    """
+def play_simulated(study: Study, code: str, *, seed: int, arms: Arms | None = None) -> None:
+    """Play one whole session; choices that are not given are random."""
     if not study.simulated:
         raise ManyarmsError(f"{study.folder} is for people. Simulate in a new study.")
-    player = SimulatedPlayer(study, code, seed, bandit_arms, horizon_sides)
+    player = SimulatedPlayer(study, code, seed, arms)
     with open_recorder(study, code, durable=False) as recorder:
         Session(study, recorder, player, Random(f"{seed}/{code}/place")).run()

@@ -1,21 +1,18 @@
 """Making a study folder, and drawing its stimuli and roster from the seed."""
 
 import secrets
-from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import tomli_w
 
 from manyarms.disk import filling, replace_file, replacing, visible
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.study import stimuli
-from manyarms.sessions.study.folder import PROTOCOL, ROSTER, Study
+from manyarms.sessions.study.folder import ROSTER, Study, to_play
 from manyarms.sessions.study.materials import SCREENS, TEMPLATES, file_of
 from manyarms.sessions.study.payoff import Payment
-from manyarms.sessions.study.presets import preset_text
-from manyarms.sessions.study.protocol import FORMAT, Imported
+from manyarms.sessions.study.presets import preset_files
+from manyarms.sessions.study.protocol import FORMAT
 from manyarms.sessions.study.roster import (
     MAX_PARTICIPANTS,
     assign,
@@ -23,14 +20,8 @@ from manyarms.sessions.study.roster import (
     roster_table,
     with_staff_columns,
 )
-from manyarms.tasks.bandit.design import BanditStep
-from manyarms.tasks.bandit.sets import likeness
-
-
-def _begin(folder: Path, protocol: str) -> Study:
-    (folder / "data").mkdir()
-    replace_file(folder / PROTOCOL, protocol.encode())
-    return Study.open(folder)
+from manyarms.sessions.study.wording import screens_file
+from manyarms.tasks.task import RewardScale
 
 
 def _check_size(participants: int) -> None:
@@ -39,7 +30,11 @@ def _check_size(participants: int) -> None:
 
 
 def new(
-    folder: Path | str, preset: str = "bandit", *, participants: int = 60, seed: int | None = None
+    folder: Path | str,
+    preset: str | None = None,
+    *,
+    participants: int = 60,
+    seed: int | None = None,
 ) -> Study:
     """Make a study folder that is ready to run. The same seed gives the same folder.
 
@@ -48,9 +43,12 @@ def new(
     _check_size(participants)
     if seed is not None and not 0 <= seed < 2**63:
         raise ManyarmsError(f"The seed is {seed}. Give a whole number from 0 to 2^63 - 1.")
-    text = preset_text(preset, secrets.randbelow(10**9) if seed is None else seed)
+    files = preset_files(preset, secrets.randbelow(10**9) if seed is None else seed)
     with filling(Path(folder)) as draft:
-        draw(_begin(draft, text), participants=participants)
+        (draft / "data").mkdir()
+        for name, content in files.items():
+            replace_file(draft / name, content)
+        draw(draft, participants=participants)
     return Study.open(folder)
 
 
@@ -61,7 +59,7 @@ def draw(study: Study | Path | str, *, participants: int | None = None) -> Study
 
     >>> manyarms.draw("my-study", participants=120)
     """
-    study = Study.open(study)
+    study = to_play(study)
     folder, protocol = study.folder, study.protocol
     roster = study.roster if (folder / ROSTER).exists() else {}
     codes = list(roster)
@@ -80,42 +78,31 @@ def draw(study: Study | Path | str, *, participants: int | None = None) -> Study
             f"{folder} holds data or has cubicles, so its stimuli must stay as they are. Add codes "
             "with --participants, or make a new study for a new design."
         )
-    (folder / "stimuli").mkdir(exist_ok=True)
+    (folder / stimuli.STIMULI).mkdir(exist_ok=True)
     with replacing(durable=False) as write:
-        for path, content in stimuli.draw_schedules(folder, protocol, codes[len(roster) :]):
+        for path, content in stimuli.draw_own_files(study, codes[len(roster) :]):
+            path.parent.mkdir(exist_ok=True)
             write(path, content)
         table = roster_table(assign(protocol, codes) | roster)
         write(folder / ROSTER, with_staff_columns(table, folder / ROSTER))
-        for name, content in stimuli.draw_stimuli(protocol).items() if afresh else ():
+        for name, content in stimuli.draw_shared_files(study).items() if afresh else ():
             write(folder / name, content)
     return Study(folder, protocol)
 
 
 def _add_texts(study: Study) -> None:
     """Give each step that has no text the ready-made one of its name, if there is one."""
+    texts = {path: text.encode() for task in study.tasks for path, text in task.texts.items()}
+    texts[SCREENS] = screens_file(study)
     for file in filter(None, (SCREENS, *map(file_of, study.protocol.steps))):
-        if (TEMPLATES / file).exists() and not (study.folder / file).exists():
+        if (file in texts or (TEMPLATES / file).exists()) and not (study.folder / file).exists():
             (study.folder / file).parent.mkdir(exist_ok=True)
-            replace_file(study.folder / file, (TEMPLATES / file).read_bytes(), durable=False)
+            content = texts.get(file) or (TEMPLATES / file).read_bytes()
+            replace_file(study.folder / file, content, durable=False)
 
 
-def set_likeness(study: Study) -> pd.DataFrame:
-    """What optimal play earns and does on each stimulus set."""
-    lengths = [n for step in study.protocol.steps_of(BanditStep) for n in step.lengths]
-    return likeness(study.protocol.bandit, study.stimuli, lengths)
-
-
-def new_imported(
-    folder: Path, *, payment: Payment, task: Imported, sets: Mapping[str, np.ndarray] | None = None
-) -> Study:
-    """Fill an empty folder for data that were collected elsewhere: nothing in it can be played."""
-    settings = {
-        "format": FORMAT,
-        "payment": payment.model_dump(exclude_none=True),
-        "imported": task.model_dump(),
-    }
-    study = _begin(folder, tomli_w.dumps(settings))
-    if sets:
-        (folder / "stimuli").mkdir()
-        replace_file(folder / stimuli.SETS, stimuli.sets_file(sets))
-    return study
+def imported_protocol(*, payment: Payment, scale: RewardScale, simulated: bool) -> bytes:
+    """For data that were collected elsewhere: nothing in it can be played."""
+    settings = {"format": FORMAT, **({"simulated": True} if simulated else {})}
+    tables = {"payment": payment.model_dump(), "imported": scale.model_dump()}
+    return tomli_w.dumps(settings | tables).encode()

@@ -7,15 +7,17 @@ import hashlib
 import json
 from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 
 import pandas as pd
 
 from manyarms.disk import replace_file
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.running.records import Header, read_headers
-from manyarms.sessions.study import stimuli
 from manyarms.sessions.study.folder import AMENDMENTS, PROTOCOL, Study, StudyFolder, staff_study
 from manyarms.tables import read_table, table_bytes
+from manyarms.tasks.registry import built_in_tasks
+from manyarms.tasks.settings import read_text
 
 
 def digest(content: object) -> str:
@@ -25,12 +27,17 @@ def digest(content: object) -> str:
 
 
 def file_digests(study: Study) -> dict[str, str]:
-    contents = {
-        PROTOCOL: study.protocol.model_dump(),
-        stimuli.SETS: {name: table.tolist() for name, table in study.reward_tables.items()},
-        **study.materials.by_file(),
-    }
+    contents = {PROTOCOL: study.protocol.as_stored(), **study.materials.by_file()}
+    for name in built_in_tasks():
+        contents |= study.task(name).shared_stimuli()
+    contents |= {file: _own_content(study.folder / file) for file in study.protocol.own_files}
     return {file: digest(content) for file, content in contents.items()}
+
+
+def _own_content(path: Path) -> str:
+    if path.suffix == ".py" or not path.is_file():
+        return read_text(path)
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def fingerprint(study: Study) -> str:
@@ -39,11 +46,9 @@ def fingerprint(study: Study) -> str:
 
 def assignment_digest(study: Study, code: str) -> str:
     """All that decides this participant's rewards. It may not change while they are mid-session."""
-    games = [
-        (g.step.name, g.rewards.tolist(), g.practice.tolist()) for g in study.bandit_games(code)
-    ]
-    schedule = study.horizon_schedule(code).to_numpy().tolist() if study.protocol.horizon else None
-    return digest([study.protocol.seed, study.assignment(code).condition, games, schedule])
+    seat, names = study.seat(code), dict.fromkeys([*built_in_tasks(), *study.protocol.tasks])
+    stimuli = [study.task(name).own_stimuli(seat) for name in names]
+    return digest([study.protocol.seed, seat.condition, *stimuli])
 
 
 def _amendments(study: Study) -> pd.DataFrame:

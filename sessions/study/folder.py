@@ -1,28 +1,26 @@
 """The study folder. docs/study-folder.md describes each file."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 
-import numpy as np
-import pandas as pd
-
-from manyarms.errors import ManyarmsError
+from manyarms.errors import ManyarmsError, unknown
 from manyarms.instruments.bomb import BombStep
 from manyarms.instruments.scales import Scale
-from manyarms.sessions.study import stimuli as stimulus_files
 from manyarms.sessions.study.lab import Cubicle, Lab
 from manyarms.sessions.study.materials import Materials, read_materials, read_scales
-from manyarms.sessions.study.protocol import Protocol
+from manyarms.sessions.study.protocol import OutsideStep, Protocol, read_protocol
 from manyarms.sessions.study.roster import (
-    Assignment,
-    check_assignment,
     read_roster,
     require_file_name,
 )
 from manyarms.tables import read_table
-from manyarms.tasks.bandit.design import BanditGame, BanditStep
-from manyarms.tasks.settings import read_settings, read_text
+from manyarms.tasks.python_step import PythonStep
+from manyarms.tasks.registry import known_tasks, load_plugin, running_own_code
+from manyarms.tasks.settings import read_settings, read_text, validated
+from manyarms.tasks.task import Seat, Setup, Task
 
 PROTOCOL, ROSTER = "protocol.toml", "roster.csv"
 LAB, CUBICLE = "lab.toml", "cubicle.toml"
@@ -47,7 +45,7 @@ class Study:
                 f"{folder} is not a study folder: it has no {PROTOCOL}. Check the path, or make a "
                 "study with `manyarms new` or `manyarms import`."
             )
-        return cls(folder, read_settings(Protocol, folder / PROTOCOL))
+        return cls(folder, read_protocol(folder / PROTOCOL))
 
     @property
     def data(self) -> Path:
@@ -62,7 +60,7 @@ class Study:
         return self.protocol.simulated
 
     @cached_property
-    def roster(self) -> dict[str, Assignment]:
+    def roster(self) -> dict[str, Seat]:
         return {} if self.protocol.imported else read_roster(self.folder / ROSTER)
 
     @property
@@ -95,51 +93,66 @@ class Study:
         )
 
     @cached_property
-    def reward_tables(self) -> dict[str, np.ndarray]:
-        """The stimulus sets and the practice table, each round × arm."""
-        path = self.folder / stimulus_files.SETS
-        if path.exists() and (self.protocol.imported or self.protocol.steps_of(BanditStep)):
-            return stimulus_files.read_sets(path, self.protocol.arms)
+    def _bound(self) -> dict[str, Task]:
         return {}
 
-    @cached_property
-    def stimuli(self) -> dict[str, np.ndarray]:
-        return {
-            name: t for name, t in self.reward_tables.items() if name != stimulus_files.PRACTICE
-        }
+    def task(self, name: str) -> Task:
+        """A task with this study's settings. An outside one's code must have been loaded."""
+        if name not in self._bound:
+            protocol, kind = self.protocol, self._task_class(name)
+            steps = [step for step in protocol.steps if step.kind == name]
+            for place, step in enumerate(steps):
+                if isinstance(step, OutsideStep):
+                    source = f"{self.folder / PROTOCOL}, step '{step.name}'"
+                    steps[place] = validated(
+                        kind.settings, step.model_dump(exclude_unset=True), source
+                    )
+            keys = protocol.keys.by_task.get(name, kind.default_keys)
+            setup = Setup(
+                self.folder, protocol.seed, steps, keys, protocol.shared(name), protocol.imported
+            )
+            self._bound[name] = kind(setup)
+        return self._bound[name]
 
-    def assignment(self, code: str) -> Assignment:
-        assignment = self.roster.get(code) or self.roster[self.code(code)]
+    def _task_class(self, name: str) -> type[Task]:
+        if name in known_tasks():
+            return known_tasks()[name]
+        options = " ".join(f'--plugin "{plugin}"' for plugin in self._paths(self.protocol.plugins))
+        raise ManyarmsError(
+            f"The task '{name}' is defined by this study's own code, which is not run unasked. If "
+            f"you trust it, begin the command with `manyarms {options}`, or call "
+            "manyarms.load_plugin."
+        )
+
+    def _paths(self, plugins: Sequence[str]) -> list[Path | str]:
+        return [self.folder / name if name.endswith(".py") else name for name in plugins]
+
+    @cached_property
+    def own_modules(self) -> dict[str, ModuleType]:
+        """Asking for these runs the code that the protocol names, so no analysis does."""
+        names = self.protocol.own_code
+        modules = dict(zip(names, map(load_plugin, self._paths(names)), strict=True))
+        if strays := [name for name in self.protocol.tasks if name not in known_tasks()]:
+            problem = unknown("kind", strays[0], known_tasks())
+            raise ManyarmsError(f"{self.folder / PROTOCOL}: {problem} Or register it in a plugin.")
+        return modules
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [self.task(name) for name in self.protocol.tasks]
+
+    def seat(self, code: str) -> Seat:
+        seat = self.roster.get(code) or self.roster[self.code(code)]
         place = f"{self.folder / ROSTER}, participant {code}"
         if not (self.data / code / "session.json").is_file():  # a name that has worked can stay
             require_file_name(code, place)
-        check_assignment(place, assignment, self.protocol, list(self.stimuli))
-        return assignment
-
-    def bandit_games(self, code: str) -> list[BanditGame]:
-        assignment, games = self.assignment(code), list[BanditGame]()
-        practice = self.reward_tables.get(
-            stimulus_files.PRACTICE, np.empty((0, self.protocol.arms))
-        )
-        for step, name in zip(self.protocol.steps_of(BanditStep), assignment.sets, strict=False):
-            label = "/".join(filter(None, (assignment.condition, step.condition)))
-            rewards = self.stimuli[name][: step.rounds_for(assignment.condition)]
-            warm_up = practice[: step.practice_rounds]
-            games.append(BanditGame(step, len(games) + 1, label, name, rewards, warm_up))
-        return games
-
-    def horizon_schedule(self, code: str) -> pd.DataFrame:
-        if not self.protocol.horizon:
-            raise ManyarmsError(f"{self.folder / PROTOCOL} has no horizon step.")
-        return stimulus_files.read_schedule(
-            stimulus_files.schedule_path(self.folder, code), self.protocol.horizon
-        )
-
-    def require_stimuli(self) -> None:
-        stimulus_files.require_drawn(self.folder, self.protocol)
-        stimulus_files.require_enough(
-            self.folder / stimulus_files.SETS, self.protocol, self.reward_tables
-        )
+        if seat.condition not in (self.protocol.conditions or ("",)):
+            problem = unknown("condition", seat.condition, self.protocol.conditions)
+            raise ManyarmsError(
+                f"{place}: {problem} Correct the roster, or run `manyarms draw` to assign everyone "
+                "again."
+            )
+        return seat
 
     @property
     def lab(self) -> Lab:
@@ -158,7 +171,7 @@ class Study:
     def require_same(self, other: "Study") -> None:
         def identity(protocol: Protocol) -> object:
             """What an amendment leaves alone."""
-            tasks = [step.name for step in protocol.steps if step.kind in ("bandit", "horizon")]
+            tasks = [step.name for step in protocol.steps if step.kind in protocol.tasks]
             return protocol.seed, protocol.simulated, protocol.conditions, tasks
 
         if identity(other.protocol) != identity(self.protocol):
@@ -189,6 +202,33 @@ class Study:
     def erased(self) -> set[str]:
         path = self.folder / ERASED
         return set(read_text(path).split()) if path.exists() else set()
+
+
+def function_of(study: Study, step: PythonStep) -> Callable[..., object]:
+    name = step.function.rpartition(":")[2]
+    if not callable(function := getattr(study.own_modules[step.plugin], name, None)):
+        raise ManyarmsError(
+            f"{step.plugin} has no function '{name}', which step '{step.name}' names. Add it, as "
+            f"def {name}(window, recorder)."
+        )
+    return function
+
+
+def to_play(folder: "Study | Path | str") -> Study:
+    """A study that is about to be drawn or played, with the code that its protocol names."""
+    study = Study.open(folder)
+    _ = study.own_modules
+    for step in study.protocol.steps_of(PythonStep):
+        function_of(study, step)
+    with running_own_code(study.folder / PROTOCOL):
+        for task in study.tasks:
+            try:
+                study.protocol.keys.require_usable(task.keys)
+            except ValueError as error:
+                raise ManyarmsError(
+                    f"{study.folder / PROTOCOL}, [keys] {task.name}: {error}."
+                ) from None
+    return study
 
 
 StudyFolder = Study | Path | str

@@ -1,17 +1,38 @@
 """`protocol.toml`: what happens in a session, in which order, and what it pays."""
 
 from collections import Counter
-from typing import Annotated, Literal, Self, TypeVar
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar, Union, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
+from manyarms.errors import ManyarmsError, unknown
 from manyarms.instruments.bomb import BombStep
 from manyarms.instruments.questions import ComprehensionStep, DemographicsStep
 from manyarms.instruments.scales import ScaleStep
-from manyarms.sessions.study.payoff import Payment
-from manyarms.tasks.bandit.design import BanditDesign, BanditStep
-from manyarms.tasks.horizon.design import HorizonStep
-from manyarms.tasks.settings import Seconds, Settings, Step
+from manyarms.sessions.study.payoff import PER_UNIT, Payment
+from manyarms.tasks.python_step import PythonStep
+from manyarms.tasks.registry import RESERVED, TABLE_NAME, built_in_tasks
+from manyarms.tasks.settings import (
+    Seconds,
+    Settings,
+    Step,
+    StudyPath,
+    inside_study,
+    read_toml,
+    validated,
+)
+from manyarms.tasks.task import GameStep, RewardScale
 
 FORMAT = 1
 NAMED_KEYS = ("space", "enter", "left", "right", "up", "down")
@@ -31,81 +52,109 @@ class EarningsStep(Step):
     kind: Literal["earnings"] = "earnings"
 
 
-AnyStep = Annotated[
-    PagesStep
-    | ComprehensionStep
-    | BanditStep
-    | HorizonStep
-    | BombStep
-    | ScaleStep
-    | DemographicsStep
-    | BankStep
-    | EarningsStep,
-    Field(discriminator="kind"),
-]
+class OutsideStep(GameStep):
+    """A step of a researcher's own task, as it was written. Reading it runs none of their code."""
+
+    model_config = ConfigDict(extra="allow")
+    other_keys = ".*"
+
+    @field_validator("kind")
+    @classmethod
+    def _can_name_a_table(cls, kind: str) -> str:
+        if not TABLE_NAME.fullmatch(kind) or kind in RESERVED:
+            raise ValueError(f"'{kind}' cannot be a task's name. Use its name in the plugin")
+        return kind
+
+
 SomeStep = TypeVar("SomeStep", bound=Step)
 ALWAYS_SHOWN = ("consent", "payment_details", "earnings", "debriefing")
 """The kinds of step that no time limit cuts short."""
 
 
 class Keys(Settings):
+    """Besides `proceed`, a list of keys under each task's name."""
+
+    model_config = ConfigDict(extra="allow")
+    other_keys = ".*"
+    __pydantic_extra__: dict[str, tuple[str, ...]] = Field(init=False)
+
     proceed: str = "space"
-    bandit: tuple[str, ...] = tuple("123456789")
-    horizon: tuple[str, str] = ("left", "right")
 
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        for keys in ((self.proceed, *self.bandit), (self.proceed, *self.horizon)):
-            for key in keys:
-                if key not in (*NAMED_KEYS, *"abcdefghijklmnopqrstuvwxyz0123456789"):
-                    names = ", ".join(NAMED_KEYS)
-                    raise ValueError(f"'{key}' is not a key. Use a to z, 0 to 9, or {names}")
-                if keys.count(key) > 1:
-                    raise ValueError(f"the key '{key}' has two meanings. Give each its own key")
-        return self
+    @property
+    def by_task(self) -> dict[str, tuple[str, ...]]:
+        return self.__pydantic_extra__
 
-
-class Imported(Settings):
-    """What is known about a bandit task that was played elsewhere."""
-
-    arms: int = Field(3, ge=2)
-    prior_mean: float = 50.0
-    sd: float = Field(15.0, gt=0)
+    def require_usable(self, keys: Sequence[str]) -> None:
+        for key in (keys := (self.proceed, *keys)):
+            if key not in (*NAMED_KEYS, *"abcdefghijklmnopqrstuvwxyz0123456789"):
+                names = ", ".join(NAMED_KEYS)
+                raise ValueError(f"'{key}' is not a key. Use a to z, 0 to 9, or {names}")
+            if keys.count(key) > 1:
+                raise ValueError(f"the key '{key}' has two meanings. Give each its own key")
 
 
 class Protocol(Settings):
+    """`read_protocol` adds the built-in tasks' steps, and a table for any that has settings."""
+
+    added_later = ("plugins",)
+
     format: int = FORMAT
     title: str = "Decision-making study"
     seed: int = Field(0, ge=0)
     simulated: bool = False
+    plugins: tuple[StudyPath, ...] = ()
+    """The files in the study folder, or the installed modules, that define its own tasks."""
     conditions: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     """Labels assigned between people."""
     limit_seconds: Seconds | None = None
     font: str | None = None
     payment: Payment = Field(default_factory=lambda: Payment.model_validate({}))
-    keys: Keys = Field(default_factory=Keys)
-    bandit: BanditDesign = Field(default_factory=lambda: BanditDesign.model_validate({}))
-    imported: Imported | None = None
-    steps: tuple[AnyStep, ...] = Field((), max_length=200)
+    keys: Keys = Field(default_factory=lambda: Keys.model_validate({}))
+    imported: RewardScale | None = None
+    """What is known about a task that was played elsewhere."""
+    steps: tuple[Any, ...] = ()
 
     def steps_of(self, kind: type[SomeStep]) -> list[SomeStep]:
         return [step for step in self.steps if isinstance(step, kind)]
 
     @property
-    def horizon(self) -> HorizonStep | None:
-        return next(iter(self.steps_of(HorizonStep)), None)
+    def tasks(self) -> list[str]:
+        """The names of the tasks that it plays, the built-in ones first."""
+        kinds = dict.fromkeys(step.kind for step in self.steps_of(GameStep))
+        return list(dict.fromkeys([*(name for name in built_in_tasks() if name in kinds), *kinds]))
 
     @property
-    def arms(self) -> int:
-        return self.imported.arms if self.imported else len(self.bandit.means)
+    def scored(self) -> list[str]:
+        """The names of the tables in which points are earned."""
+        return self.tasks + [step.name for step in self.steps_of(PythonStep)]
 
     @property
-    def prior_mean(self) -> float:
-        return (self.imported or self.bandit).prior_mean
+    def own_code(self) -> list[str]:
+        return [*dict.fromkeys([*self.plugins, *(s.plugin for s in self.steps_of(PythonStep))])]
 
     @property
-    def reward_sd(self) -> float:
-        return (self.imported or self.bandit).sd
+    def own_files(self) -> list[str]:
+        """The researcher's code in the study folder, and the files that it needs."""
+        needed = [file for step in self.steps_of(PythonStep) for file in step.files]
+        return [file for file in self.own_code if file.endswith(".py")] + needed
+
+    def shared(self, task: str) -> Any:
+        """The table of this task's name, or None."""
+        return getattr(self, task, None) if task in built_in_tasks() else None
+
+    @property
+    def reward_sets(self) -> tuple[int, int]:
+        """How many sets of rewards participants share, and how many games each plays on one."""
+        sharing = [name for name in built_in_tasks() if self.shared(name)]
+        games = sum(step.kind in sharing for step in self.steps)
+        return max((self.shared(name).sets for name in sharing), default=1), games
+
+    def as_stored(self) -> dict[str, Any]:
+        """Every setting, defaults included, for the fingerprint."""
+        stored, tasks = super().as_stored(), built_in_tasks()
+        stored["payment"] = dict.fromkeys(f"{name}{PER_UNIT}" for name in tasks) | stored["payment"]
+        stored["keys"] = {name: task.default_keys for name, task in tasks.items()} | stored["keys"]
+        return stored | {"steps": [step.as_stored() for step in self.steps]}
 
     @field_validator("format")
     @classmethod
@@ -126,12 +175,11 @@ class Protocol(Settings):
         kinds = [step.kind for step in self.steps]
         if "consent" in kinds[1:]:
             raise ValueError("consent must be the first step, so that declining keeps no data")
-        for kind in ("horizon", "bomb", "payment_details"):
+        for kind in ("bomb", "payment_details"):
             if kinds.count(kind) > 1:
                 raise ValueError(f"a protocol can hold one {kind} step. Remove the others")
-        if "earnings" in kinds and {"bandit", "horizon", "bomb"} & {
-            *kinds[kinds.index("earnings") :]
-        }:
+        later = self.steps[kinds.index("earnings") :] if "earnings" in kinds else ()
+        if any(isinstance(step, GameStep | PythonStep | BombStep) for step in later):
             raise ValueError("a task follows the earnings step. Move earnings after the last task")
         for step in self.steps:
             if step.limit_seconds and step.kind in ALWAYS_SHOWN:
@@ -139,18 +187,59 @@ class Protocol(Settings):
         return self
 
     @model_validator(mode="after")
-    def _bandit_games_are_playable(self) -> Self:
-        games = self.steps_of(BanditStep)
-        if len(games) > self.bandit.sets:
-            raise ValueError(f"each game needs its own set. Raise [bandit] sets to {len(games)}")
-        if games and len(self.keys.bandit) < self.arms:
-            raise ValueError(f"[keys] bandit needs {self.arms} keys, one for each arm")
-        for game in games:
-            if isinstance(game.rounds, dict) and (
-                not game.rounds or set(game.rounds) != set(self.conditions)
-            ):
-                raise ValueError(
-                    f"step '{game.name}' has rounds for {list(game.rounds)}, but conditions = "
-                    f"{list(self.conditions)}. Use the same labels in both"
-                )
+    def _tasks_are_playable(self) -> Self:
+        if len(set(self.scored)) < len(self.scored):
+            raise ValueError("a python step has a task's name. Give it its own")
+        names = [*dict.fromkeys([*built_in_tasks(), *self.scored])]
+        for table, suffix, given in (
+            ("payment", PER_UNIT, self.payment.rates),
+            ("keys", "", self.keys.by_task),
+        ):
+            if strays := [name + suffix for name in given if name not in names]:
+                problem = unknown("key", strays[0], [name + suffix for name in names])
+                raise ValueError(f"under [{table}]: {str(problem).removesuffix('.')}")
+        defaults = {name: task.default_keys for name, task in built_in_tasks().items()}
+        for keys in (defaults | self.keys.by_task).values():
+            self.keys.require_usable(keys)
+        sets, games = self.reward_sets
+        if games > sets:
+            raise ValueError(f"each game needs its own set. Raise the task's sets to {games}")
+        for step in self.steps_of(GameStep):
+            step.require_conditions(self.conditions)
+        for plugin in self.own_code:
+            inside_study(plugin)
         return self
+
+
+@cache
+def _protocol_with_tasks(plugins: bool) -> type[Protocol]:
+    tasks = built_in_tasks()
+    classes: list[type[Step]] = [PagesStep, ComprehensionStep, BombStep, ScaleStep]
+    classes += [DemographicsStep, BankStep, EarningsStep, PythonStep]
+    classes += [task.settings for task in tasks.values()]
+    by_kind = {kind: c for c in classes for kind in get_args(c.model_fields["kind"].annotation)}
+
+    def tag_of(step: Any) -> str | None:
+        kind = step.get("kind") if isinstance(step, dict) else getattr(step, "kind", None)
+        return "own task" if plugins and kind and str(kind) not in by_kind else kind and str(kind)
+
+    tagged = by_kind | ({"own task": OutsideStep} if plugins else {})
+    either: Any = Union[*(Annotated[step, Tag(tag)] for tag, step in tagged.items())]  # noqa: UP007
+    fields: dict[str, Any] = {
+        name: (task.shared_settings, Field({}, validate_default=True))
+        for name, task in tasks.items()
+        if task.shared_settings
+    }
+    steps: Any = tuple[Annotated[either, Discriminator(tag_of)], ...]
+    return create_model(
+        "Protocol", __base__=Protocol, steps=(steps, Field((), max_length=200)), **fields
+    )
+
+
+def read_protocol(path: Path) -> Protocol:
+    given = read_toml(path)
+    try:
+        return validated(_protocol_with_tasks(bool(given.get("plugins"))), given, path)
+    except ManyarmsError as error:
+        hint = ' For a task of your own, add plugins = ["FILE.py"] at the top.'
+        raise ManyarmsError(f"{error}{hint * ('unknown kind' in str(error))}") from None

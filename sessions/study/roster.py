@@ -1,16 +1,15 @@
 """`roster.csv`: each participant's code, condition and stimulus sets."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
 import pandas as pd
 
-from manyarms.errors import ManyarmsError, unknown
+from manyarms.errors import ManyarmsError
 from manyarms.sessions.study.protocol import Protocol
 from manyarms.tables import name_key, read_table, table_bytes
-from manyarms.tasks.bandit.design import BanditStep
+from manyarms.tasks.task import Seat
 
 MAX_PARTICIPANTS = 5000
 CODE = re.compile(r"[A-Z][A-Z0-9_-]{0,39}", re.IGNORECASE | re.ASCII)
@@ -18,13 +17,6 @@ COLUMNS = ("order", "participant", "condition", "set")
 _DEVICE = re.compile(r"CON|PRN|AUX|NUL|COM\d|LPT\d", re.IGNORECASE)
 # No vowels, so no words or month names; and nothing that is easily misread.
 _LETTERS, _DIGITS = "BCDFGHJKMNPRSTVWXZ", "23456789"
-
-
-@dataclass(frozen=True)
-class Assignment:
-    condition: str
-    sets: tuple[str, ...]
-    """One for each bandit game."""
 
 
 def draw_codes(count: int, seed: int) -> list[str]:
@@ -35,25 +27,24 @@ def draw_codes(count: int, seed: int) -> list[str]:
     return list(codes)
 
 
-def assign(protocol: Protocol, codes: list[str]) -> dict[str, Assignment]:
+def assign(protocol: Protocol, codes: list[str]) -> dict[str, Seat]:
     """Balance conditions and sets in shuffled blocks, so that a study may stop early."""
     chance = Random(f"{protocol.seed}/roster")
-    conditions, sets = protocol.conditions or ("",), protocol.bandit.sets
-    games = len(protocol.steps_of(BanditStep))
-    assignments: list[Assignment] = []
+    conditions, (sets, games) = protocol.conditions or ("",), protocol.reward_sets
+    assignments: list[tuple[str, tuple[str, ...]]] = []
     while len(assignments) < len(codes):
         order = chance.sample(range(1, sets + 1), sets)
         for turn in range(sets):
             for start in chance.sample(range(len(conditions)), len(conditions)):
                 names = (f"set{order[(turn + start + game) % sets]}" for game in range(games))
-                assignments.append(Assignment(conditions[start], tuple(names)))
-    return dict(zip(codes, assignments, strict=False))
+                assignments.append((conditions[start], tuple(names)))
+    return {code: Seat(code, *given) for code, given in zip(codes, assignments, strict=False)}
 
 
-def roster_table(roster: dict[str, Assignment]) -> pd.DataFrame:
+def roster_table(roster: dict[str, Seat]) -> pd.DataFrame:
     rows = [
-        (order, code, assignment.condition, " ".join(assignment.sets))
-        for order, (code, assignment) in enumerate(roster.items(), 1)
+        (order, code, seat.condition, " ".join(seat.sets))
+        for order, (code, seat) in enumerate(roster.items(), 1)
     ]
     return pd.DataFrame(rows, columns=list(COLUMNS))
 
@@ -74,7 +65,7 @@ def require_file_name(name: str, place: str) -> None:
         raise ManyarmsError(f"{place}: Windows keeps the name '{name}' for a device. Change it.")
 
 
-def read_roster(path: Path) -> dict[str, Assignment]:
+def read_roster(path: Path) -> dict[str, Seat]:
     table = read_table(path, required=("participant", "condition", "set"))
     roster, seen = {}, set()
     for line, code, condition, sets in table[["participant", "condition", "set"]].itertuples():
@@ -86,22 +77,7 @@ def read_roster(path: Path) -> dict[str, Assignment]:
         if code.upper() in seen:
             raise ManyarmsError(f"{path}, line {line}: {code} is listed twice. Remove one row.")
         seen.add(code.upper())
-        roster[code] = Assignment(condition, tuple(sets.split()))
+        roster[code] = Seat(code, condition, tuple(sets.split()))
     if not 1 <= len(roster) <= MAX_PARTICIPANTS:
         raise ManyarmsError(f"{path} has {len(roster)} codes. List 1 to {MAX_PARTICIPANTS}.")
     return roster
-
-
-def check_assignment(
-    place: str, assignment: Assignment, protocol: Protocol, sets: list[str]
-) -> None:
-    games = len(protocol.steps_of(BanditStep))
-    redraw = "Correct the roster, or run `manyarms draw` to assign everyone again."
-    if assignment.condition not in (protocol.conditions or ("",)):
-        problem = unknown("condition", assignment.condition, protocol.conditions)
-        raise ManyarmsError(f"{place}: {problem} {redraw}")
-    if len(assignment.sets) < games:
-        raise ManyarmsError(f"{place}: the protocol's {games} game(s) need a set each. {redraw}")
-    for name in assignment.sets[:games]:
-        if name not in sets:
-            raise ManyarmsError(f"{place}: {unknown('set', name, sets)} {redraw}")

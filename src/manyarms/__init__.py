@@ -16,8 +16,9 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.data.loading import audit as audit
     from manyarms.modeling.data.loading import load as load
     from manyarms.modeling.demo import demo as demo
-    from manyarms.modeling.diagnostics import describe as describe
-    from manyarms.modeling.diagnostics import tables as tables
+    from manyarms.modeling.diagnostics.describe import describe as describe
+    from manyarms.modeling.diagnostics.describe import tables as tables
+    from manyarms.modeling.diagnostics.description import Measure as Measure
     from manyarms.modeling.fitting.fit import fit as fit
     from manyarms.modeling.fitting.fit import stan_program as stan_program
     from manyarms.modeling.fitting.result import Fit as Fit
@@ -33,9 +34,14 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.planning.power import power as power
     from manyarms.modeling.planning.recover import recover as recover
     from manyarms.modeling.planning.simulate import simulate as simulate
-    from manyarms.modeling.report import figures as figures
-    from manyarms.modeling.report import report as report
+    from manyarms.modeling.report.content import Plot as Plot
+    from manyarms.modeling.report.content import Table as Table
+    from manyarms.modeling.report.content import Text as Text
+    from manyarms.modeling.report.report import figures as figures
+    from manyarms.modeling.report.report import report as report
     from manyarms.modeling.results import Results as Results
+    from manyarms.modeling.tasks.analysis import Analysis as Analysis
+    from manyarms.modeling.tasks.registry import register_analysis as register_analysis
     from manyarms.sessions.cubicles.monitor import monitor as monitor
     from manyarms.sessions.cubicles.seating import allot as allot
     from manyarms.sessions.cubicles.seating import cubicle as cubicle
@@ -49,6 +55,17 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.sessions.study.creation import draw as draw
     from manyarms.sessions.study.creation import new as new
     from manyarms.sessions.study.fingerprint import amend as amend
+    from manyarms.tasks.display.screen import ScreenContext as ScreenContext
+    from manyarms.tasks.display.screen import TurnScreen as TurnScreen
+    from manyarms.tasks.display.shapes import Box as Box
+    from manyarms.tasks.display.shapes import Label as Label
+    from manyarms.tasks.game import Turn as Turn
+    from manyarms.tasks.python_step import StepRecorder as StepRecorder
+    from manyarms.tasks.registry import load_plugin as load_plugin
+    from manyarms.tasks.registry import register_task as register_task
+    from manyarms.tasks.schedule import Game as Game
+    from manyarms.tasks.task import GameStep as GameStep
+    from manyarms.tasks.task import Task as Task
 
 # Names load on first use, so a lab session never imports the modelling libraries, nor the reverse.
 _NAMES = {
@@ -68,8 +85,8 @@ _NAMES = {
     "manyarms.modeling.payments.keys": "delete_account set_account set_bank_key",
     "manyarms.modeling.payments.transfers": "bank_file cancel_payment",
     "manyarms.modeling.data.exports": "export",
-    "manyarms.modeling.diagnostics": "describe tables",
-    "manyarms.modeling.report": "figures report",
+    "manyarms.modeling.diagnostics.describe": "describe tables",
+    "manyarms.modeling.report.report": "figures report",
     "manyarms.modeling.results": "Results",
     "manyarms.modeling.fitting.result": "Fit",
     "manyarms.modeling.fitting.fit": "fit stan_program",
@@ -80,6 +97,17 @@ _NAMES = {
     "manyarms.modeling.planning.recover": "recover",
     "manyarms.modeling.planning.power": "power",
     "manyarms.modeling.demo": "demo",
+    "manyarms.tasks.task": "GameStep Task",
+    "manyarms.tasks.schedule": "Game",
+    "manyarms.tasks.game": "Turn",
+    "manyarms.tasks.registry": "load_plugin register_task",
+    "manyarms.tasks.python_step": "StepRecorder",
+    "manyarms.tasks.display.screen": "ScreenContext TurnScreen",
+    "manyarms.tasks.display.shapes": "Box Label",
+    "manyarms.modeling.tasks.analysis": "Analysis",
+    "manyarms.modeling.tasks.registry": "register_analysis",
+    "manyarms.modeling.diagnostics.description": "Measure",
+    "manyarms.modeling.report.content": "Plot Table Text",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = ["ManyarmsError", *_HOMES]

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import manyarms
 from manyarms.errors import ManyarmsError, explained
 from manyarms.modeling.commands import describing, files, models, money, planning
 from manyarms.sessions import commands
@@ -22,8 +23,14 @@ def _options(
     show_version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
+    plugin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="First run this file or module, with your own task."),
+    ] = None,
 ) -> None:
     """Run and model explore-exploit experiments."""
+    for source in plugin or ():
+        manyarms.load_plugin(source)
 
 
 def main() -> None:

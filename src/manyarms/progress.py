@@ -5,7 +5,7 @@ import sys
 from tqdm import tqdm
 
 
-def progress(label: str, total: int, unit: str, quiet: bool = False) -> tqdm:
+def progress(label: str, total: int, unit: str, quiet: bool = False, delay: float = 0) -> tqdm:
     # A log file wants a line now and then; a person wants to see movement.
     interval = 0.2 if sys.stderr.isatty() else 5.0
     return tqdm(
@@ -13,6 +13,7 @@ def progress(label: str, total: int, unit: str, quiet: bool = False) -> tqdm:
         total=total,
         unit=f" {unit}",
         disable=quiet,
+        delay=delay,
         mininterval=interval,
         miniters=0,
         smoothing=0.05,

@@ -1,14 +1,15 @@
 """The bandit's settings, and its pre-drawn reward tables."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from manyarms.tasks.settings import Seconds, Settings, Step
+from manyarms.tasks.schedule import MAX_ARMS
+from manyarms.tasks.settings import Settings
+from manyarms.tasks.task import GameStep
 
-MAX_ARMS = 9
 Rounds = Annotated[int, Field(ge=1, le=1000)]
 RoundsSetting = Annotated[
     Annotated[Rounds, Tag("for everyone")] | Annotated[dict[str, Rounds], Tag("by condition")],
@@ -31,8 +32,6 @@ class BanditDesign(Settings):
             raise ValueError("lowest must be below highest")
         if not all(self.lowest <= mean <= self.highest for mean in self.means):
             raise ValueError(f"every mean must lie within {self.lowest} to {self.highest}")
-        if list(self.means) != sorted(self.means, reverse=True):
-            raise ValueError("list the means from best to worst; the buttons are shuffled for you")
         return self
 
     @property
@@ -40,14 +39,21 @@ class BanditDesign(Settings):
         return (self.lowest + self.highest) / 2
 
 
-class BanditStep(Step):
+class BanditStep(GameStep):
+    added_later = ("pause_seconds",)
+
     kind: Literal["bandit"] = "bandit"
     rounds: RoundsSetting = 100
     practice_rounds: int = Field(10, ge=0, le=100)
-    condition: str = ""
-    """This game's label, when a person plays several."""
-    deadline_seconds: Seconds | None = None
-    feedback_seconds: float = Field(0.0, ge=0, le=60)
+
+    def require_conditions(self, conditions: Sequence[str]) -> None:
+        if isinstance(self.rounds, dict) and (
+            not self.rounds or set(self.rounds) != set(conditions)
+        ):
+            raise ValueError(
+                f"step '{self.name}' has rounds for {list(self.rounds)}, but conditions = "
+                f"{list(conditions)}. Use the same labels in both"
+            )
 
     def rounds_for(self, condition: str) -> int:
         return self.rounds if isinstance(self.rounds, int) else self.rounds[condition]
@@ -55,18 +61,6 @@ class BanditStep(Step):
     @property
     def lengths(self) -> list[int]:
         return [self.rounds] if isinstance(self.rounds, int) else list(self.rounds.values())
-
-
-@dataclass(frozen=True, eq=False)
-class BanditGame:
-    """One participant's game. Reward tables are round × arm, and arm 0 is the best."""
-
-    step: BanditStep
-    game: int
-    condition: str
-    set: str
-    rewards: np.ndarray
-    practice: np.ndarray
 
 
 def draw_rewards(design: BanditDesign, rounds: int, rng: np.random.Generator) -> np.ndarray:

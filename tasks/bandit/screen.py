@@ -1,10 +1,10 @@
 """The bandit's screen: the banners, the last reward, the running total and every earlier round."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil
 
-from manyarms.tasks.bandit.rules import BanditTurn, Play
-from manyarms.tasks.display.screen import Look, Screen, figure, key_cap, progress_bar
+from manyarms.tasks.display.screen import ScreenContext, TurnScreen, figure, key_cap, progress_bar
 from manyarms.tasks.display.shapes import (
     BAD,
     CARD,
@@ -19,6 +19,7 @@ from manyarms.tasks.display.shapes import (
     shrunk,
     tint,
 )
+from manyarms.tasks.game import Play
 
 # Dark enough for white text. Letters and places, not colour alone, tell the banners apart.
 COLOURS = (
@@ -36,22 +37,22 @@ def banner_span(button: int, buttons: int) -> tuple[float, float]:
     return CENTRE - (buttons * (width + gap) - gap) / 2 + button * (width + gap), width
 
 
-def _banners(look: Look, last: Play | None) -> list[Shape]:
+def _banners(context: ScreenContext, keys: Sequence[str], last: Play | None) -> list[Shape]:
     shapes: list[Shape] = []
-    names, top = look.say("bandit.names").split(), BANNER_TOP
-    for button, key in enumerate(look.bandit_keys):
-        left, width = banner_span(button, len(look.bandit_keys))
+    names, top = context.say("bandit.names").split(), BANNER_TOP
+    for button, key in enumerate(keys):
+        left, width = banner_span(button, len(keys))
         middle, colour, room = left + width / 2, COLOURS[button], width - 24
-        name = look.say("bandit.banner", name=names[button])
+        name = context.say("bandit.banner", name=names[button])
         shapes += [
             Box(left, top, width, BANNER_HEIGHT, colour, 18, key),
             Label(name, middle, top + 58, 36, CARD, bold=True, room=room),
-            *key_cap(look.key_name(key), middle, top + BANNER_HEIGHT + 26),
+            *key_cap(context.key_name(key), middle, top + BANNER_HEIGHT + 26),
         ]
         pill = min(room, 230)
         well = Box(middle - pill / 2, top + 110, pill, 58, tint(colour, 0.82), 29)
         if last and last[0] == button:
-            reward = look.say("bandit.reward", reward=last[1])
+            reward = context.say("bandit.reward", reward=last[1])
             label = Label(reward, middle, top + 139, 30, colour, bold=True, room=pill - 20)
             shapes += [well._replace(colour=CARD), label]
         else:
@@ -78,9 +79,9 @@ def _chip(place: int, places: int, play: Play | None, name: str) -> tuple[Shape,
     return box._replace(colour=tint(colour)), label
 
 
-class BanditScreen(Screen[BanditTurn]):
+class BanditScreen(TurnScreen):
     def shapes(self) -> list[Shape]:
-        turn, say = self.prompt, self.look.say
+        turn, say = self.prompt, self.context.say
         played, last = len(turn.history), turn.history[-1] if turn.history else None
         day = say("bandit.round", round=played + turn.open, rounds=turn.rounds)
         phase = say("bandit.practice" if turn.practice else "bandit.main")
@@ -88,7 +89,7 @@ class BanditScreen(Screen[BanditTurn]):
             *figure(phase, day, 60, 38, "left"),
             *figure(say("bandit.total"), str(turn.total), 1220, 38, "right"),
             *progress_bar(106, played / turn.rounds),
-            *_banners(self.look, last),
+            *_banners(self.context, self.keys, last),
             *self._history(),
         ]
         if turn.finished:
@@ -101,9 +102,9 @@ class BanditScreen(Screen[BanditTurn]):
         return shapes
 
     def _history(self) -> list[Shape]:
-        turn, names = self.prompt, self.look.say("bandit.names").split()
+        turn, names = self.prompt, self.context.say("bandit.names").split()
         shapes = card(60, 442, 1160, 258)
-        shapes.append(Label(self.look.say("bandit.history"), 80, 466, 16, MUTED, align="left"))
+        shapes.append(Label(self.context.say("bandit.history"), 80, 466, 16, MUTED, align="left"))
         # A longer game starts again at the top, behind a gap. Scrolling would repaint every chip,
         # and so delay the feedback.
         places, played = min(turn.rounds, HISTORY_LENGTH), len(turn.history)
@@ -114,11 +115,6 @@ class BanditScreen(Screen[BanditTurn]):
             shapes += _chip(place, places, play, names[play[0] or 0] if play else "")
         return shapes
 
-    def on_key(self, key: str) -> object:
-        if self.prompt.finished:
-            return super().on_key(key)
-        return self.look.bandit_keys.index(key) if key in self.look.bandit_keys else None
 
-
-def banners_picture(look: Look) -> list[Shape]:
-    return shrunk(_banners(look, None), 0.755, CENTRE, 36 - BANNER_TOP * 0.755)
+def banners_picture(context: ScreenContext, keys: Sequence[str]) -> list[Shape]:
+    return shrunk(_banners(context, keys, None), 0.755, CENTRE, 36 - BANNER_TOP * 0.755)

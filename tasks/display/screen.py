@@ -17,6 +17,7 @@ from manyarms.tasks.display.shapes import (
     card,
 )
 from manyarms.tasks.display.typeface import Typeface
+from manyarms.tasks.game import Turn
 
 Prompt = TypeVar("Prompt")
 FOOT = 660
@@ -24,18 +25,23 @@ FOOT = 660
 
 
 @dataclass(frozen=True)
-class Look:
-    """What screens need to know about the study."""
+class ScreenContext:
+    """What screens need to know about the study.
+
+    Attributes:
+        say: Gives a phrase in the study's wording, as `say("leapfrog.round", round=3)`.
+        key_name: Gives a key's name in the study's wording.
+        proceed: The key that goes on.
+
+    >>> manyarms.Label(context.say("leapfrog.choose"), 640, 100)
+    """
 
     say: Callable[..., str]
     key_name: Callable[[str], str]
     boxes_worth: Callable[[int], str]
     typeface: Typeface
     proceed: str
-    bandit_keys: Sequence[str]
-    horizon_keys: Sequence[str]
-    horizons: Sequence[int]
-    picture: Callable[[str, "Look"], list[Shape]]
+    picture: Callable[[str, "ScreenContext"], list[Shape]]
 
 
 class Screen(Generic[Prompt]):
@@ -43,14 +49,14 @@ class Screen(Generic[Prompt]):
 
     animated = False
 
-    def __init__(self, prompt: Prompt, look: Look) -> None:
-        self.prompt, self.look = prompt, look
+    def __init__(self, prompt: Prompt, context: ScreenContext) -> None:
+        self.prompt, self.context = prompt, context
 
     def shapes(self) -> list[Shape]:
         raise NotImplementedError
 
     def on_key(self, key: str) -> object:
-        return True if key == self.look.proceed else None
+        return True if key == self.context.proceed else None
 
     def on_text(self, text: str) -> None:
         """Typed text; a backspace arrives as \\b."""
@@ -62,9 +68,9 @@ class Screen(Generic[Prompt]):
     def button(
         self, phrase: str = "general.proceed", key: str = "", *, ready: bool = True, y: float = FOOT
     ) -> list[Shape]:
-        key = key or self.look.proceed
-        text = self.look.say(phrase, key=self.look.key_name(key))
-        width = min(max(self.look.typeface.width(text, 20, bold=True) + 72, 300), 620)
+        key = key or self.context.proceed
+        text = self.context.say(phrase, key=self.context.key_name(key))
+        width = min(max(self.context.typeface.width(text, 20, bold=True) + 72, 300), 620)
         return [
             Box(CENTRE - width / 2, y - 26, width, 52, ACCENT if ready else LINE, 26, key),
             Label(text, CENTRE, y, 20, CARD if ready else MUTED, bold=True, room=width - 40),
@@ -74,7 +80,7 @@ class Screen(Generic[Prompt]):
         self, text: str, middle: float, height: float, size: float = 28, room: float = 940
     ) -> list[Shape]:
         """Centred text, made smaller until it fits the height."""
-        while len(lines := self.look.typeface.wrap(text, size, room)) * size * 1.45 > height:
+        while len(lines := self.context.typeface.wrap(text, size, room)) * size * 1.45 > height:
             size *= 0.92
         top = middle - (len(lines) - 1) * size * 1.45 / 2
         return [Label(line, CENTRE, top + n * size * 1.45, size) for n, line in enumerate(lines)]
@@ -82,9 +88,35 @@ class Screen(Generic[Prompt]):
     def heading(self, title: str, position: tuple[int, int] | None = None) -> list[Shape]:
         shapes: list[Shape] = [Label(title, 60, 52, 22, MUTED, True, "left", room=960)]
         if position:
-            count = self.look.say("general.page", number=position[0], count=position[1])
+            count = self.context.say("general.page", number=position[0], count=position[1])
             shapes.append(Label(count, 1220, 52, 20, MUTED, align="right", room=180))
         return shapes + progress_bar(84, (position[0] - 1) / position[1] if position else 0)
+
+
+class TurnScreen(Screen[Turn]):
+    """The screen of a game. Subclass it and write `shapes`, which draws `self.prompt`, a `Turn`.
+
+    Args:
+        turn: The moment to show.
+        context: The study's wording and font.
+        keys: One for each button. A `Box` with one of them as its `key` can be clicked too.
+
+    >>> class CoinScreen(manyarms.TurnScreen):
+    ...     def shapes(self):
+    ...         coins = [Box(300 + 400 * n, 250, 200, 200, "#B85C00", 100, key)
+    ...                  for n, key in enumerate(self.keys)]
+    ...         return coins + (self.button() if self.prompt.finished else [])
+    """
+
+    def __init__(self, turn: Turn, context: ScreenContext, keys: Sequence[str]) -> None:
+        super().__init__(turn, context)
+        self.keys = keys
+
+    def on_key(self, key: str) -> object:
+        if self.prompt.finished:
+            return super().on_key(key)
+        button = self.keys.index(key) if key in self.keys else None
+        return button if self.prompt.forced in (None, button) else None
 
 
 def progress_bar(y: float, share: float) -> list[Shape]:

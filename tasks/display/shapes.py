@@ -17,6 +17,17 @@ def tint(colour: str, strength: float = 0.14) -> str:
 
 
 class Box(NamedTuple):
+    """A filled rectangle on the 1280 × 720 sheet.
+
+    Attributes:
+        x, y: Its top left corner.
+        colour: Such as "#2450D8".
+        radius: Of its corners.
+        key: The key that a click on it stands for.
+
+    >>> manyarms.Box(540, 260, 200, 200, "#2450D8", radius=12, key="left")
+    """
+
     x: float
     y: float
     width: float
@@ -24,14 +35,20 @@ class Box(NamedTuple):
     colour: str
     radius: float = 0
     key: str = ""
-    """The key that a click on the box stands for."""
 
     def holds(self, x: float, y: float) -> bool:
         return 0 <= x - self.x <= self.width and 0 <= y - self.y <= self.height
 
 
 class Label(NamedTuple):
-    """One line of text, centred on `y`. It shrinks rather than overflow `room`."""
+    """One line of text, centred on `y`. It shrinks rather than overflow `room`.
+
+    Attributes:
+        x, y: Its place on the 1280 × 720 sheet.
+        align: Whether `x` is its "left", "centre" or "right".
+
+    >>> manyarms.Label("Round 3", 640, 60, size=28, bold=True)
+    """
 
     text: str
     x: float

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from manyarms.tasks.display.screen import FOOT, Look, Screen, key_cap
+from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext, key_cap
 from manyarms.tasks.display.shapes import (
     ACCENT,
     BAD,
@@ -75,7 +75,7 @@ class _Page:
     height: float = 0
 
 
-def _paginate(text: str, look: Look, reserved: float) -> list[_Page]:
+def _paginate(text: str, context: ScreenContext, reserved: float) -> list[_Page]:
     """Text that does not fit runs on to another page, under the same title."""
     limit = _CARD_HEIGHT - 2 * _PADDING - _TITLE_HEIGHT - reserved
     pages: list[_Page] = []
@@ -92,9 +92,9 @@ def _paginate(text: str, look: Look, reserved: float) -> list[_Page]:
             pages.append(_Page(lines.pop(0)[2:] if lines[0].startswith("# ") else ""))
         for line in lines:
             if picture := re.fullmatch(r"\[picture: *(\w+)\]", line):
-                add(look.picture(picture[1], look), PICTURE_HEIGHT)
+                add(context.picture(picture[1], context), PICTURE_HEIGHT)
             elif line:
-                for part in look.typeface.wrap(line, _TEXT_SIZE, _ROOM):
+                for part in context.typeface.wrap(line, _TEXT_SIZE, _ROOM):
                     left = CENTRE - _ROOM / 2
                     add([Label(part, left, _LEADING / 2, _TEXT_SIZE, align="left")], _LEADING)
             elif pages[-1].body:
@@ -103,10 +103,10 @@ def _paginate(text: str, look: Look, reserved: float) -> list[_Page]:
 
 
 class PagesScreen(Screen[Pages]):
-    def __init__(self, prompt: Pages, look: Look) -> None:
-        super().__init__(prompt, look)
+    def __init__(self, prompt: Pages, context: ScreenContext) -> None:
+        super().__init__(prompt, context)
         self.reserved = len(prompt.choices) * _OPTION_HEIGHT + _GAP if prompt.choices else 0
-        self.pages, self.at = _paginate(prompt.text, look, self.reserved), 0
+        self.pages, self.at = _paginate(prompt.text, context, self.reserved), 0
         self.selection = numbered(prompt.choices)
 
     @property
@@ -114,7 +114,7 @@ class PagesScreen(Screen[Pages]):
         return bool(self.prompt.choices) and self.at == len(self.pages) - 1
 
     def shapes(self) -> list[Shape]:
-        page, say = self.pages[self.at], self.look.say
+        page, say = self.pages[self.at], self.context.say
         title_height = _TITLE_HEIGHT if page.title else 0
         height = 2 * _PADDING + title_height + page.height + self.reserved * self.choosing
         top = _CARD_TOP + (_CARD_HEIGHT - height) / 2
@@ -137,11 +137,11 @@ class PagesScreen(Screen[Pages]):
         return shapes + self.button("general.confirm", ready=self.selection.index is not None)
 
     def on_key(self, key: str) -> int | None:
-        if key == "left" and key != self.look.proceed:
+        if key == "left" and key != self.context.proceed:
             self.at = max(self.at - 1, 0)
         elif self.choosing:
-            return self.selection.on_key(key, self.look.proceed)
-        elif key == self.look.proceed:
+            return self.selection.on_key(key, self.context.proceed)
+        elif key == self.context.proceed:
             if self.at == len(self.pages) - 1:
                 return 0
             self.at += 1
@@ -149,8 +149,8 @@ class PagesScreen(Screen[Pages]):
 
 
 class QuestionScreen(Screen[Question]):
-    def __init__(self, prompt: Question, look: Look) -> None:
-        super().__init__(prompt, look)
+    def __init__(self, prompt: Question, context: ScreenContext) -> None:
+        super().__init__(prompt, context)
         self.selection = numbered(prompt.options)
 
     def shapes(self) -> list[Shape]:
@@ -160,12 +160,12 @@ class QuestionScreen(Screen[Question]):
             *self.heading(prompt.title, prompt.position),
             *self.paragraph(prompt.text, 175, 140),
             *_options(prompt.options, self.selection, 254, pitch),
-            Label(self.look.say("general.pick"), CENTRE, 610, 17, MUTED),
+            Label(self.context.say("general.pick"), CENTRE, 610, 17, MUTED),
             *self.button("general.confirm", ready=self.selection.index is not None),
         ]
 
     def on_key(self, key: str) -> int | None:
-        return self.selection.on_key(key, self.look.proceed)
+        return self.selection.on_key(key, self.context.proceed)
 
 
 class Field:
@@ -179,10 +179,10 @@ class Field:
         self.typed, self.problem = typed.lstrip()[:MAX_TYPED], ""
 
     def shapes(
-        self, look: Look, x: float, y: float, width: float, secret: bool = False
+        self, context: ScreenContext, x: float, y: float, width: float, secret: bool = False
     ) -> list[Shape]:
         shown = "•" * len(self.typed) if secret else self.typed
-        caret = x + min(look.typeface.width(shown, 30), width - 60) / 2 + 4
+        caret = x + min(context.typeface.width(shown, 30), width - 60) / 2 + 4
         edge = BAD if self.problem else ACCENT
         return [
             *card(x - width / 2, y - 36, width, 72, edge=edge, border=2, radius=12),
@@ -193,15 +193,16 @@ class Field:
 
 
 class EntryScreen(Screen[Entry]):
-    def __init__(self, prompt: Entry, look: Look) -> None:
-        super().__init__(prompt, look)
+    def __init__(self, prompt: Entry, context: ScreenContext) -> None:
+        super().__init__(prompt, context)
         self.field = Field()
+        self.field.typed, self.field.problem = prompt.typed, prompt.problem
 
     def shapes(self) -> list[Shape]:
         return [
             *self.heading(self.prompt.title, self.prompt.position),
             *self.paragraph(self.prompt.text, 230, 190),
-            *self.field.shapes(self.look, CENTRE, 380, 760, self.prompt.secret),
+            *self.field.shapes(self.context, CENTRE, 380, 760, self.prompt.secret),
             *self.button("general.type", "enter"),
         ]
 
@@ -209,7 +210,4 @@ class EntryScreen(Screen[Entry]):
         self.field.on_text(text)
 
     def on_key(self, key: str) -> str | None:
-        if key != "enter":
-            return None
-        self.field.problem = self.prompt.problem(typed := self.field.typed.strip())
-        return None if self.field.problem else typed
+        return self.field.typed.strip() if key == "enter" else None

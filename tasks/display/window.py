@@ -2,9 +2,10 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 if sys.platform == "win32":
     import ctypes
@@ -13,13 +14,13 @@ if sys.platform == "win32":
     # for one process, and must precede its first window, which importing PsychoPy opens.
     ctypes.WinDLL("shcore").SetProcessDpiAwareness(2)  # per monitor
 
-from psychopy import logging, visual
+from psychopy import event, logging, visual
 from pyglet.window import key, mouse
 
 from manyarms.tasks.display.canvas import Canvas
 from manyarms.tasks.display.clicks import Click, Clicks
 from manyarms.tasks.display.grab import take_input
-from manyarms.tasks.display.keys import Keyboard
+from manyarms.tasks.display.keys import STAFF, Keyboard
 from manyarms.tasks.display.painter import Painter
 from manyarms.tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
 from manyarms.tasks.display.typeface import Typeface
@@ -61,7 +62,7 @@ class Window:
         self.shapes: Sequence[Shape] = ()
         self.notify: Callable[[str, str], None] = lambda event, detail: None
         self.close_requested = False
-        self._exposed = self._grabbed = False
+        self._exposed = self._grabbed = self._lent = False
         self._lost_at: float | None = None
         self._tried_at = 0.0
         self.handle.push_handlers(self)
@@ -93,6 +94,36 @@ class Window:
             self._tried_at = perf_counter()
             self._grabbed = take_input(self.handle)
 
+    @contextmanager
+    def lent(self) -> Iterator[Any]:
+        """Give PsychoPy's own window to other code. Keys and clicks reach PsychoPy meanwhile."""
+        psychopy = self.psychopy
+        self._lend(True)
+        try:
+            yield psychopy
+        finally:
+            psychopy.clearAutoDraw()
+            psychopy.units, psychopy.color = "height", PAPER
+            self._lend(False)
+
+    @contextmanager
+    def taken_back(self) -> Iterator[None]:
+        """For our own screens, while the window is lent."""
+        self.psychopy.stashAutoDraw()
+        self._lend(False)
+        try:
+            yield
+        finally:
+            self.psychopy.retrieveAutoDraw()
+            self._lend(True)
+
+    def _lend(self, lent: bool) -> None:
+        self._lent, self.shapes, self._exposed = lent, (), False
+        self.inputs.clear()
+        event.clearEvents()
+        self.psychopy.clearBuffer()
+        self.handle.set_mouse_visible(True)
+
     def close(self) -> None:
         self.psychopy.close()
 
@@ -100,7 +131,10 @@ class Window:
     # otherwise close the window on Escape.
 
     def on_key_press(self, symbol: int, modifiers: int) -> bool:
-        if name := self.keyboard.name(symbol, modifiers):
+        name = self.keyboard.name(symbol, modifiers)
+        if self._lent and name != STAFF:
+            return False
+        if name:
             self.inputs.append(Input("key", name, perf_counter()))
             self.clicks.recent = None  # no double click has a key in the middle
             if self.keyboard.lacks_num_lock(symbol):
@@ -110,18 +144,18 @@ class Window:
     def on_text(self, text: str) -> bool:
         if text.isprintable():
             self.inputs.append(Input("text", text, perf_counter()))
-        return True
+        return not self._lent
 
     def on_text_motion(self, motion: int) -> bool:
         if motion == key.MOTION_BACKSPACE:
             self.inputs.append(Input("text", "\b", perf_counter()))
-        return True
+        return not self._lent
 
     on_text_motion_select = on_text_motion  # Backspace with Shift still down
 
     def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> bool:
-        if button != mouse.LEFT:
-            return True
+        if button != mouse.LEFT or self._lent:
+            return not self._lent
         now = perf_counter()
         density = self.size[0] / self.handle.width  # 2 on a Retina screen
         point = self.painter.to_sheet(x * density, self.size[1] - y * density)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from manyarms.tasks.settings import Seconds, Step
+from manyarms.tasks.task import GameStep
 
 FORCED_TRIALS = 4
 FORCED_ON_RIGHT = (1, 2, 2, 3)
@@ -21,7 +21,9 @@ SCHEDULE_COLUMNS = (
 Positive = Annotated[int, Field(ge=1)]
 
 
-class HorizonStep(Step):
+class HorizonStep(GameStep):
+    added_later = ("condition", "feedback_seconds")
+
     kind: Literal["horizon"] = "horizon"
     games: int = 320
     blocks: Positive = 4
@@ -30,9 +32,7 @@ class HorizonStep(Step):
     anchors: tuple[Positive, ...] = Field((40, 60), min_length=1, max_length=10)
     sd: float = Field(8.0, gt=0)
     practice_games: int = Field(1, ge=0, le=8)
-    deadline_seconds: Seconds | None = None
     pause_seconds: float = Field(1.0, ge=0, le=60)
-    """How long a finished game stays on screen."""
 
     @model_validator(mode="after")
     def _balanced(self) -> Self:

@@ -1,6 +1,8 @@
 """The Horizon task's screen: two slot machines, as long as the game."""
 
-from manyarms.tasks.display.screen import Look, Screen, figure, key_cap
+from collections.abc import Sequence
+
+from manyarms.tasks.display.screen import ScreenContext, TurnScreen, figure, key_cap
 from manyarms.tasks.display.shapes import (
     CARD,
     CENTRE,
@@ -15,15 +17,15 @@ from manyarms.tasks.display.shapes import (
     shrunk,
     tint,
 )
+from manyarms.tasks.game import Turn
 from manyarms.tasks.horizon.design import FORCED_TRIALS
-from manyarms.tasks.horizon.rules import HorizonTurn
 
 COLOURS = ("#B85C00", "#0B6FB8")
 MIDDLES = (CENTRE - 115, CENTRE + 115)
 TOP, MACHINE_WIDTH = 112, 150
 
 
-def _machines(turn: HorizonTurn, look: Look, longest: int) -> list[Shape]:
+def _machines(turn: Turn, context: ScreenContext, keys: Sequence[str], longest: int) -> list[Shape]:
     # Slots are the same size in every game, so that length alone shows the horizon.
     pitch = min(52, 520 / longest)
     shapes: list[Shape] = []
@@ -38,13 +40,13 @@ def _machines(turn: HorizonTurn, look: Look, longest: int) -> list[Shape]:
                 left,
                 TOP,
                 MACHINE_WIDTH,
-                turn.trials * pitch + 18,
+                turn.rounds * pitch + 18,
                 colour,
                 16,
-                look.horizon_keys[side],
+                keys[side],
             ),
         ]
-        for trial in range(turn.trials):
+        for trial in range(turn.rounds):
             y = TOP + 12 + trial * pitch
             slot = Box(left + 12, y, MACHINE_WIDTH - 24, pitch - 6, CARD, 7)
             if trial < len(turn.history):
@@ -53,7 +55,7 @@ def _machines(turn: HorizonTurn, look: Look, longest: int) -> list[Shape]:
                 text = (
                     str(reward)
                     if seen
-                    else look.say("horizon.missed" if played is None else "horizon.hidden")
+                    else context.say("horizon.missed" if played is None else "horizon.hidden")
                 )
                 size = pitch * (0.54 if seen else 0.4)
                 shapes.append(slot if seen else slot._replace(colour=tint(colour, 0.16)))
@@ -68,7 +70,7 @@ def _machines(turn: HorizonTurn, look: Look, longest: int) -> list[Shape]:
                         room=110,
                     )
                 )
-            elif trial == len(turn.history) and turn.forced_side in (None, side):
+            elif turn.open and trial == len(turn.history) and turn.forced in (None, side):
                 cue = slot.height - 10
                 shapes += [slot, Box(middle - cue / 2, y + 5, cue, cue, GOOD, 4)]
             else:
@@ -76,54 +78,57 @@ def _machines(turn: HorizonTurn, look: Look, longest: int) -> list[Shape]:
     return shapes
 
 
-class HorizonScreen(Screen[HorizonTurn]):
+class HorizonScreen(TurnScreen):
+    def __init__(
+        self, turn: Turn, context: ScreenContext, keys: Sequence[str], horizons: Sequence[int]
+    ) -> None:
+        super().__init__(turn, context, keys)
+        self.longest = FORCED_TRIALS + max(horizons)
+
     def shapes(self) -> list[Shape]:
-        turn, say = self.prompt, self.look.say
+        turn, say = self.prompt, self.context.say
         phase = say("horizon.practice" if turn.practice else "horizon.main")
-        cue = "finished" if turn.finished else "free" if turn.forced_side is None else "forced"
-        earned = sum(reward for _, reward in turn.history)
+        cue = "finished" if turn.finished else "free" if turn.forced is None else "forced"
         shapes = [
             *figure(
                 phase, say("horizon.game", game=turn.game, games=turn.games), 60, 38, "left", 290
             ),
-            *figure(say("horizon.points"), str(earned), 1220, 38, "right", 290),
-            Label(say(f"horizon.{cue}"), CENTRE, 68, 23, room=540),
-            *_machines(turn, self.look, FORCED_TRIALS + max(self.look.horizons)),
+            *figure(say("horizon.points"), str(turn.total), 1220, 38, "right", 290),
+            Label(
+                say(f"horizon.{cue}") if turn.open or turn.finished else "",
+                CENTRE,
+                68,
+                23,
+                room=540,
+            ),
+            *_machines(turn, self.context, self.keys, self.longest),
         ]
-        for middle, key in zip(MIDDLES, self.look.horizon_keys, strict=True):
-            shapes += key_cap(self.look.key_name(key), middle, 682)
+        for middle, key in zip(MIDDLES, self.keys, strict=True):
+            shapes += key_cap(self.context.key_name(key), middle, 682)
         return shapes
-
-    def on_key(self, key: str) -> int | None:
-        side = self.look.horizon_keys.index(key) if key in self.look.horizon_keys else None
-        return side if self.prompt.forced_side in (None, side) else None
 
 
 _EXAMPLE = ((0, 54), (1, 41), (0, 62), (0, 49), (1, 38))
 
 
-def _example(
-    look: Look, horizon: int, played: int, forced: int | None, scale: float, x: float
+def picture(
+    name: str, context: ScreenContext, keys: Sequence[str], horizons: Sequence[int]
 ) -> list[Shape]:
-    turn = HorizonTurn(True, 1, 1, FORCED_TRIALS + horizon, _EXAMPLE[:played], forced)
-    longest = FORCED_TRIALS + max(*look.horizons, horizon)
-    return shrunk(_machines(turn, look, longest), scale, x, 14 - TOP * scale)
+    def example(
+        horizon: int, played: int, forced: int | None, scale: float, x: float
+    ) -> list[Shape]:
+        turn = Turn("", "", True, 1, 1, FORCED_TRIALS + horizon, _EXAMPLE[:played], forced, True)
+        machines = _machines(turn, context, keys, FORCED_TRIALS + max(*horizons, horizon))
+        return shrunk(machines, scale, x, 14 - TOP * scale)
 
-
-def machines_picture(look: Look) -> list[Shape]:
-    return _example(look, 1, 5, None, 0.8, CENTRE)
-
-
-def forced_picture(look: Look) -> list[Shape]:
-    return _example(look, 1, 2, 0, 0.8, CENTRE)
-
-
-def horizons_picture(look: Look) -> list[Shape]:
+    if name == "machines":
+        return example(1, 5, None, 0.8, CENTRE)
+    if name == "forced":
+        return example(1, 2, 0, 0.8, CENTRE)
     shapes: list[Shape] = []
-    for name, horizon, x in (("short", min(look.horizons), 415), ("long", max(look.horizons), 865)):
+    for length, horizon, x in (("short", min(horizons), 415), ("long", max(horizons), 865)):
+        caption = context.say(f"horizon.{length}_game")
         shapes += card(x - 215, 2, 430, 248, edge=LINE)
-        shapes.append(
-            Label(look.say(f"horizon.{name}_game"), x - 110, 126, 20, MUTED, True, room=170)
-        )
-        shapes += _example(look, horizon, FORCED_TRIALS, None, 0.42, x + 90)
+        shapes.append(Label(caption, x - 110, 126, 20, MUTED, True, room=170))
+        shapes += example(horizon, FORCED_TRIALS, None, 0.42, x + 90)
     return shapes

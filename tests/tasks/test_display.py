@@ -10,7 +10,7 @@ if not find_spec("psychopy"):
 
 from PIL import Image
 
-from manyarms.sessions.running.screens import SCREENS, look_of
+from manyarms.sessions.running.screens import SCREENS, screen_context
 from manyarms.sessions.study.creation import new
 from manyarms.tasks.bandit.rules import BanditTurn
 from manyarms.tasks.display.painter import Painter
@@ -22,7 +22,7 @@ from manyarms.tasks.prompts import Pages, Question
 @pytest.fixture(scope="module")
 def look(tmp_path_factory):
     study = new(tmp_path_factory.mktemp("display") / "study", participants=1, seed=1)
-    return look_of(study.materials.wording(), Typeface())
+    return screen_context(study.materials.wording(), Typeface())
 
 
 def painted(painter, shapes, onto=None):
@@ -33,41 +33,41 @@ def painted(painter, shapes, onto=None):
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (1024, 768), (1920, 1200)])
-def test_repainting_only_the_changes_gives_the_same_pixels(look, size):
+def test_repainting_only_the_changes_gives_the_same_pixels(context, size):
     history = tuple((None, 0) if day == 3 else (day % 3, 17 * day % 101) for day in range(12))
-    painter, image = Painter(size, look.typeface), None
+    painter, image = Painter(size, context.typeface), None
     for played in range(13):
         turn = BanditTurn(1, False, 12, (0, 1, 2), history[:played], open=played < 12)
-        shapes = SCREENS[BanditTurn](turn, look).shapes()
+        shapes = SCREENS[BanditTurn](turn, context).shapes()
         image = painted(painter, shapes, image)
-    assert np.array_equal(image, painted(Painter(size, look.typeface), shapes))
+    assert np.array_equal(image, painted(Painter(size, context.typeface), shapes))
 
 
 @pytest.mark.parametrize("played", [1, 199, 200, 201, 777])
-def test_feedback_repaints_little_however_long_the_game(look, played):
+def test_feedback_repaints_little_however_long_the_game(context, played):
     history = tuple((day % 3, 1000 + day) for day in range(played))
-    painter = Painter((1280, 720), look.typeface)
+    painter = Painter((1280, 720), context.typeface)
     for shown in (history[:-1], history):
-        shapes = SCREENS[BanditTurn](BanditTurn(1, False, 1000, (0, 1, 2), shown), look).shapes()
+        shapes = SCREENS[BanditTurn](BanditTurn(1, False, 1000, (0, 1, 2), shown), context).shapes()
         patches = painter.patches(shapes)
     assert sum(patch.width * patch.height for _, patch in patches) < 1280 * 720 / 10
     assert any(getattr(shape, "text", "").endswith(f" {999 + played}") for shape in shapes)
 
 
-def test_long_text_runs_on_to_more_pages_with_every_word_as_typed(look):
+def test_long_text_runs_on_to_more_pages_with_every_word_as_typed(context):
     words = [f"3*4*{number}" for number in range(600)] + ["x" * 300]
-    screen, seen = SCREENS[Pages](Pages("# Title\n" + " ".join(words)), look), []
+    screen, seen = SCREENS[Pages](Pages("# Title\n" + " ".join(words)), context), []
     while True:
         lines = [s for s in screen.shapes() if isinstance(s, Label) and s.size == 23]
-        assert all(line.y < 600 and look.typeface.width(line.text, 23) <= 880 for line in lines)
+        assert all(line.y < 600 and context.typeface.width(line.text, 23) <= 880 for line in lines)
         seen += [line.text for line in lines]
         if screen.on_key("space") is not None:
             break
     assert screen.at > 3 and "".join(seen).replace(" ", "") == "".join(words)
 
 
-def test_space_alone_never_picks_an_option(look):
-    screen = SCREENS[Question](Question("", "Which?", ("a", "b", "c")), look)
+def test_space_alone_never_picks_an_option(context):
+    screen = SCREENS[Question](Question("", "Which?", ("a", "b", "c")), context)
     assert [screen.on_key(key) for key in ("space", "9", "space", "up", "up", "enter")] == [
         None
     ] * 5 + [1]

@@ -30,7 +30,7 @@ def export(source: Source, format: str, to: Path | str) -> Path:
     data = load(source)
     if data.folder and folder.resolve().is_relative_to((data.folder / "data").resolve()):
         raise ManyarmsError(f"{folder} is among the study's collected data. Export elsewhere.")
-    if data.bandit.empty and data.horizon.empty:
+    if not (data.tasks or any(map(len, data.steps.values()))):
         raise ManyarmsError(
             "There are no paid rounds to export yet. Collect some with `manyarms run`."
         )

@@ -8,14 +8,11 @@ import pandas as pd
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.exports import codebook
 from manyarms.modeling.data.exports.formats import Files, json_text
+from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.tables import map_cells, table_text
 
 BIDS_VERSION = "1.10.0"
 _RENAMED = {"rt": "response_time"}
-_TASKS = {
-    "bandit": "In each round the participant chose an arm and saw its reward.",
-    "horizon": "In each game, four forced plays of two slot machines came before the free choices.",
-}
 
 
 def _subjects(codes: pd.Index) -> pd.Series:
@@ -73,7 +70,9 @@ def bids_files(data: Dataset) -> Files:
     files["participants.tsv"] = _tsv(people)
     for task, rows in tables.items():
         columns = rows.drop(columns="participant")
-        about = {"TaskName": task, "TaskDescription": _TASKS[task]}
+        procedure = analysis_of(task).procedure() if task in data.rounds else "The lab's own task."
+        about = {"TaskName": task, "TaskDescription": procedure}
+        task = task.replace("_", "")  # a label has only letters and digits
         files[f"task-{task}_beh.json"] = json_text(about | _sidecar(data, columns))
         for code, own in columns.groupby(rows["participant"]):
             files[f"{subjects[code]}/beh/{subjects[code]}_task-{task}_beh.tsv"] = _tsv(own)

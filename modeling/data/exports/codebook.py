@@ -7,7 +7,7 @@ import pandas as pd
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.importing.traits import holds_iban
 from manyarms.modeling.data.loading import scale_items
-from manyarms.tasks.horizon.design import FORCED_TRIALS
+from manyarms.modeling.tasks.registry import analysis_of
 
 
 class Meaning(NamedTuple):
@@ -17,21 +17,17 @@ class Meaning(NamedTuple):
 
 _MEANINGS = {
     "participant": Meaning("The participant's code."),
-    "task": Meaning("bandit or horizon."),
+    "task": Meaning("The name of the task."),
     "condition": Meaning("The condition's label; missing if the study has none."),
     "game": Meaning("The game's number, from 1."),
-    "set": Meaning("Bandit: the stimulus set that matches most of the game's rewards."),
-    "labelled_set": Meaning("Bandit: the stimulus set that the source file names."),
-    "round": Meaning("Bandit: the paid round within the game, from 1."),
-    "arm": Meaning("Bandit: the arm chosen, from 1, the best; missing if no choice was made."),
+    "round": Meaning("The paid round within the game, from 1."),
+    "arm": Meaning(
+        "The arm chosen, from 1 in the order of the design's means, or from the best in imported "
+        "data; missing if no choice was made."
+    ),
     "reward": Meaning("The reward shown; missing if no choice was made.", "points"),
     "rt": Meaning("Response time; missing if unknown or impossible.", "s"),
-    "trial": Meaning("Horizon: the trial within the game, from 1."),
-    "forced": Meaning("Horizon: 1 on the four forced trials, else 0."),
-    "horizon": Meaning("Horizon: the number of free choices in the game."),
-    "side": Meaning("Horizon: 0 for left, 1 for right; missing if no choice was made."),
-    "mean_left": Meaning("Horizon: the left machine's true mean.", "points"),
-    "mean_right": Meaning("Horizon: the right machine's true mean.", "points"),
+    "forced": Meaning("1 on a forced trial, else 0."),
     "simulated": Meaning("1 for a simulated participant, 0 for a person."),
     "finished": Meaning("1 if the session was finished, else 0."),
     "missed_deadlines": Meaning("Paid rounds whose deadline passed with no choice."),
@@ -48,20 +44,15 @@ _MEANINGS = {
     "SSE": Meaning("Situation-specific experiential thinking style."),
     "maximiz": Meaning("Maximization tendency."),
     "rewardRA": Meaning("Bomb task earnings, as the source file gives them."),
-    "gameReward": Meaning("Bandit earnings with the show-up fee, as the source file gives them."),
     "age": Meaning("Age.", "year"),
 }
 _RESERVED = ("participant", "participant_id", "task", "simulated", "forced")
 
 
 def task_tables(data: Dataset) -> dict[str, pd.DataFrame]:
-    forced = (data.horizon["trial"] <= FORCED_TRIALS).astype(int)
-    tables = {"bandit": data.bandit, "horizon": data.horizon.assign(forced=forced)}
-    return {
-        task: rows.assign(simulated=int(data.simulated))
-        for task, rows in tables.items()
-        if len(rows)
-    }
+    tables = {task: analysis_of(task).exported(data.rounds[task]) for task in data.tasks}
+    tables |= {name: rows for name, rows in data.steps.items() if len(rows)}
+    return {name: rows.assign(simulated=int(data.simulated)) for name, rows in tables.items()}
 
 
 def people_table(data: Dataset) -> pd.DataFrame:
@@ -70,12 +61,24 @@ def people_table(data: Dataset) -> pd.DataFrame:
     for name, column in people.items():
         if column.dtype.kind not in "iuf":
             people[name] = column.mask(column.map(lambda cell: holds_iban(str(cell))).astype(bool))
-    taken = {*data.bandit.columns, *data.horizon.columns, *_RESERVED} - {"condition"}
+    tables = [*data.rounds.values(), *data.steps.values()]
+    taken = {*(name for rows in tables for name in rows), *_RESERVED} - {"condition"}
     return people.rename(columns={name: f"own_{name}" for name in taken}).rename_axis("participant")
 
 
 def meanings(data: Dataset, names: list[str]) -> dict[str, Meaning]:
     known = dict(_MEANINGS)
+    for name, rows in data.steps.items():
+        known = dict.fromkeys(rows, Meaning(f"As recorded by the step '{name}'.")) | known
+    for task in data.tasks:
+        known |= {name: Meaning(*meaning) for name, meaning in analysis_of(task).meanings.items()}
+        for arm in range(1, data.arms[task].count + 1):
+            known[f"mean{arm}"] = Meaning(
+                f"What arm {arm} paid on average in this round.", "points"
+            )
+            known[f"draw{arm}"] = Meaning(
+                f"What arm {arm} would have paid in this round.", "points"
+            )
     for scale in scale_items(data):
         caveat = " The items were examples, not the validated instrument." if scale.example else ""
         text = f"Mean of {scale.answers.shape[1]} items of the scale '{scale.scale}'.{caveat}"
@@ -108,11 +111,7 @@ def title(data: Dataset) -> str:
 
 
 def summary(data: Dataset) -> str:
-    tasks = {
-        "bandit": f"a {data.arms}-armed bandit",
-        "horizon": "the Horizon task (Wilson et al. 2014)",
-    }
-    played = " and ".join(name for task, name in tasks.items() if len(getattr(data, task)))
+    played = " and ".join(analysis_of(task).summary(data) for task in task_tables(data))
     who = "simulated participants" if data.simulated else "participants"
     return (
         f"Choices, rewards and response times of {len(data.participants):,} {who} who played "

@@ -6,6 +6,7 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.exports import codebook
+from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.tables import table_text
 
 Files = dict[str, str]
@@ -28,7 +29,9 @@ def tidy_files(data: Dataset) -> Files:
 
 
 def psych_ds_files(data: Dataset) -> Files:
-    tables = {f"task-{task}": rows for task, rows in codebook.task_tables(data).items()}
+    tables = {
+        f"task-{task.replace('_', '')}": rows for task, rows in codebook.task_tables(data).items()
+    }
     tables["description-participants"] = codebook.people_table(data).reset_index()
     names = list(dict.fromkeys(name for table in tables.values() for name in table))
     variables = [
@@ -60,17 +63,9 @@ def _hbayesdm_table(rows: pd.DataFrame, choices: pd.Series, kept: list[str]) -> 
 
 
 def hbayesdm_files(data: Dataset) -> Files:
-    """hBayesDM takes a person's rows as one game, so each bandit game has its own file."""
-    tables, files = codebook.task_tables(data), {}
-    labels = ["condition"] if data.groups else []
-    if "bandit" in tables:
-        games = tables["bandit"].groupby("game")
-        for game, rows in games:
-            name = "bandit.txt" if games.ngroups == 1 else f"bandit-game{game}.txt"
-            files[name] = _hbayesdm_table(rows, rows["arm"], labels)
-    if "horizon" in tables:
-        rows = tables["horizon"]
-        files["horizon.txt"] = _hbayesdm_table(
-            rows, rows["side"] + 1, [*labels, "game", "trial", "forced", "horizon"]
-        )
-    return files
+    tables, labels = codebook.task_tables(data), ["condition"] if data.groups else []
+    return {
+        f"{name}.txt": _hbayesdm_table(rows, rows["choice"], [*labels, *kept])
+        for task in data.tasks
+        for name, rows, kept in analysis_of(task).hbayesdm_tables(tables[task])
+    }

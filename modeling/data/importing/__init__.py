@@ -9,20 +9,19 @@ import pandas as pd
 
 from manyarms.disk import filling, replace_file, replacing, visible
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import Dataset
-from manyarms.modeling.data.importing.arms import Arms
-from manyarms.modeling.data.importing.assembly import AuditedDataset, assemble
+from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.modeling.data.importing.assembly import ArmLabels, AuditedDataset, assemble
 from manyarms.modeling.data.importing.findings import READ
 from manyarms.modeling.data.importing.layouts import MATCHES, Columns, Sheet, read_sheets
 from manyarms.modeling.data.importing.matching import MATCH_FILE
-from manyarms.sessions.study.creation import new_imported
+from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses
+from manyarms.sessions.study.creation import imported_protocol
 from manyarms.sessions.study.folder import PROTOCOL, Study
 from manyarms.sessions.study.payoff import Payment
-from manyarms.sessions.study.protocol import Imported
 from manyarms.tables import table_bytes
+from manyarms.tasks.task import RewardScale
 
 AUDIT_FILE, TRAITS_FILE = "import-audit.csv", "traits.csv"
-CHOICE_FILES = ("bandit.csv", "horizon.csv")
 FileOrTable: TypeAlias = Path | str | pd.DataFrame
 
 
@@ -31,7 +30,7 @@ def import_files(
     to: Path | str,
     *,
     columns: Columns | None = None,
-    arms: Arms = None,
+    arms: ArmLabels = None,
 ) -> pd.DataFrame:
     """Make a study folder from tables of choices, traits and draws, and return its audit.
 
@@ -46,61 +45,62 @@ def import_files(
     sources = [file if isinstance(file, pd.DataFrame) else Path(file) for file in given]
     sheets, folder = read_sheets(sources, columns or {}), Path(to)
     data = assemble(sheets, arms)
-    choices, audit = _choice_files(data), _audit(data)
+    own_files, audit = _task_files(data), _audit(data)
     people = data.participants.drop(columns="condition").reset_index()
     tables = {f"data/{TRAITS_FILE}": people, AUDIT_FILE: audit}
     if len(data.id_matches):
         tables[MATCH_FILE] = data.id_matches
-    repeat = _repeats_import(folder, sheets, choices)
+    repeat = _repeats_import(folder, sheets, own_files)
     with nullcontext(folder) if repeat else filling(folder) as target, replacing() as write:
-        if not repeat:
-            _create(target, data, choices)
+        for name, content in ({} if repeat else own_files | {PROTOCOL: _protocol(data)}).items():
+            (target / name).parent.mkdir(exist_ok=True)
+            write(target / name, content)
         for name, table in tables.items():
             write(target / name, table_bytes(table))
     return audit
 
 
-def _choice_files(data: AuditedDataset) -> dict[str, bytes]:
-    marks = {"phase": "main", "simulated": int(data.simulated)}
-    bandit = data.bandit.assign(button="", timed_out=data.bandit["arm"].isna().astype(int), **marks)
-    tables = zip(CHOICE_FILES, (bandit, data.horizon.assign(**marks)), strict=True)
-    return {name: table_bytes(rows) for name, rows in tables if len(rows)}
+def _task_files(data: AuditedDataset) -> dict[str, bytes]:
+    tables = [analysis_of(task).imported_files(data) for task in data.tasks]
+    return {name: table_bytes(table) for own in tables for name, table in own.items()}
 
 
-def _repeats_import(folder: Path, sheets: list[Sheet], choices: dict[str, bytes]) -> bool:
+def choice_files(study: Study) -> list[Path]:
+    """Of an imported study."""
+    return [
+        path
+        for path in visible(study.data)
+        if path.stem in built_in_analyses() and path.suffix == ".csv"
+    ]
+
+
+def _repeats_import(folder: Path, sheets: list[Sheet], files: dict[str, bytes]) -> bool:
     """Confirmed matches may be passed back to the same folder, as long as no choice changes."""
     if not any(sheet.layout is MATCHES for sheet in sheets) or not (folder / PROTOCOL).is_file():
         return False
-    stored = {p.name: p.read_bytes() for p in visible(folder / "data") if p.name in CHOICE_FILES}
-    return stored == choices and Study.open(folder).protocol.imported is not None
+    study = Study.open(folder)
+    stored = {f"data/{path.name}": path.read_bytes() for path in choice_files(study)}
+    choices = {name: content for name, content in files.items() if name.startswith("data/")}
+    return stored == choices and study.protocol.imported is not None
 
 
 def imported_terms(data: Dataset) -> Payment:
-    """Ferecatu and De Bruyn's (2022) terms for a bandit on their scale; otherwise none."""
-    published = len(data.bandit) and (data.prior_mean, data.reward_sd) == (50, 15)
-    terms = {"show_up_fee": 1, "bandit_points_per_unit": 1500} if published else {"show_up_fee": 0}
+    terms: dict[str, object] = {"show_up_fee": 0}
+    for task in data.tasks:
+        terms |= analysis_of(task).imported_terms(data)
     return Payment.model_validate(terms)
 
 
-def _create(folder: Path, data: AuditedDataset, choices: dict[str, bytes]) -> None:
-    task = Imported(arms=data.arms, prior_mean=data.prior_mean, sd=data.reward_sd)
-    study = new_imported(folder, payment=imported_terms(data), task=task, sets=data.stimuli)
-    if data.simulated:
-        from manyarms.sessions.running.simulated import mark_simulated
-
-        mark_simulated(study)
-    for name, content in choices.items():
-        replace_file(study.data / name, content)
+def _protocol(data: Dataset) -> bytes:
+    arms = next((arms for arms in data.arms.values() if arms.ranked), Arms())
+    scale = RewardScale(arms=arms.count, prior_mean=arms.prior_mean, sd=arms.sd)
+    return imported_protocol(payment=imported_terms(data), scale=scale, simulated=data.simulated)
 
 
 def _audit(data: AuditedDataset) -> pd.DataFrame:
-    if len(data.bandit):
-        data.findings.add(
-            READ,
-            "task",
-            f"Assumed {data.arms} arms, a first expectation of {data.prior_mean:g} and a reward SD "
-            f"of {data.reward_sd:g}. Change these, and the payment terms, in {PROTOCOL}.",
-        )
+    for task in data.tasks:
+        for assumption in analysis_of(task).assumptions(data):
+            data.findings.add(READ, "task", assumption)
     audit = data.findings.table()
     # The audit travels with the study and its report, so it keeps no folder of this computer.
     return audit.assign(source=[Path(source).name for source in audit["source"]])

@@ -1,23 +1,20 @@
 """Putting recognised tables together as one dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import BANDIT_COLUMNS, EVERYONE, HORIZON_COLUMNS, Dataset
+from manyarms.modeling.data.dataset import EVERYONE, Arms, Dataset
 from manyarms.modeling.data.importing import layouts, traits
-from manyarms.modeling.data.importing.arms import Arms
 from manyarms.modeling.data.importing.findings import CHECK, READ, Findings, some
 from manyarms.modeling.data.importing.layouts import Layout, Sheet
 from manyarms.modeling.data.importing.matching import matched_traits
-from manyarms.modeling.tasks.bandit.reading import bandit_rows, reward_scale
-from manyarms.modeling.tasks.bandit.sets import matching_sets, read_draws
-from manyarms.modeling.tasks.horizon.reading import horizon_rows
+from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses
 
-LABELLED_BANDIT_COLUMNS = BANDIT_COLUMNS | {"labelled_set": "str"}
+ArmLabels = int | Sequence[str | int] | None
+"""How many arms there are, or their labels from best to worst."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +57,10 @@ def _is_simulated(sheets: list[Sheet]) -> bool:
     return True in marks
 
 
-def _players(bandit: pd.DataFrame, horizon: pd.DataFrame) -> pd.DataFrame:
+def _players(rounds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """A condition belongs to the person only if all their games have it."""
     pairs = pd.concat(
-        [rows[["participant", "condition"]].drop_duplicates() for rows in (bandit, horizon)]
+        [rows[["participant", "condition"]].drop_duplicates() for rows in rounds.values()]
     )
     labels = pairs.groupby("participant")["condition"]
     return labels.first().where(labels.nunique() == 1, "").to_frame()
@@ -77,11 +74,11 @@ def with_columns(data: AuditedDataset, columns: pd.DataFrame) -> AuditedDataset:
         if (labels == EVERYONE).any():
             raise ManyarmsError(f"The condition '{EVERYONE}' stands for everyone. Rename it.")
         people["condition"] = labels
-        bandit, horizon = (
-            rows.assign(condition=rows["participant"].map(labels).astype(str))
-            for rows in (data.bandit, data.horizon)
-        )
-        data = replace(data, bandit=bandit, horizon=horizon)
+        rounds = {
+            task: rows.assign(condition=rows["participant"].map(labels).astype(str))
+            for task, rows in data.rounds.items()
+        }
+        data = replace(data, rounds=rounds)
     people = traits.with_risk_scores(people, data.findings)
     if data.protocol and not data.protocol.imported:
         return replace(data, participants=people)
@@ -111,7 +108,7 @@ def _of(sheets: list[Sheet], *kinds: Layout) -> list[Sheet]:
 
 
 def _summarise(data: AuditedDataset) -> None:
-    for task, rows in (("bandit", data.bandit), ("Horizon", data.horizon)):
+    for task, rows in data.rounds.items():
         if len(rows):
             games = rows.groupby(["participant", "condition", "game"]).size()
             lengths = some(
@@ -119,9 +116,9 @@ def _summarise(data: AuditedDataset) -> None:
                 for length, count in games.value_counts().sort_index().items()
             )
             message = (
-                f"{rows['participant'].nunique():,} participants played {len(rows):,} {task} "
-                "rounds "
-                f"in {len(games):,} games. Lengths (games): {lengths}."
+                f"{rows['participant'].nunique():,} participants played {len(rows):,} "
+                f"{analysis_of(task).title} rounds in {len(games):,} games. "
+                f"Lengths (games): {lengths}."
             )
             data.findings.add(READ, "kept", message)
     codes = data.participants.index
@@ -133,47 +130,32 @@ def _summarise(data: AuditedDataset) -> None:
 
 
 def assemble(
-    sheets: list[Sheet], arms: Arms = None, sets: Mapping[str, np.ndarray] | None = None
+    sheets: list[Sheet], labels: ArmLabels = None, known: Mapping[str, Arms] | None = None
 ) -> AuditedDataset:
-    findings, data = Findings(), AuditedDataset(pd.DataFrame())
+    """`known` has what an earlier import found out about each task's arms."""
+    findings, mappable = Findings(), layouts.mappable_roles()
     for sheet in sheets:
         roles = ", ".join(
             f"{name} as {role}"
             for role, name in sheet.columns.items()
-            if role in layouts.ROLES and name != role
+            if role in mappable and name != role
         )
         message = f"{len(sheet.table):,} rows of {sheet.layout.title}{'; ' * bool(roles)}{roles}."
         findings.add(READ, "file", message, source=sheet.source)
-    if not (playing := _of(sheets, layouts.BANDIT, *layouts.HORIZON_LAYOUTS)):
+    if not (playing := [sheet for sheet in sheets if sheet.layout.holds_choices]):
         raise traits.not_choices(sheets[0])
-    simulated = _is_simulated(playing)
-    sets = sets or read_draws(_of(sheets, layouts.DRAWS))
-    bandit = horizon = pd.DataFrame()
-    if bandit_sheets := _of(sheets, layouts.BANDIT):
-        drawn_arms = next((table.shape[1] for table in sets.values()), None)
-        bandit, count = bandit_rows(bandit_sheets, drawn_arms if arms is None else arms, findings)
-        if drawn_arms not in (None, count):
-            raise ManyarmsError(
-                f"The draws have {drawn_arms} arms, but --arms gives {count}. Correct one."
-            )
-        bandit = bandit.assign(set=matching_sets(bandit, sets, findings))
-        data = replace(data, arms=count, stimuli=sets)
-        if scale := reward_scale(bandit):
-            data = replace(data, prior_mean=scale[0], reward_sd=scale[1])
-    if horizon_sheets := _of(sheets, *layouts.HORIZON_LAYOUTS):
-        horizon = horizon_rows(horizon_sheets, findings)
-    if bandit.empty and horizon.empty:
+    simulated, rounds, arms = _is_simulated(playing), {}, {}
+    for task, analysis in built_in_analyses().items():
+        if _of(playing, *analysis.layouts):
+            own = _of(sheets, *analysis.layouts)
+            rows, arms[task] = analysis.read(own, labels, (known or {}).get(task), findings)
+            rounds[task] = tidy(rows, analysis.columns)
+    if not any(map(len, rounds.values())):
         raise ManyarmsError(
             f"{some(s.source for s in playing)}: no row holds a usable choice. Check the file."
         )
-    bandit, horizon = tidy(bandit, LABELLED_BANDIT_COLUMNS), tidy(horizon, HORIZON_COLUMNS)
-    data = replace(
-        data,
-        participants=_players(bandit, horizon),
-        bandit=bandit,
-        horizon=horizon,
-        simulated=simulated,
-        findings=findings,
+    data = AuditedDataset(
+        _players(rounds), rounds, arms=arms, simulated=simulated, findings=findings
     )
     data = _with_traits(data, sheets, playing)
     _summarise(data)

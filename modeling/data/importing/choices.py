@@ -1,4 +1,4 @@
-"""What the tables of both tasks have in common: people, conditions, times and repeated rows."""
+"""What the tables of all tasks have in common: people, conditions, times and repeated rows."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE
 from manyarms.modeling.data.importing.findings import READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.layouts import Sheet
-from manyarms.tables import is_missing, map_cells, to_numbers
+from manyarms.tables import MISSING, cell_text, is_missing, map_cells, parse_numbers, to_numbers
 
 MAX_COUNT = 10_000
 """The most rounds in a game, and games of a person."""
@@ -25,6 +25,14 @@ def natural_order(labels: Iterable[str]) -> list[str]:
     """Sorted so that game2 comes before game10."""
     return sorted(
         set(labels), key=lambda s: (re.sub(r"\d+", lambda n: n[0].zfill(20), s.lower()), s)
+    )
+
+
+def arm_label(cell: str) -> str:
+    """The one spelling of 2, 2.0 and 2,0, or of a and A."""
+    number = float(parse_numbers([cell])[0])
+    return (
+        "" if cell.lower() in MISSING else cell.upper() if np.isnan(number) else cell_text(number)
     )
 
 
@@ -100,7 +108,8 @@ def without_repeats(rows: pd.DataFrame, place: list[str], findings: Findings) ->
     if not (again := rows.duplicated(place)).any():
         return rows
     copies = rows.drop(columns=["source", "line"]).duplicated()
-    for second in rows.index[again & ~copies][:1]:
+    if (differing := again & ~copies).any():
+        second = differing.idxmax()
         one, other = rows.loc[second - 1], rows.loc[second]
         raise ManyarmsError(
             f"{one['source']}, line {one['line']} and {other['source']}, line {other['line']} are "

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.tasks.registry import built_in_analyses
 from manyarms.progress import progress
 from manyarms.tables import cell_text, is_missing, map_cells, name_key, read_table, to_numbers
 
@@ -26,19 +28,13 @@ _PERSON: tuple[str, ...] = (
     "subject",
 )
 _PERSON += ("subject_id", "subject_number", "subject_nr", "subj", "sub", "user_id", "pid", "id")
-_CHOICES: Roles = {
+CHOICES: Roles = {
     "participant": _PERSON,
     "condition": ("condition", "Business_sim", "stimulation", "group", "cond", "expt_name"),
     "rt": ("rt", "time_spent", "response_time", "reaction_time", "rt_ms"),
     "reward": ("reward", "results", "outcome", "gain"),
     "phase": ("phase",),
     "simulated": ("simulated",),
-}
-_HORIZON = _CHOICES | {
-    "condition": (*_CHOICES["condition"], "stim", "tms"),
-    "trial": ("trial",),
-    "horizon": ("horizon",),
-    "session": ("session_number", "session"),
 }
 
 
@@ -49,87 +45,39 @@ class Layout:
     required: tuple[str, ...]
     telling: tuple[str, ...]
     """Any two of these roles mark the layout, so that a third that is absent can be named."""
+    mappable: tuple[str, ...] = ()
+    """Its roles that --column can name, besides those of every task."""
+    general: bool = False
+    """It is any long table of choices. Its usual headers also stand for their roles in --column."""
+    holds_choices: bool = True
+    trial_columns: str = "(?!)"
+    """A pattern for further columns that are about trials, not about the person."""
 
 
-def _horizon_long(title: str, game: str, side: str, left: str, right: str, **marks: str) -> Layout:
-    own = {"game": game, "side": side, "mean_left": left, "mean_right": right, **marks}
-    required = (
-        "participant",
-        "game",
-        "trial",
-        "horizon",
-        "side",
-        "reward",
-        "mean_left",
-        "mean_right",
-    )
-    roles = _HORIZON | {role: (name,) for role, name in own.items()}
-    return Layout(title, roles, required, ("mean_left", "mean_right", *(marks or ["horizon"])))
-
-
-WIDE = Layout(
-    "Horizon games (wide)",
-    _HORIZON
-    | {"horizon": ("gameLength",), "mean_left": ("m1",), "mean_right": ("m2",), "uc": ("uc",)}
-    | {"game": ("game", "game_number"), "block": ("block",)},
-    required=("participant", "horizon", "mean_left", "mean_right"),
-    telling=("horizon", "uc"),
-)
-LONG = _horizon_long(
-    "Horizon trials (long)",
-    "task",
-    "choice",
-    "expected_reward0",
-    "expected_reward1",
-    forced="forced_choice",
-)
-ONLINE = _horizon_long(
-    "Horizon trials (online study)", "Block", "Choice", "mu_L", "mu_R", info="Info"
-)
-TIDY_HORIZON = _horizon_long("Horizon trials", "game", "side", "mean_left", "mean_right")
-BANDIT = Layout(
-    "bandit rounds",
-    _CHOICES
-    | {"round": ("round", "rounds", "trial"), "arm": ("arm", "picks", "choice"), "loss": ("loss",)}
-    | {"game": ("game",), "set": ("labelled_set", "set"), "timed_out": ("timed_out",)},
-    required=("participant", "arm", "reward"),
-    telling=("round", "arm", "reward"),
-)
-DRAWS = Layout(
-    "stimulus sets",
-    {
-        "round": ("round", "rounds"),
-        "set": ("set",),
-        "first": ("A", "arm1"),
-        "second": ("B", "arm2"),
-    },
-    required=("round", "first", "second"),
-    telling=("first", "second"),
-)
 MATCHES = Layout(
     "ID matches",
     {name: (name,) for name in ("id_in_choices", "id_in_traits", "confirmed")},
     required=("id_in_choices", "id_in_traits", "confirmed"),
     telling=("id_in_choices", "id_in_traits", "confirmed"),
+    holds_choices=False,
 )
-TRAITS = Layout("traits", {"participant": _PERSON}, ("participant",), ())
-HORIZON_LAYOUTS = (WIDE, LONG, ONLINE, TIDY_HORIZON)
-_LAYOUTS = (MATCHES, *HORIZON_LAYOUTS, BANDIT, DRAWS)
-_KNOWN = {name for layout in _LAYOUTS for names in layout.roles.values() for name in names}
-_KNOWN |= {"bomb_test", "crra", "SSR", "SSE", "maximiz"}
-ROLES: tuple[str, ...] = (
-    "participant",
-    "condition",
-    "game",
-    "round",
-    "arm",
-    "reward",
-    "loss",
-    "rt",
-    "set",
-    "phase",
-)
-ROLES += ("trial", "horizon", "side", "mean_left", "mean_right")
+TRAITS = Layout("traits", {"participant": _PERSON}, ("participant",), (), holds_choices=False)
+_COMMON_ROLES = ("participant", "condition", "game", "reward", "rt", "phase")
+_TRAIT_NAMES = ("bomb_test", "crra", "SSR", "SSE", "maximiz")
+
+
+@cache
+def _layouts() -> list[Layout]:
+    """In the order to try them: a general one would also fit a more particular table."""
+    tasks = [analysis.layouts for analysis in built_in_analyses().values()]
+    tasks.sort(key=lambda layouts: any(layout.general for layout in layouts))
+    return [MATCHES, *(layout for layouts in tasks for layout in layouts)]
+
+
+def mappable_roles() -> list[str]:
+    """Those that --column can name."""
+    own = [role for layout in reversed(_layouts()) for role in layout.mappable]
+    return [*dict.fromkeys([*_COMMON_ROLES, *own])]
 
 
 @dataclass(frozen=True)
@@ -189,22 +137,27 @@ class Sheet:
 
 
 def _role(name: str) -> str | None:
-    synonyms = {name_key(alias): role for role in ROLES for alias in BANDIT.roles.get(role, ())}
-    return ({**synonyms, **{name_key(role): role for role in ROLES}}).get(name_key(name))
+    roles, general = mappable_roles(), [layout.roles for layout in _layouts() if layout.general]
+    synonyms = {
+        name_key(n): role for role in roles for usual in general for n in usual.get(role, ())
+    }
+    return (synonyms | {name_key(role): role for role in roles}).get(name_key(name))
 
 
 def _mapped_roles(columns: Columns) -> Roles:
     mapped: Roles = {}
     for given, names in columns.items():
         if not (role := _role(given)):
-            raise ManyarmsError(f"{unknown('column role', given, ROLES)} Write ROLE=YOUR_COLUMN.")
+            raise ManyarmsError(
+                f"{unknown('column role', given, mappable_roles())} Write ROLE=YOUR_COLUMN."
+            )
         mapped[role] = (*mapped.get(role, ()), *([names] if isinstance(names, str) else names))
     return mapped
 
 
 def _as_layout(table: pd.DataFrame, layout: Layout, mapped: Roles) -> Sheet:
     spelling = {name_key(name): name for name in reversed(table.columns)}
-    if layout is BANDIT:
+    if layout.general:
         mapped = {"round": mapped.get("trial", ()), **mapped}
     taken = {name_key(name) for names in mapped.values() for name in names}
     columns = {}
@@ -216,7 +169,7 @@ def _as_layout(table: pd.DataFrame, layout: Layout, mapped: Roles) -> Sheet:
 
 
 def _recognised(table: pd.DataFrame, mapped: Roles) -> Sheet:
-    sheets = (_as_layout(table, layout, mapped) for layout in _LAYOUTS)
+    sheets = (_as_layout(table, layout, mapped) for layout in _layouts())
     marked = (s for s in sheets if sum(role in s.columns for role in s.layout.telling) > 1)
     sheet = next(marked, _as_layout(table, TRAITS, mapped))
     if absent := [role for role in sheet.layout.required if role not in sheet.columns]:
@@ -230,7 +183,7 @@ def _recognised(table: pd.DataFrame, mapped: Roles) -> Sheet:
 
 def missing_column(sheet: Sheet, role: str) -> ManyarmsError:
     usual = sheet.layout.roles.get(role, (role,))[:3]
-    mapping = f", or name yours with --column {role}=NAME" if role in ROLES else ""
+    mapping = f", or name yours with --column {role}=NAME" if role in mappable_roles() else ""
     return ManyarmsError(
         f"{sheet.source}: the header has no column {' or '.join(map(repr, usual))}. Add it"
         f"{mapping}. The columns found are: {', '.join(sheet.table.columns)[:300]}."
@@ -247,29 +200,34 @@ def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_task(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """The tidy export holds both tasks in one table."""
-    tasks = set(table["task"]) if "task" in table else set()
-    if tasks != {"bandit", "horizon"}:
+    """Our tidy export holds every task in one table."""
+    tasks, analyses = set(table["task"]) if "task" in table else set(), built_in_analyses()
+    ours = {"simulated", "participant"} <= set(table) and all(map(str.isidentifier, tasks))
+    if ours and (strays := sorted(tasks - analyses.keys())):
+        raise ManyarmsError(
+            f"{table.attrs['source']} holds rows of '{strays[0]}', a study's own task, which "
+            "import cannot read. Analyse that study's folder, or remove those rows."
+        )
+    if len(tasks) < 2 or tasks - analyses.keys():
         yield table
         return
-    own = {
-        "bandit": ["trial", "horizon", "side", "mean_left", "mean_right"],
-        "horizon": ["round", "arm"],
-    }
-    for task, others in own.items():
-        yield table[table["task"] == task].drop(columns=others, errors="ignore")
+    for task in sorted(tasks):
+        others = {name for other in tasks for name in analyses[other].columns}
+        unused = list(others - analyses[task].columns.keys())
+        yield table[table["task"] == task].drop(columns=unused, errors="ignore")
 
 
 def read_sheets(sources: Sequence[Path | pd.DataFrame], columns: Columns) -> list[Sheet]:
     mapped = _mapped_roles(columns)
     wanted = [name for names in mapped.values() for name in names]
+    usual = [name for layout in _layouts() for names in layout.roles.values() for name in names]
     tables = []
     with progress("Reading", len(sources), "files", quiet=len(sources) < 20) as bar:
         for source in sources:
             if isinstance(source, pd.DataFrame):
                 tables.append(_as_text(source))
             else:
-                tables.append(read_table(source, known=[*_KNOWN, *wanted]))
+                tables.append(read_table(source, known=[*usual, *_TRAIT_NAMES, *wanted]))
             bar.update()
     present = {name_key(name): name for table in tables for name in table}
     if absent := [name for name in wanted if name_key(name) not in present]:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.instruments.bomb import bomb_scores
-from manyarms.modeling.data.dataset import BANDIT_COLUMNS, HORIZON_COLUMNS
 from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Findings
-from manyarms.modeling.data.importing.layouts import WIDE, Sheet
+from manyarms.modeling.data.importing.layouts import Sheet
+from manyarms.modeling.tasks.registry import built_in_analyses
 from manyarms.tables import is_missing, name_key, to_numbers
 
 PUBLISHED_TRAITS = ("log_crra", "SSR", "SSE", "maximiz")
@@ -22,8 +22,6 @@ _SPELLINGS = {
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d( ?[A-Z\d]{4}){2,7} ?[A-Z\d]{1,4}\b", re.IGNORECASE)
 _BANK_COLUMN = re.compile(r"(?<![a-z])(iban|bic)(?![a-z])|account.?(holder|number)", re.IGNORECASE)
 _ABOUT_A_TRIAL = {
-    *BANDIT_COLUMNS,
-    *HORIZON_COLUMNS,
     "task",
     "button",
     "arms",
@@ -111,11 +109,12 @@ def constant_columns(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     """A table of choices may repeat facts about the person, such as age, on each of their rows."""
     person = pd.factorize(sheet.cells("participant"))[0]
     first = np.unique(person, return_index=True)[1]
+    taken = _ABOUT_A_TRIAL.union(*(task.columns for task in built_in_analyses().values()))
     spare = [
         name
         for name in sheet.table.columns.drop(list(sheet.columns.values()))
-        if name.lower() not in _ABOUT_A_TRIAL
-        and not (sheet.layout is WIDE and re.fullmatch(r"(r|c|rt)\d+", name_key(name)))
+        if name.lower() not in taken
+        and not re.fullmatch(sheet.layout.trial_columns, name_key(name))
     ]
     constant = [
         name

@@ -8,9 +8,9 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Dataset, Source
-from manyarms.modeling.data.importing import AUDIT_FILE, CHOICE_FILES, TRAITS_FILE
-from manyarms.modeling.data.importing.arms import Arms
+from manyarms.modeling.data.importing import AUDIT_FILE, TRAITS_FILE, choice_files
 from manyarms.modeling.data.importing.assembly import (
+    ArmLabels,
     AuditedDataset,
     ScaleItems,
     assemble,
@@ -20,6 +20,7 @@ from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Finding,
 from manyarms.modeling.data.importing.layouts import Columns, read_sheets, read_traits_sheet
 from manyarms.modeling.data.importing.traits import read_traits
 from manyarms.modeling.data.loading.recorded import load_recorded
+from manyarms.modeling.tasks.registry import built_in_analyses
 from manyarms.sessions.cubicles.erasing import OWN_COLUMNS
 from manyarms.sessions.study.folder import Study
 from manyarms.tables import read_table
@@ -28,11 +29,13 @@ _URGENT = ("design changed", "conflict", "stray file", "own columns", "best arm"
 notes = logging.getLogger("manyarms")
 
 
-def load(source: Source | Study, *, columns: Columns | None = None, arms: Arms = None) -> Dataset:
+def load(
+    source: Source | Study, *, columns: Columns | None = None, arms: ArmLabels = None
+) -> Dataset:
     """Read a study folder, or a long table of choices. `columns` and `arms` are as for import.
 
     >>> data = manyarms.load("my-study")
-    >>> data.bandit.groupby("participant")["reward"].sum()
+    >>> data.participants
     """
     if isinstance(source, Dataset):
         return source
@@ -67,25 +70,17 @@ def scale_items(source: Source) -> list[ScaleItems]:
 
 
 def _load_study(study: Study) -> AuditedDataset:
-    protocol = study.protocol
-    data = replace(
-        _load_imported(study) if protocol.imported else load_recorded(study),
-        stimuli=study.stimuli,
-        arms=protocol.arms,
-        prior_mean=protocol.prior_mean,
-        reward_sd=protocol.reward_sd,
-        simulated=study.simulated,
-        protocol=protocol,
-        folder=study.folder,
-    )
+    loaded = _load_imported(study) if study.protocol.imported else load_recorded(study)
+    data = replace(loaded, simulated=study.simulated, protocol=study.protocol, folder=study.folder)
     own = study.folder / OWN_COLUMNS
     return _with_own_columns(data, own) if own.is_file() else data
 
 
 def _load_imported(study: Study) -> AuditedDataset:
-    if not (files := [study.data / name for name in CHOICE_FILES if (study.data / name).exists()]):
+    if not (files := choice_files(study)):
         raise ManyarmsError(f"{study.data} has lost its tables. Import the files to a new folder.")
-    data = assemble(read_sheets(files, {}), study.protocol.arms, study.stimuli)
+    stated = {task: analysis.arms_of(study) for task, analysis in built_in_analyses().items()}
+    data = assemble(read_sheets(files, {}), known={t: arms for t, arms in stated.items() if arms})
     if data.simulated != study.simulated:
         raise ManyarmsError(
             f"{study.folder}: the protocol and the rows disagree about being simulated. Import "

@@ -1,32 +1,28 @@
 """A study that was run with manyarms, as a dataset."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from manyarms.disk import visible
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import HORIZON_COLUMNS, empty_table
-from manyarms.modeling.data.importing.assembly import (
-    LABELLED_BANDIT_COLUMNS,
-    AuditedDataset,
-    ScaleItems,
-    tidy,
-)
+from manyarms.modeling.data.dataset import Arms, empty_table
+from manyarms.modeling.data.importing.assembly import AuditedDataset, ScaleItems, tidy
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings, some
 from manyarms.modeling.data.importing.traits import report_missing, typed
-from manyarms.modeling.tasks.bandit.sets import matching_sets
-from manyarms.modeling.tasks.horizon.reading import is_usable
+from manyarms.modeling.tasks.analysis import Analysis
+from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.running.records import Record, read_record, session_folders, table_path
 from manyarms.sessions.study.fingerprint import require_unchanged
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.materials import miskeyed_items
 from manyarms.tables import parse_numbers
+from manyarms.tasks.prompts import Row
+from manyarms.tasks.schedule import by_arm
 
-_TASKS = {"bandit": LABELLED_BANDIT_COLUMNS, "horizon": HORIZON_COLUMNS}
 _MIXTURE = "Simulated and real data cannot be used together."
 
 
@@ -46,10 +42,21 @@ def records(study: Study) -> Iterator[Record]:
             yield record
 
 
-def _paid_columns(study: Study, record: Record, task: str) -> dict[str, np.ndarray]:
-    rows, columns = record.paid(task), {}
-    highest = {"arm": study.protocol.arms, "side": 1}
-    for name, dtype in _TASKS[task].items():
+def _paid_columns(
+    study: Study, record: Record, analysis: Analysis, arms: int
+) -> dict[str, np.ndarray]:
+    rows, columns = record.paid(analysis.task), {}
+
+    def refuse(wrong: np.ndarray, name: str) -> None:
+        if wrong.any():
+            row = rows[int(wrong.argmax())]
+            raise ManyarmsError(
+                f"{table_path(study.data / record.code, record.code, analysis.task)}, game "
+                f"{row['game']}, round {row[analysis.place]}: {name} cannot be '{row[name]}'. "
+                "Restore the file from a copy."
+            )
+
+    for name, dtype in analysis.columns.items():
         cells = [row[name.removeprefix("labelled_")] for row in rows]
         if dtype == "str":
             shared = {record.code: record.code}
@@ -60,33 +67,41 @@ def _paid_columns(study: Study, record: Record, task: str) -> dict[str, np.ndarr
         columns[name] = numbers = parse_numbers(cells)
         if name == "rt":
             numbers[numbers < 0] = np.nan
-        elif name in highest or dtype == "int64":
-            sound = (
-                (numbers % 1 == 0)
-                & (numbers >= (name != "side"))
-                & (numbers <= highest.get(name, np.inf))
-            )
-            for place in np.flatnonzero(~sound):
-                if cells[place] or dtype == "int64":
-                    row = rows[place]
-                    raise ManyarmsError(
-                        f"{table_path(study.data / record.code, record.code, task)}, game "
-                        f"{row['game']}, round {row.get('round', row.get('trial'))}: {name} cannot "
-                        f"be '{cells[place]}'. Restore the file from a copy."
-                    )
+        elif name == analysis.choice:
+            possible = np.isin(numbers - analysis.first_choice, range(arms))
+            refuse(~possible & np.array(list(map(bool, cells)), bool), name)
+        elif dtype == "int64":
+            refuse(~((numbers % 1 == 0) & (numbers >= 1)), name)
+    for name, stem in analysis.per_arm.items():
+        listed = [row[name].split() for row in rows]
+        refuse(np.array([len(cells) != arms for cells in listed], bool), name)
+        numbers = parse_numbers([cell for cells in listed for cell in cells]).reshape(-1, arms)
+        refuse(np.isnan(numbers).any(axis=1), name)
+        columns |= dict(zip(by_arm(stem, arms), numbers.T, strict=True))
     columns["participant"][:] = record.code
     return columns
 
 
-def _stacked(parts: list[dict[str, np.ndarray]], task: str, within: str) -> pd.DataFrame:
+def _stacked(parts: list[dict[str, np.ndarray]], analysis: Analysis) -> pd.DataFrame:
     if not parts:
-        return empty_table(_TASKS[task])
+        return empty_table(analysis.columns)
     rows = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-    return tidy(rows.sort_values(["participant", "game", within]), _TASKS[task])
+    types = dict.fromkeys(rows, "float64") | dict(analysis.columns)
+    return tidy(rows.sort_values(["participant", "game", analysis.place]), types)
+
+
+def _step_table(rows: list[Row], columns: Sequence[str]) -> pd.DataFrame:
+    """A Python step's rows. A column is numeric if all its cells are."""
+    table = pd.DataFrame(rows, columns=["participant", "condition", *columns], dtype=str)
+    for name in columns:
+        numbers = parse_numbers(table[name].tolist())
+        if (np.isnan(numbers) == (table[name] == "")).all():
+            table[name] = numbers
+    return table.drop(columns="phase")
 
 
 def _person(study: Study, record: Record, findings: Findings) -> dict[str, object]:
-    code, paid = record.code, [row for task in _TASKS for row in record.paid(task)]
+    code, paid = record.code, [row for task in record.scored for row in record.paid(task)]
     facts = {
         "finished": int(record.finished),
         "missed_deadlines": sum(not row["reward"] for row in paid),
@@ -192,29 +207,31 @@ def _check_folder(study: Study, fingerprints: Counter[str], findings: Findings) 
 
 def load_recorded(study: Study) -> AuditedDataset:
     findings, people, fingerprints = Findings(), {}, Counter[str]()
-    parts: dict[str, list[dict[str, np.ndarray]]] = {task: [] for task in _TASKS}
+    stated = {task: analysis.arms_of(study) for task, analysis in built_in_analyses().items()}
+    arms = {task: known for task, known in stated.items() if known}
+    parts: dict[str, list[dict[str, np.ndarray]]] = {task: [] for task in arms}
+    step_rows: dict[str, list[Row]] = {}
+    step_columns: dict[str, dict[str, None]] = {}
     items: dict[str, list[dict[str, int]]] = {step: [] for step in study.scales}
     for record in records(study):
         people[record.code] = _person(study, record, findings)
         fingerprints.update({row["fingerprint"] for rows in record.tables.values() for row in rows})
-        for task in _TASKS:
-            if record.tables[task]:
-                parts[task].append(_paid_columns(study, record, task))
+        for name, table in record.header.own_tables.items():
+            if table.scale:
+                arms.setdefault(name, Arms.of(table.scale))
+            else:
+                step_rows.setdefault(name, []).extend(record.paid(name))
+                step_columns.setdefault(name, {}).update(dict.fromkeys(table.columns))
+        for task in filter(record.tables.get, arms):
+            columns = _paid_columns(study, record, analysis_of(task), arms[task].count)
+            parts.setdefault(task, []).append(columns)
         for step, scale in study.scales.items():
             items[step].append(scale.keyed(record.answers(step)))
-    bandit, horizon = (
-        _stacked(parts["bandit"], "bandit", "round"),
-        _stacked(parts["horizon"], "horizon", "trial"),
-    )
-    bandit["set"] = pd.Series(matching_sets(bandit, study.stimuli, findings), dtype=str)
-    usable = is_usable(horizon)
-    for code, games in horizon[~usable].groupby("participant")["game"].nunique().items():
-        findings.add(
-            SET_ASIDE,
-            "incomplete games",
-            f"{games} Horizon game(s) ended before a free choice.",
-            code,
-        )
+    rounds = {}
+    for task, own in parts.items():
+        analysis = analysis_of(task)
+        rounds[task] = analysis.checked(_stacked(own, analysis), arms[task], findings)
+    steps = {name: _step_table(rows, list(step_columns[name])) for name, rows in step_rows.items()}
     participants = _participants(study, people, findings)
     finished = sum(row["finished"] == 1 for row in people.values())
     findings.add(READ, "kept", f"{len(people):,} participants began, and {finished:,} finished.")
@@ -230,7 +247,6 @@ def load_recorded(study: Study) -> AuditedDataset:
         for step, scale in study.scales.items()
         for score, members in scale.scores.items()
     )
-    horizon = horizon[usable].reset_index(drop=True)
     return AuditedDataset(
-        participants, bandit, horizon, study.traits, findings=findings, scales=scales
+        participants, rounds, study.traits, arms, steps, findings=findings, scales=scales
     )

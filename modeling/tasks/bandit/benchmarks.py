@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import Dataset
-from manyarms.tasks.gittins import MAX_FINITE_ROUNDS, Rule, optimal_paths
+from manyarms.modeling.data.dataset import Arms
+from manyarms.modeling.diagnostics.benchmarks import SUFFIXES, benchmarks_by_round
 
 POLICIES = {
     "random_total": "Random (expected)",
@@ -14,31 +14,15 @@ POLICIES = {
     "optimal_total_finite": "Finite-horizon index",
     "perfect_total": "Perfect information",
 }
-_RULES: dict[Rule, str] = {"exact": "", "approximate": "_approximate", "finite": "_finite"}
 _TOTALS = [name for name in POLICIES if name != "total"]
-_HITS = [f"optimal_hit{suffix}" for suffix in _RULES.values()]
+_HITS = [f"optimal_hit{suffix}" for suffix in SUFFIXES.values()]
 
 
-def _per_round(tables: np.ndarray, data: Dataset, discount: float) -> dict[str, np.ndarray]:
-    """Each benchmark's reward, and each index rule's chance of the best arm, as set × round."""
-    values = {"random_total": tables.mean(axis=-1), "perfect_total": tables[..., 0]}
-    for rule, suffix in _RULES.items():
-        if rule != "finite" or tables.shape[1] <= MAX_FINITE_ROUNDS:
-            paths = optimal_paths(
-                tables, prior_mean=data.prior_mean, sd=data.reward_sd, rule=rule, discount=discount
-            )
-            values[f"optimal_total{suffix}"] = paths.rewards.mean(axis=1)
-            values[f"optimal_hit{suffix}"] = (paths.arms == 0).mean(axis=1)
-    return values
-
-
-def with_benchmarks(rounds: pd.DataFrame, data: Dataset, discount: float) -> pd.DataFrame:
+def with_benchmarks(rounds: pd.DataFrame, arms: Arms, discount: float) -> pd.DataFrame:
     """Add each benchmark's play to every round; NaN where the game's reward table is unknown."""
     added = {name: np.full(len(rounds), np.nan) for name in (*_TOTALS, *_HITS)}
     for length, games in rounds.groupby("length"):
-        known = {
-            name: data.stimuli.get(name, np.empty(0))[:length] for name in games["set"].unique()
-        }
+        known = {name: arms.sets.get(name, np.empty(0))[:length] for name in games["set"].unique()}
         known = {
             name: table
             for name, table in known.items()
@@ -48,7 +32,11 @@ def with_benchmarks(rounds: pd.DataFrame, data: Dataset, discount: float) -> pd.
             continue
         table = pd.Index(list(known)).get_indexer(games["set"])
         rows, place = games.index[table >= 0], games["round"].to_numpy()[table >= 0] - 1
-        for name, values in _per_round(np.stack([*known.values()]), data, discount).items():
+        scale = {"prior_mean": arms.prior_mean, "sd": arms.sd, "discount": discount}
+        found = benchmarks_by_round(
+            np.stack([*known.values()]), arms.best_in({}), SUFFIXES, **scale
+        )
+        for name, values in found.items():
             added[name][rows] = values[table[table >= 0], place]
     return rounds.assign(**added)
 

@@ -2,19 +2,21 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.data.dataset import GAME, Dataset
+from manyarms.modeling.diagnostics import rounds as measures
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
+from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS, FAST_SECONDS
 from manyarms.modeling.diagnostics.statistics import correlation
-from manyarms.modeling.tasks.bandit import measures
 from manyarms.modeling.tasks.bandit.benchmarks import (
     benchmark_table,
     distance_from_optimal,
     with_benchmarks,
 )
 from manyarms.modeling.tasks.bandit.conditions import condition_tests
-from manyarms.modeling.tasks.bandit.measures import EDGE_ROUNDS, FAST_SECONDS
+from manyarms.tasks.bandit.design import BanditStep
 
 _GAME_MEANS = {
     "optimal_total": "Optimal total (exact Gittins)",
@@ -54,6 +56,7 @@ def _play(rounds: pd.DataFrame) -> list[Measure]:
         Measure("hit_rate", rounds["hit"].mean(), "Share of choices of the best arm"),
         Measure("hit_rate_first_ten", first["hit"].mean(), "… in the first ten rounds"),
         Measure("hit_rate_last_ten", last["hit"].mean(), "… in the last ten rounds"),
+        Measure("regret", rounds["regret"].mean(), "Best mean less the chosen arm’s, a round"),
         *slopes,
         Measure("mean_rt", rounds["rt"].mean(), "Seconds a round"),
         Measure("mean_rt_first_ten", first["rt"].mean(), "… in the first ten rounds"),
@@ -92,10 +95,24 @@ def _describe_group(rounds: pd.DataFrame, games: pd.DataFrame, *, arms: int) -> 
     return Description(summary, tables)
 
 
+def _planned_rounds(data: Dataset) -> np.ndarray:
+    """Each row's game's length by the protocol; without one, a game is as long as it was played."""
+    steps = data.protocol.steps_of(BanditStep) if data.protocol else []
+    games = data.bandit.groupby(GAME, sort=False)
+    last = games["round"].max()
+    if steps:
+        assigned = data.participants["condition"]
+        planned = [steps[game - 1].rounds_for(assigned[code]) for code, _, game in last.index]
+        last = np.maximum(planned, last)
+    return last.to_numpy()[games.ngroup()]
+
+
 def describe_bandit(data: Dataset, *, discount: float) -> Description:
-    rounds = with_benchmarks(measures.scored_rounds(data), data, discount)
+    arms = data.arms["bandit"]
+    rounds = measures.scored_rounds(data.bandit.assign(length=_planned_rounds(data)), arms)
+    rounds = with_benchmarks(rounds, arms, discount)
     games = measures.by_game(rounds).join(distance_from_optimal(rounds))
-    described = by_group(data.groups, partial(_describe_group, arms=data.arms), rounds, games)
+    described = by_group(data.groups, partial(_describe_group, arms=arms.count), rounds, games)
     described.tables["bandit_by_participant"] = games.reset_index(drop=True)
     labels = [label for label in data.groups if (games["condition"] == label).any()]
     if len(labels) > 1:

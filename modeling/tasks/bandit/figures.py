@@ -2,66 +2,22 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.modeling.diagnostics.rounds import FAST_SECONDS
 from manyarms.modeling.report import style
+from manyarms.modeling.report.game_figures import (
+    arm_name,
+    best_arm,
+    draw_choices,
+    game_name,
+    rounds_of,
+)
 from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
 from manyarms.modeling.tasks.bandit.benchmarks import POLICIES
-from manyarms.modeling.tasks.bandit.measures import FAST_SECONDS, GAME
 from manyarms.tasks.gittins import index_history, optimal_arms
-
-
-def arm_name(arm: int) -> str:
-    return "Arm 1 (best)" if arm == 1 else f"Arm {arm}"
-
-
-def game_name(game: pd.Series) -> str:
-    return f"{game['participant']} ({game['condition']})".removesuffix(" ()")
-
-
-def examples(games: pd.DataFrame) -> pd.DataFrame:
-    """Up to three games, from the 10th, 50th and 90th percentiles of switching."""
-    ranked = games.dropna(subset="switch_rate").sort_values("switch_rate", kind="stable")
-    places = np.round(np.array([0.1, 0.5, 0.9]) * (len(ranked) - 1)).astype(int)
-    return ranked.iloc[np.unique(places)] if len(ranked) else ranked
-
-
-def rounds_of(table: pd.DataFrame, game: pd.Series) -> pd.DataFrame:
-    return table.merge(game[GAME].to_frame().T.infer_objects())
-
-
-def draw_choices(axes: Axes, rounds: pd.DataFrame, arms: int) -> None:
-    axes.plot(rounds["round"], rounds["arm"], color=GREY, lw=0.5, drawstyle="steps-mid")
-    axes.plot(rounds["round"], rounds["arm"], "o", color=INK, ms=1.8)
-    axes.set(yticks=range(1, arms + 1), ylim=(arms + 0.4, 0.6))
-
-
-def learning(by_round: pd.DataFrame, arms: int) -> Figure:
-    figure, (switching, hits) = panels(2, 2.8)
-    groups = style.conditions(by_round)
-    for place, (label, rows) in enumerate(groups):
-        look: dict = {"color": colour(place)}
-        if len(groups) > 1:  # several noisy curves would hide each other
-            tenth = (rows["round"] - 1) * 10 // rows["round"].max()
-            rows, look = rows.groupby(tenth.to_numpy()).mean(numeric_only=True), marked(place)
-        switching.plot(rows["round"], rows["switch_rate"], label=label, **look)
-        hits.plot(rows["round"], rows["hit_rate"], **look)
-    rows = style.everyone(by_round)
-    if rows["optimal_hit_rate"].notna().any():
-        hits.plot(rows["round"], rows["optimal_hit_rate"], color=GREY, lw=0.9, label="Optimal play")
-    for axes, chance, title in (
-        (switching, 1 - 1 / arms, "A  Switching to another arm"),
-        (hits, 1 / arms, "B  Choosing the best arm"),
-    ):
-        axes.axhline(chance, color=INK, lw=0.7, ls=":", label="Random play")
-        axes.set_title(title)
-        percent(axes, "Share of choices")
-        counted(axes, "Round")
-    style.legend_below(figure, switching, hits)
-    return figure
 
 
 def reactions(by_reward: pd.DataFrame, by_round: pd.DataFrame) -> Figure:
@@ -83,24 +39,25 @@ def reactions(by_reward: pd.DataFrame, by_round: pd.DataFrame) -> Figure:
 
 
 def individuals(data: Dataset, games: pd.DataFrame) -> Figure:
-    timed = data.bandit["rt"].notna().any()
+    timed, arms = data.bandit["rt"].notna().any(), data.arms["bandit"]
+    best = f" ({best_arm(arms)} is best)" if best_arm(arms) else ""
     figure = style.blank(3.0 if timed else 1.7)
     grid = figure.subplots(1 + timed, len(games), squeeze=False, sharex="col", sharey="row")
     for column, (_, game) in zip(grid.T, games.iterrows(), strict=True):
         rounds = rounds_of(data.bandit, game)
-        draw_choices(column[0], rounds, data.arms)
+        draw_choices(column[0], rounds, arms.count)
         style.titled(column[0], game_name(game))
         counted(column[-1], "Round")
         if timed:
             column[1].vlines(rounds["round"], 0, rounds["rt"], color=colour(0), lw=1)
             column[1].axhline(FAST_SECONDS, color=INK, lw=0.7, ls=":")
-    for axes, label in zip(grid[:, 0], ("Arm (1 is best)", "Response time (s)"), strict=False):
+    for axes, label in zip(grid[:, 0], (f"Arm{best}", "Response time (s)"), strict=False):
         axes.set_ylabel(label)
     return figure
 
 
-def optimal_path(data: Dataset, rewards: np.ndarray, discount: float) -> Figure:
-    prior_mean, sd = data.prior_mean, data.reward_sd
+def optimal_path(arms: Arms, rewards: np.ndarray, discount: float) -> Figure:
+    prior_mean, sd = arms.prior_mean, arms.sd
     path = optimal_arms(rewards, prior_mean=prior_mean, sd=sd, discount=discount)
     mean, bonus = index_history(path, rewards, prior_mean=prior_mean, sd=sd, discount=discount)
     rounds = np.arange(1, len(path) + 1)
@@ -110,7 +67,7 @@ def optimal_path(data: Dataset, rewards: np.ndarray, discount: float) -> Figure:
         for arm, line in enumerate(values.T):
             played = np.flatnonzero(path == arm).tolist() if panel is axes[0] else []
             look = {"markevery": played, "ms": 2.5, "lw": 1, **marked(arm)}
-            panel.plot(rounds, line, label=arm_name(arm + 1), **look)
+            panel.plot(rounds, line, label=arm_name(arm + 1, arms), **look)
         panel.set(title=title, ylabel="Clicks")
         counted(panel, "Round")
     style.legend_below(figure, axes[0])

@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.data.importing import choices
-from manyarms.modeling.data.importing.arms import Arms, arm_label, number_arms
+from manyarms.modeling.data.importing.assembly import ArmLabels
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.layouts import Sheet
+from manyarms.modeling.tasks.bandit.arms import number_arms
+from manyarms.modeling.tasks.bandit.layouts import BANDIT, DRAWS
+from manyarms.modeling.tasks.bandit.sets import matching_sets, read_draws
 from manyarms.tables import map_cells, name_key
 
 PUBLISHED_ARMS = 3
@@ -42,7 +46,7 @@ def _file_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     rows = choices.people_and_conditions(sheet, findings).assign(
         game=sheet.labels("game"),
         labelled_set=sheet.labels("set"),
-        arm=map_cells(sheet.cells("arm"), arm_label),
+        arm=map_cells(sheet.cells("arm"), choices.arm_label),
         reward=sheet.numbers("reward") - np.abs(np.nan_to_num(sheet.numbers("loss"))),
         rt=choices.times(sheet, "rt"),
     )
@@ -118,7 +122,9 @@ def _with_gaps_filled(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     return filled
 
 
-def bandit_rows(sheets: list[Sheet], arms: Arms, findings: Findings) -> tuple[pd.DataFrame, int]:
+def bandit_rows(
+    sheets: list[Sheet], arms: ArmLabels, findings: Findings
+) -> tuple[pd.DataFrame, int]:
     """The rounds, with where each came from, and the number of arms."""
     rows = pd.concat([_file_rows(sheet, findings) for sheet in sheets], ignore_index=True)
     published, our_own = all(map(is_published, sheets)), all(map(_is_our_own, sheets))
@@ -154,3 +160,17 @@ def reward_scale(rows: pd.DataFrame) -> tuple[float, float] | None:
         return None
     spread = (rows["reward"] - rows.groupby("arm")["reward"].transform("mean")).std()
     return float(rewards.min() + rewards.max()) / 2, float(f"{spread:.3g}") if spread > 0 else 1.0
+
+
+def read_bandit(
+    sheets: list[Sheet], labels: ArmLabels, known: Arms | None, findings: Findings
+) -> tuple[pd.DataFrame, Arms]:
+    sets = known.sets if known else read_draws([s for s in sheets if s.layout is DRAWS])
+    drawn = next((table.shape[1] for table in sets.values()), None)
+    given = known.count if known else drawn if labels is None else labels
+    rows, count = bandit_rows([s for s in sheets if s.layout is BANDIT], given, findings)
+    if drawn not in (None, count):
+        raise ManyarmsError(f"The draws have {drawn} arms, but --arms gives {count}. Correct one.")
+    rows = rows.assign(set=matching_sets(rows, sets, findings))
+    prior_mean, sd = reward_scale(rows) or (Arms.prior_mean, Arms.sd)
+    return rows, known or Arms(count, prior_mean, sd, ranked=True, sets=sets)

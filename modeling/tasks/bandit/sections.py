@@ -4,12 +4,13 @@ from math import isfinite
 
 import pandas as pd
 
-from manyarms.modeling.report.analysis import Analysis
+from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS, FAST_SECONDS
+from manyarms.modeling.report import game_figures
 from manyarms.modeling.report.content import Plot, Section, Text
-from manyarms.modeling.report.wording import SIGNIFICANCE, count, listed, number, share, statistic
+from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.wording import condition_findings, count, number, share
 from manyarms.modeling.tasks.bandit import figures as draw
 from manyarms.modeling.tasks.bandit.description import comparable
-from manyarms.modeling.tasks.bandit.measures import EDGE_ROUNDS, FAST_SECONDS
 
 _TESTED = {
     "switch_rate": "switching",
@@ -19,26 +20,13 @@ _TESTED = {
 }
 
 
-def condition_findings(tests: pd.DataFrame, names: dict[str, str]) -> list[str]:
-    """Say which of the named measures differed between conditions, and which did not."""
-    tests = tests[tests["measure"].isin(list(names))].dropna(subset="p")
-    sentences = []
-    for opening, rows in (
-        ("Conditions differed in", tests[tests["p"] < SIGNIFICANCE]),
-        ("No difference between conditions was detected in", tests[tests["p"] >= SIGNIFICANCE]),
-    ):
-        parts = [f"{names[row['measure']]} ({statistic(row)})" for _, row in rows.iterrows()]
-        if parts:
-            sentences.append(f"{opening} {listed(parts)}.")
-    return sentences
-
-
-def _findings(study: Analysis) -> list[str]:
+def _findings(study: Described) -> list[str]:
     value, games = study.overall, study.tables["bandit_by_participant"]
     long_enough = games["rounds"].max() >= 2 * EDGE_ROUNDS
     findings = []
+    chance = game_figures.chance_of_a_hit(study.data.arms["bandit"])
     for name, did, reference in (
-        ("hit_rate", "chose the best arm in", f" (chance is {share(1 / study.data.arms)})"),
+        ("hit_rate", "chose the best arm in", f" (chance is {share(chance)})"),
         ("switch_rate", "switched arms in", ""),
     ):
         first, last = value[f"{name}_first_ten"], value[f"{name}_last_ten"]
@@ -51,7 +39,7 @@ def _findings(study: Analysis) -> list[str]:
     return findings
 
 
-def behaviour(study: Analysis) -> Section:
+def behaviour(study: Described) -> Section:
     tables, data = study.tables, study.data
     games = tables["bandit_by_participant"]
     labels = [label for label in data.groups if (games["condition"] == label).any()]
@@ -65,10 +53,10 @@ def behaviour(study: Analysis) -> Section:
             "bandit_learning",
             "Switching and choices of the best arm, "
             + ("in each tenth of the game." if len(labels) > 1 else "round by round."),
-            draw.learning(tables["bandit_by_round"], data.arms),
+            game_figures.learning(tables["bandit_by_round"], data.arms["bandit"]),
         ),
     ]
-    if len(examples := draw.examples(games)):
+    if len(examples := game_figures.examples(games)):
         section.blocks += [
             Plot(
                 "bandit_reactions",
@@ -135,7 +123,7 @@ def _shortfall(games: pd.DataFrame) -> str:
     )
 
 
-def distance_from_optimal(study: Analysis) -> Section:
+def distance_from_optimal(study: Described) -> Section:
     section = Section("Distance from optimal")
     every = comparable(study.tables["bandit_by_participant"])
     games = every.dropna(subset="optimal_total")
@@ -160,7 +148,7 @@ def distance_from_optimal(study: Analysis) -> Section:
         missing = count(len(every) - len(games), "game")
         section.blocks.append(Text(f"Left out for want of a reward table: {missing}.", "caution"))
     longest = games.loc[games["rounds"].idxmax()]
-    rewards = study.data.stimuli[longest["set"]][: longest["rounds"]]
+    rewards = study.data.arms["bandit"].sets[longest["set"]][: longest["rounds"]]
     section.blocks += [
         study.table(
             "bandit_benchmarks",
@@ -178,7 +166,7 @@ def distance_from_optimal(study: Analysis) -> Section:
             "bandit_optimal_path",
             f"The optimal path through stimulus set “{longest['set']}”. The index is the posterior "
             "mean plus the value of exploring; markers show the arm played.",
-            draw.optimal_path(study.data, rewards, study.discount),
+            draw.optimal_path(study.data.arms["bandit"], rewards, study.discount),
         ),
         study.measures(
             "bandit_distance",

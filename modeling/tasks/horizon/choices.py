@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.data.dataset import GAME, Dataset
 from manyarms.modeling.diagnostics.statistics import binomial_above_chance
+from manyarms.modeling.tasks.horizon.model import FORCED
 from manyarms.tasks.horizon.design import FORCED_TRIALS
 
 EXCLUSION_P = 0.01
-GAME = ["participant", "condition", "game"]
 
 
 def chose(side: pd.Series, lead: pd.Series) -> pd.Series:
@@ -92,3 +92,19 @@ def first_free_choices(data: Dataset) -> pd.DataFrame:
         plays = forced.loc[forced["trial"] == trial, [*GAME, *names]].dropna()
         first = first.merge(plays.rename(columns=names), on=GAME)
     return first
+
+
+def modelled_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
+    """A row for each game's first free choice. A person's games in one condition are a session."""
+    first = first_free_choices(data)
+    horizons, horizon = np.unique(first["horizon"], return_inverse=True)
+    forced = [(name, play) for name in ("side", "reward") for play in FORCED]
+    return first[["participant", "condition"]].assign(
+        round=first["game"],
+        label=pd.factorize(first["condition"], sort=True)[0] + 1,
+        choice=first["side"],
+        horizon=horizon,
+        information=first["delta_info"],
+        difference=first["delta_reward"],
+        **{f"{name}{play}": first[f"forced_{name}_{play}"] for name, play in forced},
+    ), tuple(map(int, horizons))

@@ -11,6 +11,7 @@ from manyarms.modeling.diagnostics.statistics import condition_anova
 from manyarms.modeling.tasks.horizon import measures as analyses
 from manyarms.modeling.tasks.horizon.choices import exclusion_test, free_choices
 from manyarms.modeling.tasks.horizon.measures import EQUAL, LATER, UNEQUAL, side_by_side
+from manyarms.tasks.horizon.design import HorizonStep
 from manyarms.tasks.horizon.optimal import REWARD_SD, optimal_bonus
 
 STANDARD_HORIZONS = (1, 6)  # always listed, so that scripts find their keys
@@ -110,7 +111,8 @@ def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
         tested = tested.assign(included=True, reason="")
     kept = tested.loc[tested["included"], "participant"]
     choices = free_choices(data.only(kept))
-    sd = data.protocol.horizon.sd if data.protocol and data.protocol.horizon else REWARD_SD
+    spreads = {step.sd for step in data.protocol.steps_of(HorizonStep)} if data.protocol else set()
+    sd = nan if len(spreads) > 1 else next(iter(spreads), REWARD_SD)  # no one bonus suits several
 
     def describe_group(trials: pd.DataFrame, choices: pd.DataFrame) -> Description:
         return _describe_group(

@@ -21,7 +21,6 @@ TYPICAL_NOISE = 8.0
 
 @dataclass(frozen=True)
 class Horizon(Family):
-    task = "horizon"
     program = "horizon"
     columns = (
         "choice",
@@ -40,6 +39,26 @@ class Horizon(Family):
         base = ["side_bias", "information_bonus", "log_noise", "log_noise_unequal"]
         longer = [f"{kind}[{h}]" for h in self.horizons[1:] for kind in ("directed", "random")]
         return base + longer + (["first_rate_logit", "final_rate_logit"] if self.kalman else [])
+
+    @property
+    def design_effects(self) -> dict[str, str]:
+        return {
+            name: "horizon" for name in self.effects if name.startswith(("directed[", "random["))
+        }
+
+    def published(self) -> tuple[dict[str, float], np.ndarray | None]:
+        """Means of the individual fits to the data of Wilson et al. (2014)."""
+        bonus, equal, unequal = (-1.45, 8.25), (5.15, 11.46), 6.36  # in points
+        scale = 2**0.5 if self.kalman else 1.0
+        values = {
+            "information_bonus": bonus[0] / POINTS,
+            "log_noise": np.log(equal[0] * scale / TYPICAL_NOISE),
+            "log_noise_unequal": np.log(unequal / equal[0]),
+        }
+        for horizon in self.horizons[1:]:
+            values[f"directed[{horizon}]"] = (bonus[1] - bonus[0]) / POINTS
+            values[f"random[{horizon}]"] = np.log(equal[1] / equal[0])
+        return values, None
 
     def natural(self, raw: Named) -> dict[str, Number]:
         p = {"bias": POINTS * raw["side_bias"]}
@@ -84,6 +103,15 @@ class Horizon(Family):
             difference, noise = seen["difference"], noise * 2**0.5
         for_right = (difference + at_horizon("bonus") * seen["information"] + p["bias"]) / noise
         return logistic((2 * seen["choice"] - 1) * for_right)
+
+    def stan_data(self, seen: Named) -> dict[str, Any]:
+        return {
+            "horizon": seen["horizon"].astype(int) + 1,
+            "information": seen["information"],
+            "difference": seen["difference"],
+            "forced_side": np.dstack([seen[f"side{play}"] for play in FORCED]).astype(int) + 1,
+            "forced_reward": np.dstack([seen[f"reward{play}"] for play in FORCED]),
+        }
 
     def stan_settings(self) -> dict[str, Any]:
         return {"at_rates": self.position("first_rate_logit")}

@@ -3,28 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from manyarms.modeling.data.dataset import GAME
 from manyarms.modeling.data.importing import choices
-from manyarms.modeling.data.importing.arms import arm_label
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
-from manyarms.modeling.data.importing.layouts import (
-    LONG,
-    ONLINE,
-    TIDY_HORIZON,
-    WIDE,
-    Sheet,
-    missing_column,
-)
+from manyarms.modeling.data.importing.layouts import Sheet, missing_column
+from manyarms.modeling.tasks.horizon.layouts import LONG, ONLINE, TIDY_HORIZON, WIDE
 from manyarms.tables import map_cells
 from manyarms.tasks.horizon.design import FORCED_TRIALS
 
 MAX_TRIALS = 100
-GAME = ["participant", "condition", "game"]
 _LEFT_AND_RIGHT = {WIDE.title: ("1", "2"), LONG.title: ("0", "1"), ONLINE.title: ("1", "0")}
 _CODINGS = (("0", "1"), ("1", "2"), ("LEFT", "RIGHT"), ("L", "R"))
 
 
 def _sides(sheet: Sheet, column: str) -> np.ndarray:
-    labels = map_cells(sheet.cells(column), arm_label)
+    labels = map_cells(sheet.cells(column), choices.arm_label)
     left, right = _LEFT_AND_RIGHT.get(sheet.layout.title) or max(
         _CODINGS, key=lambda coding: sum((labels == label).sum() for label in coding)
     )
@@ -114,6 +107,15 @@ def is_usable(rows: pd.DataFrame) -> pd.Series:
     forced = (rows["trial"] <= FORCED_TRIALS) & rows["side"].notna()
     needed = forced | (rows["trial"] == FORCED_TRIALS + 1)
     return needed.groupby([rows[name] for name in GAME]).transform("sum") == FORCED_TRIALS + 1
+
+
+def without_unbegun_games(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    """Of recorded sessions, which may have stopped in the forced plays."""
+    usable = is_usable(rows)
+    for code, games in rows[~usable].groupby("participant")["game"].nunique().items():
+        message = f"{games} Horizon game(s) ended before a free choice."
+        findings.add(SET_ASIDE, "incomplete games", message, code)
+    return rows[usable].reset_index(drop=True)
 
 
 def horizon_rows(sheets: list[Sheet], findings: Findings) -> pd.DataFrame:

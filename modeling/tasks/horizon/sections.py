@@ -2,11 +2,16 @@
 
 import pandas as pd
 
-from manyarms.modeling.report.analysis import Analysis
 from manyarms.modeling.report.content import Plot, Section, Text
+from manyarms.modeling.report.described import Described
 from manyarms.modeling.report.style import everyone
-from manyarms.modeling.report.wording import SIGNIFICANCE, number, share, statistic
-from manyarms.modeling.tasks.bandit.sections import condition_findings
+from manyarms.modeling.report.wording import (
+    SIGNIFICANCE,
+    condition_findings,
+    number,
+    share,
+    statistic,
+)
 from manyarms.modeling.tasks.horizon import figures as draw
 from manyarms.modeling.tasks.horizon.measures import UNEQUAL, later_horizon
 
@@ -17,7 +22,7 @@ def _verdict(test: pd.Series, rise: float) -> str:
     return "rose" if rise > 0 else "fell"
 
 
-def _findings(study: Analysis, horizons: list[int]) -> list[str]:
+def _findings(study: Described, horizons: list[int]) -> list[str]:
     value = study.overall
     tests = everyone(study.tables["horizon_tests"]).dropna(subset="p")
     first = tests.drop_duplicates(["measure", "effect"]).set_index(["measure", "effect"])
@@ -49,7 +54,7 @@ def _findings(study: Analysis, horizons: list[int]) -> list[str]:
     return findings
 
 
-def horizon_task(study: Analysis) -> Section:
+def horizon_task(study: Described) -> Section:
     section, tables = Section("Horizon task"), study.tables
     fits, curves = everyone(tables["horizon_fits"]), everyone(tables["horizon_choice_curves"])
     if fits.empty:

@@ -1,29 +1,17 @@
 """Turning a file's labels for the arms into numbers from 1, the best."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.importing.choices import natural_order
+from manyarms.modeling.data.importing.assembly import ArmLabels
+from manyarms.modeling.data.importing.choices import arm_label, natural_order
 from manyarms.modeling.data.importing.findings import CHECK, READ, Findings
-from manyarms.tables import MISSING, cell_text, parse_numbers
 
-Arms = int | Sequence[str | int] | None
-"""How many arms there are, or their labels from best to worst."""
 MAX_ARMS = 100
 _STRAY = 0.002
 """A number that is this small a share of the choices is more likely a slip than an arm."""
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
-
-def arm_label(cell: str) -> str:
-    """The one spelling of 2, 2.0 and 2,0, or of a and A."""
-    number = float(parse_numbers([cell])[0])
-    return (
-        "" if cell.lower() in MISSING else cell.upper() if np.isnan(number) else cell_text(number)
-    )
 
 
 def _likely_labels(rows: pd.DataFrame, count: int | None, from_one: bool) -> list[str]:
@@ -43,7 +31,7 @@ def _likely_labels(rows: pd.DataFrame, count: int | None, from_one: bool) -> lis
 
 
 def number_arms(
-    rows: pd.DataFrame, arms: Arms, from_one: bool, findings: Findings
+    rows: pd.DataFrame, arms: ArmLabels, from_one: bool, findings: Findings
 ) -> tuple[pd.Series, int]:
     """Each row's arm, and the number of arms."""
     if isinstance(arms, int) and not 2 <= arms <= MAX_ARMS:
@@ -59,7 +47,8 @@ def number_arms(
             "arm=NAME)."
         )
     numbers = rows["arm"].map({label: float(n) for n, label in enumerate(labels, 1)}).astype(float)
-    for _, row in rows[numbers.isna() & (rows["arm"] != "")].head(1).iterrows():
+    if len(strays := rows[numbers.isna() & (rows["arm"] != "")]):
+        row = strays.iloc[0]
         raise ManyarmsError(
             f"{row['source']}, line {row['line']}: the choice '{row['arm'][:60]}' is not one of "
             "the "

@@ -1,52 +1,60 @@
-"""Model-free measures of bandit play, by round and by game."""
+"""Model-free measures of free choices, by round and by game."""
 
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.data.dataset import GAME, Arms
 from manyarms.modeling.diagnostics.statistics import logit
-from manyarms.tasks.bandit.design import BanditStep
+from manyarms.modeling.models.games import Games
 
-GAME = ["participant", "condition", "game"]
 FAST_SECONDS = 0.5
 EDGE_ROUNDS = 10
 REWARD_BINS = 10
 
 
-def _planned_rounds(data: Dataset, rounds: pd.DataFrame) -> np.ndarray:
-    """Each game's length by the protocol; without one, a game is as long as it was played."""
-    steps = data.protocol.steps_of(BanditStep) if data.protocol else []
-    games = rounds.groupby("game_id")
-    last = games["round"].max()
-    if not steps:
-        return last.to_numpy()
-    first = games[["participant", "game"]].first()
-    assigned = data.participants["condition"].reindex(first["participant"])
-    planned = [
-        steps[game - 1].rounds_for(condition)
-        for game, condition in zip(first["game"], assigned, strict=True)
-    ]
-    return np.maximum(planned, last.to_numpy())
+def of_choices(choices: np.ndarray, by_arm: np.ndarray) -> np.ndarray:
+    """Each choice's entry, counted from 0, in the last axis of `by_arm`. NaN for no choice."""
+    index = np.nan_to_num(choices).astype(int)[..., None]
+    every = np.broadcast_to(by_arm, (*choices.shape, by_arm.shape[-1]))
+    return np.where(np.isnan(choices), np.nan, np.take_along_axis(every, index, axis=-1)[..., 0])
 
 
-def scored_rounds(data: Dataset) -> pd.DataFrame:
-    """The bandit table with `switch`, `hit`, `last_reward` and the game's `length`.
+def mean_where(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    counted = counted & ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(counted, values, 0).sum(axis=-1) / counted.sum(axis=-1)
 
-    A first round is neither a switch nor a repeat, and nor is a missed one. The round after a
-    missed one is compared with the last choice made.
+
+def game_scores(games: Games, arms: Arms, measure: str) -> np.ndarray:
+    """Of simulated games, as study × row."""
+    choices, played = games.seen["choice"], games.played
+    if measure == "switch_rate":
+        return mean_where(np.diff(choices, axis=-1) != 0, played[:, 1:])
+    if measure == "hit_rate":
+        return mean_where(of_choices(choices, arms.best_in(games.seen)), played)
+    return mean_where(games.seen["reward"], played)  # a round, so that lengths compare
+
+
+def scored_rounds(rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
+    """Add `switch`, `hit`, `regret` and `last_reward` to rounds that have their game's `length`.
+
+    A first round is neither a switch nor a repeat, and nor is a missed or a forced one. The round
+    after a missed one is compared with the last choice made.
     """
-    rounds = data.bandit.assign(game_id=data.bandit.groupby(GAME, sort=False).ngroup())
+    rounds = rounds.assign(game_id=rounds.groupby(GAME, sort=False).ngroup())
     rounds = rounds.sort_values(["game_id", "round"], ignore_index=True)
     # Where rows are lost, the previous choice is unknown.
     stretch = ((rounds["game_id"].diff() != 0) | (rounds["round"].diff() != 1)).cumsum()
     chosen = rounds["arm"].notna()
     last = rounds.loc[chosen, ["arm", "reward"]].groupby(stretch).shift().reindex(rounds.index)
+    free = rounds["arm"].where(rounds["forced"] == 0) if "forced" in rounds else rounds["arm"]
+    choices, means = free.to_numpy() - 1, arms.means_in(rounds)
     return rounds.assign(
-        switch=(rounds["arm"] != last["arm"]).astype(float).where(last["arm"].notna()),
-        hit=(rounds["arm"] == 1).astype(float).where(chosen),
+        switch=(free != last["arm"]).astype(float).where(last["arm"].notna() & free.notna()),
+        hit=of_choices(choices, arms.best_in(rounds)),
+        regret=means.max(axis=-1) - of_choices(choices, means),
         last_reward=last["reward"],
         rt=rounds["rt"].where(chosen),
-        length=_planned_rounds(data, rounds)[rounds["game_id"]],
     )
 
 
@@ -65,11 +73,17 @@ def by_game(rounds: pd.DataFrame) -> pd.DataFrame:
         switches=("switch", "sum"),
         switch_rate=("switch", "mean"),
         hit_rate=("hit", "mean"),
+        regret=("regret", "mean"),
         arms_tried=("arm", "nunique"),
         mean_rt=("rt", "mean"),
         fast_rate=("fast", "mean"),
     )
-    return games[[*GAME, "set"]].first().join(measures).astype({"switches": int})
+    return (
+        games[[name for name in (*GAME, "set") if name in rounds]]
+        .first()
+        .join(measures)
+        .astype({"switches": int})
+    )
 
 
 def by_round(rounds: pd.DataFrame) -> pd.DataFrame:

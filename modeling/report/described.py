@@ -10,7 +10,7 @@ from manyarms.modeling.report.content import Table
 
 
 @dataclass(frozen=True)
-class Analysis:
+class Described:
     data: Dataset
     tables: dict[str, pd.DataFrame]
     exclusion: bool

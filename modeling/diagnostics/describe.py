@@ -1,0 +1,38 @@
+"""Model-free description of a study: `describe` and `tables`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from manyarms.modeling.data.dataset import Dataset, Source
+from manyarms.modeling.data.loading import load
+from manyarms.modeling.diagnostics.study import describe_study, save_tables
+from manyarms.tasks.gittins import DISCOUNT
+
+
+def tables(
+    source: Source, *, exclusion: bool = True, discount: float = DISCOUNT
+) -> dict[str, pd.DataFrame]:
+    """Every model-free table by name: by round, by participant, benchmarks, fits and tests.
+
+    Given a study folder, it also writes each table to `results/NAME.csv`. `exclusion=False` keeps
+    those who fail a task's test against chance; `discount` is the Gittins index's.
+
+    >>> manyarms.tables("my-study")["describe"]
+    """
+    data = load(source)
+    described = describe_study(data, exclusion=exclusion, discount=discount)
+    # A Dataset may be a subset of its folder, and must not replace the whole study's tables.
+    if not isinstance(source, Dataset) and data.folder:
+        save_tables(described, Path(data.folder) / "results")
+    return described
+
+
+def describe(source: Source, *, exclusion: bool = True, discount: float = DISCOUNT) -> pd.DataFrame:
+    """The headline measures, a row for each `group` (`all` or a condition) and `measure`.
+
+    The settings, and the files written, are those of `tables`.
+
+    >>> manyarms.describe("my-study").query("group == 'all'")
+    """
+    return tables(source, exclusion=exclusion, discount=discount)["describe"]

@@ -1,0 +1,293 @@
+"""What a task is, for the analysis. As it stands, this serves any task of free choices.
+
+A session may import this file, by way of a researcher's plugin. So what needs SciPy or Matplotlib
+is imported where it is used.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.modeling.diagnostics.description import Description, Measure
+from manyarms.modeling.models import catalogue
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.games import Games, on_model_scale
+from manyarms.tasks.schedule import Game, Schedule, by_arm
+
+if TYPE_CHECKING:
+    from manyarms.modeling.data.importing.findings import Findings
+    from manyarms.modeling.data.importing.layouts import Layout, Sheet
+    from manyarms.modeling.report.content import Block, Section
+    from manyarms.modeling.report.described import Described
+    from manyarms.sessions.study.folder import Study
+    from manyarms.tasks.task import Seat, Task
+
+MAX_ARMS = 32
+
+
+class Analysis:
+    """A task's measures, models and report. Subclass it and call `register_analysis`.
+
+    Most subclasses need only `measures` and `blocks`, which add to what any task gets.
+
+    Attributes:
+        task: The task's name.
+        models: What `compare` fits by default. The first is what `fit` does.
+
+    >>> @manyarms.register_analysis
+    ... class CoinsAnalysis(manyarms.Analysis):
+    ...     task = "coins"
+    ...     def measures(self, rounds):
+    ...         stays = 1 - rounds.query("last_reward == 1")["switch"].mean()
+    ...         return [manyarms.Measure("win_stay", stays, "Stays after a win")]
+    """
+
+    task: str = ""
+    models: ClassVar[Sequence[str]] = ("delta", "kalman")
+
+    columns: ClassVar[Mapping[str, str]] = {
+        "participant": "str",
+        "condition": "str",  # "" when the study has none; may differ between a person's games
+        "game": "int64",  # from 1
+        "round": "int64",  # from 1
+        "forced": "float64",
+        "arm": "float64",  # from 1; NaN when the deadline passed with no choice
+        "reward": "float64",  # NaN when there was no choice
+        "rt": "float64",  # seconds; NaN when unknown or impossible
+    }
+    per_arm: ClassVar[Mapping[str, str]] = {"means": "mean", "draws": "draw"}
+    """Recorded cells that list a number for each arm, and the stem of their columns."""
+    place: ClassVar[str] = "round"
+    choice: ClassVar[str] = "arm"
+    first_choice: ClassVar[int] = 1
+    length_unit: ClassVar[str] = "rounds"
+    """What `length` counts, in planning."""
+    references: ClassVar[Mapping[str, str]] = {}
+    glossary: ClassVar[Mapping[str, str]] = {}
+    meanings: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    """For the codebook: the description and units of its own columns."""
+    power_measures: ClassVar[Sequence[str]] = ("switch_rate", "hit_rate", "total")
+
+    def __init__(self, task: str) -> None:
+        self.task = task
+
+    @property
+    def title(self) -> str:
+        return self.task.replace("_", " ")
+
+    @property
+    def points(self) -> str:
+        """What its rewards are called."""
+        return f"{self.title} points"
+
+    def measures(self, rounds: pd.DataFrame) -> list[Measure]:
+        """Your own headline measures, of everyone's rounds or of one condition's.
+
+        `rounds` is the task's table, with `switch`, `hit`, `regret` and `last_reward` added.
+        """
+        return []
+
+    def blocks(self, rounds: pd.DataFrame) -> list[Block]:
+        """Your own `Text`, `Plot` and `Table` for the task's section of the report."""
+        return []
+
+    # Reading.
+
+    def arms_of(self, study: Study) -> Arms | None:
+        """What the protocol says of the arms. An outside task's sessions say it instead."""
+        return None
+
+    def checked(self, rounds: pd.DataFrame, arms: Arms, findings: Findings) -> pd.DataFrame:
+        """Recorded rounds, as they go into the dataset."""
+        return rounds
+
+    @property
+    def layouts(self) -> Sequence[Layout]:
+        """The kinds of table that `import` reads as this task's."""
+        return ()
+
+    def read(
+        self, sheets: list[Sheet], labels: Any, known: Arms | None, findings: Findings
+    ) -> tuple[pd.DataFrame, Arms]:
+        """The rounds in tables of its layouts. `labels` is the option --arms."""
+        raise NotImplementedError
+
+    def imported_files(self, data: Dataset) -> dict[str, pd.DataFrame]:
+        """The tables that an imported study keeps, by their path in it."""
+        marks = {"phase": "main", "simulated": int(data.simulated)}
+        return {f"data/{self.task}.csv": data.rounds[self.task].assign(**marks)}
+
+    def imported_terms(self, data: Dataset) -> dict[str, object]:
+        """The [payment] that imported data of this task are known to have had."""
+        return {}
+
+    def assumptions(self, data: Dataset) -> list[str]:
+        """What `import` took for granted."""
+        return []
+
+    # Exporting.
+
+    def summary(self, data: Dataset) -> str:
+        return f"the task '{self.title}'"
+
+    def procedure(self) -> str:
+        return "In each round the participant chose an arm and saw its reward."
+
+    def exported(self, rounds: pd.DataFrame) -> pd.DataFrame:
+        return rounds
+
+    def hbayesdm_tables(
+        self, rounds: pd.DataFrame
+    ) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
+        """Each file's name, its rows with a `choice` from 1, and its further columns.
+
+        hBayesDM takes a person's rows as one game, so each game has its own file.
+        """
+        for game, rows in (games := rounds.groupby("game")):
+            name = self.task if games.ngroups == 1 else f"{self.task}-game{game}"
+            yield name, rows.assign(choice=rows["arm"]), []
+
+    # Describing and reporting.
+
+    def describe(self, data: Dataset, *, exclusion: bool, discount: float) -> Description:
+        from manyarms.modeling.tasks.description import describe_any
+
+        return describe_any(self, data, discount)
+
+    def sections(self, study: Described) -> list[Section]:
+        from manyarms.modeling.tasks.sections import section_of_any
+
+        return [section_of_any(self, study)]
+
+    def amount_played(self, rounds: pd.DataFrame) -> tuple[int, str]:
+        return len(rounds), f"{self.title} round"
+
+    def add_data_quality(self, study: Described, section: Section) -> None:
+        """Say what this task's data lack, or who is left out."""
+
+    def each_participant(self, study: Described) -> list[Block]:
+        from manyarms.modeling.report.game_blocks import each_game
+
+        return each_game(study, self.task, "points")
+
+    def design_sentences(self, study: Described) -> list[str]:
+        from manyarms.modeling.tasks.sections import design_of_any
+
+        return design_of_any(self, study)
+
+    def analysis_sentences(self, study: Described) -> list[str]:
+        return [f"In {self.title}, a hit was a choice of an arm with that round’s highest mean."]
+
+    def fit_findings(self, name: str, parameters: pd.DataFrame) -> list[str]:
+        return []
+
+    # What models see.
+
+    def model_names(self) -> Sequence[str]:
+        return catalogue.NAMES
+
+    def offers(self, model: str) -> bool:
+        return catalogue.stem_of(model) in self.model_names()
+
+    def family(self, model: str, arms: Arms, levels: Sequence[int] = ()) -> Family:
+        """`levels` are those that `choices` gave."""
+        return catalogue.family_of(model, arms.count)
+
+    def at_chance(self, data: Dataset) -> set[str]:
+        """Who chose no better than chance, if the task has a test for it."""
+        return set()
+
+    def choices(self, data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
+        """A row for each choice that models explain, and the levels of the design, if any.
+
+        Beliefs carry through the rows of one `participant` and `label`, in the order of `round`.
+        Models see `choice`, from 0, and any further columns.
+        """
+        rounds, arms = data.rounds[self.task], data.arms[self.task]
+        if arms.count > MAX_ARMS:
+            raise ManyarmsError(f"The game has {arms.count} arms; models take up to {MAX_ARMS}.")
+        if "forced" in rounds and rounds["forced"].any():
+            raise ManyarmsError(
+                f"The task '{self.task}' has forced rounds, which the learning models would take "
+                "for free choices. They fit only tasks without them."
+            )
+        made = rounds.dropna(subset=["arm", "reward"])
+        paid = [name for name in ("reward", *by_arm("draw", arms.count)) if name in made]
+        return made[["participant", "condition", "round"]].assign(
+            label=made["game"],
+            choice=made["arm"] - 1,
+            **{name: on_model_scale(made[name].to_numpy(), arms) for name in paid},
+            **{name: made[name] for name in by_arm("mean", arms.count) if name in made},
+        ), ()
+
+    # Planning.
+
+    def planned_schedule(
+        self, task: Task, step: Any, seat: Seat, length: int | None, rng: np.random.Generator | None
+    ) -> Schedule:
+        """A newly drawn schedule or, without `rng`, the seat's own."""
+        schedule = task.draw(step, rng) if rng else task.schedule(step, seat)
+        if length and length > (shortest := min(game.rounds for game in schedule)):
+            raise ManyarmsError(
+                f"A game of {self.task} has {shortest} rounds. For {length}, lengthen it in the "
+                "protocol and run `manyarms draw`."
+            )
+        return [Game(g.rewards[:length], g.means[:length], g.forced) for g in schedule]
+
+    def planned_rounds(self, schedule: Schedule) -> dict[str, np.ndarray]:
+        """The task's columns for these games, with placeholders for the free choices."""
+        lengths = [game.rounds for game in schedule]
+        each = {"mean": [g.means for g in schedule], "draw": [g.rewards for g in schedule]}
+        forced = [game.forced_arm(n) is not None for game in schedule for n in range(game.rounds)]
+        return {
+            "game": np.repeat(np.arange(1, len(schedule) + 1), lengths),
+            "round": np.concatenate([np.arange(1, length + 1) for length in lengths]),
+            "forced": np.array(forced, float),
+            "arm": np.ones(sum(lengths)),
+            "reward": np.zeros(sum(lengths)),
+        } | {
+            name: column
+            for stem, tables in each.items()
+            for name, column in zip(
+                by_arm(stem, schedule[0].arms), np.concatenate(tables).T.astype(float), strict=True
+            )
+        }
+
+    def choices_by_game(self, games: Games, row: int) -> dict[int, list[int]]:
+        """What a model chose in one row of its games, by the game's number."""
+        return {
+            int(games.labels[row]): games.seen["choice"][row, : games.lengths[row]]
+            .astype(int)
+            .tolist()
+        }
+
+    def play(
+        self, game: Game, player: str | list[int], task: Task, step: Any, rng: np.random.Generator
+    ) -> Sequence[int]:
+        """The arm for each round. `player` is a rule's name, or what a model chose."""
+        from manyarms.modeling.planning.players import arms_by_rule
+
+        return arms_by_rule(player, game, task.scale, rng) if isinstance(player, str) else player
+
+    def power_measure(self, tested: str) -> str:
+        return self.power_measures[0]
+
+    def power_scores(
+        self, family: Family, games: Games, arms: Arms, tested: str, measure: str
+    ) -> np.ndarray:
+        """A model-free measure of simulated games, as study × row."""
+        from manyarms.modeling.diagnostics.rounds import game_scores
+
+        return game_scores(games, arms, measure)
+
+    def expected_points(self, task: Task, games: Games | None) -> float:
+        """A typical participant's, for the cost. `games` are this task's simulated ones."""
+        from manyarms.modeling.planning.players import typical_points
+
+        return typical_points(task)

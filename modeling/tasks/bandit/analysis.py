@@ -1,0 +1,139 @@
+"""The bandit, for the analysis. Each part is imported when it is used, to keep start-up quick."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.modeling.diagnostics.description import Description
+from manyarms.modeling.models import catalogue
+from manyarms.modeling.tasks.analysis import Analysis
+from manyarms.modeling.tasks.registry import register_analysis
+from manyarms.tasks.bandit import sets
+from manyarms.tasks.bandit.design import draw_rewards
+from manyarms.tasks.bandit.task import Bandit
+from manyarms.tasks.schedule import Game, Schedule
+
+if TYPE_CHECKING:
+    from manyarms.modeling.data.importing.findings import Findings
+    from manyarms.modeling.data.importing.layouts import Layout, Sheet
+    from manyarms.modeling.report.content import Block, Section
+    from manyarms.modeling.report.described import Described
+    from manyarms.sessions.study.folder import Study
+    from manyarms.tasks.task import Seat
+
+
+@register_analysis
+class BanditAnalysis(Analysis):
+    task = "bandit"
+    models = catalogue.NAMES[:6]
+    points = "clicks"
+    columns = {
+        "participant": "str",
+        "condition": "str",
+        "game": "int64",
+        "set": "str",  # the reward set that its rewards match, or ""
+        "round": "int64",
+        "arm": "float64",
+        "reward": "float64",
+        "rt": "float64",
+        "labelled_set": "str",
+    }
+    per_arm = {}
+    meanings = {
+        "set": ("Bandit: the stimulus set that matches most of the game's rewards.", ""),
+        "labelled_set": ("Bandit: the stimulus set that the source file names.", ""),
+        "gameReward": ("Bandit earnings with the show-up fee, as the source file gives them.", ""),
+    }
+
+    def arms_of(self, study: Study) -> Arms:
+        task = study.task(self.task)
+        assert isinstance(task, Bandit)
+        scale, imported = task.scale, bool(study.protocol.imported)
+        means = None if imported else task.design.means
+        return Arms(scale.arms, scale.prior_mean, scale.sd, means, imported, task.sets)
+
+    def checked(self, rounds: pd.DataFrame, arms: Arms, findings: Findings) -> pd.DataFrame:
+        from manyarms.modeling.tasks.bandit.sets import matching_sets
+
+        return rounds.assign(set=pd.Series(matching_sets(rounds, arms.sets, findings), dtype=str))
+
+    @property
+    def layouts(self) -> Sequence[Layout]:
+        from manyarms.modeling.tasks.bandit.layouts import BANDIT, DRAWS
+
+        return BANDIT, DRAWS
+
+    def read(
+        self, sheets: list[Sheet], labels: Any, known: Arms | None, findings: Findings
+    ) -> tuple[pd.DataFrame, Arms]:
+        from manyarms.modeling.tasks.bandit.reading import read_bandit
+
+        return read_bandit(sheets, labels, known, findings)
+
+    def imported_files(self, data: Dataset) -> dict[str, pd.DataFrame]:
+        rounds, drawn = data.rounds[self.task], data.arms[self.task].sets
+        marks = {"button": "", "timed_out": rounds["arm"].isna().astype(int), "phase": "main"}
+        files = {"data/bandit.csv": rounds.assign(**marks, simulated=int(data.simulated))}
+        return files | ({sets.FILE: sets.sets_table(drawn)} if drawn else {})
+
+    def imported_terms(self, data: Dataset) -> dict[str, object]:
+        """Ferecatu and De Bruyn's (2022) terms for a bandit on their scale; otherwise none."""
+        arms = data.arms[self.task]
+        published = (arms.prior_mean, arms.sd) == (50, 15)
+        return {"show_up_fee": 1, "bandit_points_per_unit": 1500} if published else {}
+
+    def assumptions(self, data: Dataset) -> list[str]:
+        arms = data.arms[self.task]
+        return [
+            f"Assumed {arms.count} arms, a first expectation of {arms.prior_mean:g} and a reward "
+            f"SD of {arms.sd:g}. Change these, and the payment terms, in protocol.toml."
+        ]
+
+    def summary(self, data: Dataset) -> str:
+        return f"a {data.arms[self.task].count}-armed bandit"
+
+    def describe(self, data: Dataset, *, exclusion: bool, discount: float) -> Description:
+        from manyarms.modeling.tasks.bandit.description import describe_bandit
+
+        return describe_bandit(data, discount=discount)
+
+    def sections(self, study: Described) -> list[Section]:
+        from manyarms.modeling.tasks.bandit.sections import behaviour, distance_from_optimal
+
+        return [behaviour(study), distance_from_optimal(study)]
+
+    def add_data_quality(self, study: Described, section: Section) -> None:
+        from manyarms.modeling.report.content import Text
+        from manyarms.modeling.tasks.bandit.methods import gaps
+
+        section.blocks.append(Text(gaps(study)))
+
+    def each_participant(self, study: Described) -> list[Block]:
+        from manyarms.modeling.report.game_blocks import each_game
+
+        return each_game(study, self.task, self.points)
+
+    def design_sentences(self, study: Described) -> list[str]:
+        from manyarms.modeling.tasks.bandit.methods import design
+
+        return [design(study)]
+
+    def analysis_sentences(self, study: Described) -> list[str]:
+        from manyarms.modeling.tasks.bandit.methods import analysis
+
+        return analysis(study)
+
+    def planned_schedule(
+        self, task: Any, step: Any, seat: Seat, length: int | None, rng: np.random.Generator | None
+    ) -> Schedule:
+        """The study's own sets serve, unless the game is to be longer than they are."""
+        (game,) = task.schedule(step, seat)
+        rewards = game.rewards[:length]
+        if length and length > len(rewards):
+            rewards = draw_rewards(task.design, length, rng or np.random.default_rng(0))
+        return [Game(rewards, game.means[0])]

@@ -1,0 +1,203 @@
+"""The Horizon task, for the analysis. Each part is imported when it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import GAME, Arms, Dataset
+from manyarms.modeling.diagnostics.description import Description
+from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.tasks.analysis import Analysis
+from manyarms.modeling.tasks.horizon.model import Horizon
+from manyarms.modeling.tasks.registry import register_analysis
+from manyarms.tasks.horizon.design import FORCED_TRIALS, HorizonStep
+from manyarms.tasks.schedule import Game, Schedule
+from manyarms.tasks.settings import validated
+
+if TYPE_CHECKING:
+    from manyarms.modeling.data.importing.findings import Findings
+    from manyarms.modeling.data.importing.layouts import Layout, Sheet
+    from manyarms.modeling.report.content import Block, Section
+    from manyarms.modeling.report.described import Described
+    from manyarms.sessions.study.folder import Study
+    from manyarms.tasks.task import Seat, Task
+
+
+@register_analysis
+class HorizonAnalysis(Analysis):
+    task = "horizon"
+    title = "Horizon"
+    models = ("horizon-logistic", "horizon-kalman")
+    columns = {
+        "participant": "str",
+        "condition": "str",
+        "game": "int64",  # from 1, unique within a participant and condition
+        "trial": "int64",  # from 1; trials 1 to 4 are forced
+        "horizon": "int64",  # the number of free choices in the game
+        "side": "float64",  # 0 left, 1 right; NaN when the deadline passed with no choice
+        "reward": "float64",
+        "rt": "float64",
+        "mean_left": "float64",
+        "mean_right": "float64",
+    }
+    per_arm = {}
+    place, choice, first_choice, length_unit = "trial", "side", 0, "games"
+    power_measures = ("p_high_info", "p_low_mean")
+    references = {
+        "Wilson et al. 2014": "Wilson, R. C., Geana, A., White, J. M., Ludvig, E. A., and Cohen, "
+        "J. D. (2014). Humans use directed and random exploration to solve the explore–exploit "
+        "dilemma. Journal of Experimental Psychology: General. doi:10.1037/a0038199"
+    }
+    glossary = {
+        "bonus_h": "Bonus, bias and noise are in points, and h is the horizon.",
+        "directed[": "Directed and random are what a longer horizon adds to the bonus, in tens of "
+        "points, and to the log of noise.",
+    }
+    meanings = {
+        "trial": ("Horizon: the trial within the game, from 1.", ""),
+        "horizon": ("Horizon: the number of free choices in the game.", ""),
+        "side": ("Horizon: 0 for left, 1 for right; missing if no choice was made.", ""),
+        "mean_left": ("Horizon: the left machine's true mean.", "points"),
+        "mean_right": ("Horizon: the right machine's true mean.", "points"),
+    }
+
+    def arms_of(self, study: Study) -> Arms:
+        return Arms(2)
+
+    def checked(self, rounds: pd.DataFrame, arms: Arms, findings: Findings) -> pd.DataFrame:
+        from manyarms.modeling.tasks.horizon.reading import without_unbegun_games
+
+        return without_unbegun_games(rounds, findings)
+
+    @property
+    def layouts(self) -> Sequence[Layout]:
+        from manyarms.modeling.tasks.horizon.layouts import LAYOUTS
+
+        return LAYOUTS
+
+    def read(
+        self, sheets: list[Sheet], labels: Any, known: Arms | None, findings: Findings
+    ) -> tuple[pd.DataFrame, Arms]:
+        from manyarms.modeling.tasks.horizon.reading import horizon_rows
+
+        return horizon_rows(sheets, findings), Arms(2)
+
+    def summary(self, data: Dataset) -> str:
+        return "the Horizon task (Wilson et al. 2014)"
+
+    def procedure(self) -> str:
+        return "In each game, four forced plays of two slot machines came before the free choices."
+
+    def exported(self, rounds: pd.DataFrame) -> pd.DataFrame:
+        return rounds.assign(forced=(rounds["trial"] <= FORCED_TRIALS).astype(int))
+
+    def hbayesdm_tables(
+        self, rounds: pd.DataFrame
+    ) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
+        yield (
+            self.task,
+            rounds.assign(choice=rounds["side"] + 1),
+            ["game", "trial", "forced", "horizon"],
+        )
+
+    def describe(self, data: Dataset, *, exclusion: bool, discount: float) -> Description:
+        from manyarms.modeling.tasks.horizon.description import describe_horizon
+
+        return describe_horizon(data, exclusion=exclusion)
+
+    def sections(self, study: Described) -> list[Section]:
+        from manyarms.modeling.tasks.horizon.sections import horizon_task
+
+        return [horizon_task(study)]
+
+    def amount_played(self, rounds: pd.DataFrame) -> tuple[int, str]:
+        return rounds.groupby(GAME).ngroups, "Horizon game"
+
+    def add_data_quality(self, study: Described, section: Section) -> None:
+        from manyarms.modeling.tasks.horizon.methods import add_exclusions
+
+        add_exclusions(study, section)
+
+    def each_participant(self, study: Described) -> list[Block]:
+        if not len(study.tables["horizon_by_participant"]):
+            return []
+        caption = "Each Horizon participant; h is the horizon, and bonus and noise are in points."
+        return [study.table("horizon_by_participant", caption, folded=len(study.data.tasks) > 1)]
+
+    def design_sentences(self, study: Described) -> list[str]:
+        from manyarms.modeling.tasks.horizon.methods import design
+
+        return design(study)
+
+    def analysis_sentences(self, study: Described) -> list[str]:
+        from manyarms.modeling.tasks.horizon.methods import analysis
+
+        return analysis(study)
+
+    def fit_findings(self, name: str, parameters: pd.DataFrame) -> list[str]:
+        from manyarms.modeling.tasks.horizon.methods import fit_findings
+
+        return fit_findings(name, parameters)
+
+    def model_names(self) -> Sequence[str]:
+        return self.models
+
+    def family(self, model: str, arms: Arms, levels: Sequence[int] = ()) -> Family:
+        name, _, extension = model.partition("+")
+        if extension:
+            raise ManyarmsError(f"The model '{name}' has no extensions. Leave out '+{extension}'.")
+        return Horizon(tuple(levels) or (1, 6), kalman=name == "horizon-kalman")
+
+    def at_chance(self, data: Dataset) -> set[str]:
+        from manyarms.modeling.tasks.horizon.choices import included
+
+        return set(data.rounds[self.task]["participant"].unique()) - set(included(data))
+
+    def choices(self, data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
+        from manyarms.modeling.tasks.horizon.choices import modelled_choices
+
+        return modelled_choices(data)
+
+    def planned_schedule(
+        self, task: Task, step: Any, seat: Seat, length: int | None, rng: np.random.Generator | None
+    ) -> Schedule:
+        if length:
+            step = validated(HorizonStep, step.model_dump() | {"games": length}, "--games")
+        return task.draw(step, rng) if rng else task.schedule(step, seat)
+
+    def planned_rounds(self, schedule: Schedule) -> dict[str, np.ndarray]:
+        from manyarms.modeling.tasks.horizon.planning import planned_trials
+
+        return planned_trials(schedule)
+
+    def choices_by_game(self, games: Games, row: int) -> dict[int, list[int]]:
+        numbers, sides = games.rounds[row, : games.lengths[row]], games.seen["choice"][row]
+        return {int(number): [int(side)] for number, side in zip(numbers, sides, strict=False)}
+
+    def play(
+        self, game: Game, player: str | list[int], task: Task, step: Any, rng: np.random.Generator
+    ) -> Sequence[int]:
+        from manyarms.modeling.tasks.horizon.planning import sides_played
+
+        return sides_played(player, game, step.sd, rng)
+
+    def power_measure(self, tested: str) -> str:
+        return self.power_measures[tested.startswith(("random[", "log_noise"))]
+
+    def power_scores(
+        self, family: Any, games: Games, arms: Arms, tested: str, measure: str
+    ) -> np.ndarray:
+        from manyarms.modeling.tasks.horizon.planning import scores
+
+        return scores(family, games, tested, measure)
+
+    def expected_points(self, task: Task, games: Games | None) -> float:
+        from manyarms.modeling.tasks.horizon.planning import typical_points
+
+        return typical_points(task.setup.steps, games)

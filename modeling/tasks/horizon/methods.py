@@ -1,0 +1,75 @@
+"""What the report's methods, data quality and findings on fits say of the Horizon task."""
+
+import re
+from math import exp
+
+import pandas as pd
+
+from manyarms.modeling.report.content import Section, Table, Text
+from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.wording import count, deadline, either, interval
+from manyarms.modeling.tasks.horizon.choices import EXCLUSION_P
+from manyarms.modeling.tasks.horizon.fits import BONUS_SD, NOISE_MEAN
+from manyarms.modeling.tasks.horizon.model import POINTS
+from manyarms.tasks.horizon.design import HorizonStep
+
+
+def design(study: Described) -> list[str]:
+    protocol = study.data.protocol
+    if not protocol or protocol.imported:
+        horizons = either(sorted(study.data.horizon["horizon"].unique()))
+        return [f"Horizon games had {horizons} free choices."]
+    return [
+        f"They played {step.games} games of the Horizon task (Wilson et al. 2014) in "
+        f"{count(step.blocks, 'block')}{deadline(step.deadline_seconds)}. Four forced plays "
+        f"preceded {either(step.horizons)} free choices. One option’s mean was "
+        f"{either(step.anchors)} and the other’s differed by {either(step.differences)}; rewards "
+        f"were Gaussian with SD {step.sd:g}."
+        for step in protocol.steps_of(HorizonStep)
+    ]
+
+
+def analysis(study: Described) -> list[str]:
+    left_out = (~study.tables["horizon_exclusions"]["included"]).sum()
+    return [
+        f"A one-sided binomial test at p = {EXCLUSION_P} on each Horizon game’s last choice "
+        f"excluded {count(left_out, 'participant')}."
+        if study.exclusion
+        else "No Horizon participant was excluded for performance.",
+        "Free choices were fitted for each participant, horizon and information condition "
+        "(Wilson et al. 2014) as logistic((ΔR + bonus·ΔI + bias)/(√2·noise)), by maximum a "
+        f"posteriori with bonus ~ Normal(0, SD {BONUS_SD:g}) and noise ~ Exponential(mean "
+        f"{NOISE_MEAN:g}).",
+    ]
+
+
+def add_exclusions(study: Described, section: Section) -> None:
+    tested = study.tables["horizon_exclusions"]
+    left_out = tested[~tested["included"]]
+    sentence = (
+        f"The Horizon analyses leave out {count(len(left_out), 'participant')} who did not "
+        "choose better than chance."
+    )
+    if len(left_out):
+        section.findings[0] += f" {sentence}"
+        reasons = left_out[["participant", "reason"]]
+        table = Table("horizon_excluded", "Who was excluded, and why.", reasons)
+        section.blocks += [Text(sentence), table]
+    elif study.exclusion:
+        section.blocks.append(Text("Every Horizon participant chose better than chance."))
+    else:
+        section.blocks.append(Text("The Horizon task’s exclusion test was turned off."))
+
+
+def fit_findings(name: str, parameters: pd.DataFrame) -> list[str]:
+    findings = []
+    estimates = parameters[["mean", "low", "high"]]
+    intercepts = " ".join(parameters.index[parameters["kind"] == "intercept"])
+    for horizon in re.findall(r"directed\[(\d+)\]", intercepts):
+        bonus = POINTS * estimates.loc[f"directed[{horizon}]"]
+        noise = estimates.loc[f"random[{horizon}]"].map(exp)
+        findings.append(
+            f"In the {name} model, horizon {horizon} adds {interval(bonus)} points to the typical "
+            f"bonus and multiplies noise by {interval(noise)} (with 95% intervals)."
+        )
+    return findings

@@ -1,0 +1,171 @@
+"""The phrases on screen, and the facts that a study's texts may quote in braces."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+
+import tomli_w
+
+from manyarms.errors import ManyarmsError, unknown
+from manyarms.instruments.bomb import BombStep
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.materials import SCREENS, TEMPLATES
+from manyarms.sessions.study.payoff import PER_UNIT
+from manyarms.sessions.study.protocol import BankStep, Protocol
+from manyarms.tasks.registry import built_in_tasks
+from manyarms.tasks.settings import read_phrases
+from manyarms.tasks.task import Task
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_SCREENS_HEADER = """\
+# Every word on the screens that is not in a step's own file. Translate the text in quotes.
+# Words in {braces} are filled in; you may move them or leave them out.
+# [terms] makes up {payment}, from only those sentences that the protocol bears out.
+
+"""
+_ANY_TASK = {
+    "before_practice": "# Practice\n\nTry it out first. Points from practice do not count.",
+    "before_main": "# The game begins\n\nEarn as many points as you can.",
+    "rest": "# Take a break\n\nYou have finished block {block} of {blocks}, with {points} points.",
+}
+_GIVEN_BY_THE_GAME = {"games", "rounds", "block", "blocks", "points"}
+
+
+@cache
+def _common() -> dict[str, str]:
+    return read_phrases(TEMPLATES / SCREENS)
+
+
+def _of_task(task: Task | type[Task]) -> dict[str, str]:
+    """A phrase with no section is in the task's own."""
+    phrases = {**_ANY_TASK, **task.phrases}
+    own = {key: text for key, text in phrases.items() if "." not in key}
+    return {f"{task.name}.{key}": text for key, text in own.items()} | {
+        key: text for key, text in phrases.items() if key not in own
+    }
+
+
+def english(study: Study) -> dict[str, str]:
+    """Every phrase that this study's screens can show."""
+    phrases = dict(_common())
+    for name in study.protocol.scored:
+        title = name.replace("_", " ")
+        phrases[f"earnings.{name}"] = f"{title.capitalize()}: {{points}} points"
+        rate = f"{{{name}{PER_UNIT}}}"
+        phrases[f"terms.{name}"] = f"In {title}, you earn {{one_unit}} for every {rate} points."
+    for task in study.tasks:
+        phrases |= _of_task(task)
+    return phrases
+
+
+def screens_file(study: Study) -> bytes:
+    sections: dict[str, dict[str, str]] = {}
+    for key, phrase in english(study).items():
+        section, name = key.split(".", 1)
+        sections.setdefault(section, {})[name] = phrase
+    return (_SCREENS_HEADER + tomli_w.dumps(sections, multiline_strings=True)).encode()
+
+
+def untranslated(study: Study) -> list[str]:
+    """What the study's own file lacks, so that built-in English is shown."""
+    missing = [key for key in english(study) if key not in study.materials.phrases]
+    sections = {key.split(".")[0] for key in study.materials.phrases}
+    whole = [f"[{key.split('.')[0]}]" for key in missing if key.split(".")[0] not in sections]
+    return [*dict.fromkeys(whole), *(key for key in missing if key.split(".")[0] in sections)]
+
+
+@dataclass(frozen=True)
+class Wording:
+    phrases: Mapping[str, str]
+    protocol: Protocol
+    facts: Mapping[str, object]
+
+    def fill(self, text: str, **values: object) -> str:
+        known = {**self.facts, **values}
+        return _PLACEHOLDER.sub(lambda found: str(known.get(found[1], found[0])), text)
+
+    def say(self, phrase: str, /, **values: object) -> str:
+        if phrase not in self.phrases:
+            raise unknown("phrase", phrase, self.phrases)
+        return self.fill(self.phrases[phrase], **values)
+
+    def key_name(self, key: str) -> str:
+        return self.phrases.get(f"keys.{key}", key.upper())
+
+    def money(self, amount: Decimal) -> str:
+        payment = self.protocol.payment
+        places = max(payment.decimals, -int(amount.normalize().as_tuple().exponent))
+        digits = f"{amount:.{places}f}".replace(".", self.phrases["general.decimal_mark"])
+        return self.say("general.money", currency=payment.currency, amount=digits)
+
+
+def wording_of(study: Study, code: str = "", condition: str | None = None) -> Wording:
+    protocol, payment = study.protocol, study.protocol.payment
+    facts: dict[str, object] = {"code": code}
+    wording = Wording({**english(study), **study.materials.phrases}, protocol, facts)
+    facts |= {
+        "show_up_fee": wording.money(payment.show_up_fee),
+        "one_unit": wording.money(Decimal(1)),
+    }
+    facts |= {f"{name}{PER_UNIT}": f"{rate.normalize():f}" for name, rate in payment.rates.items()}
+    for task in study.tasks:
+        facts |= task.facts(condition, wording.key_name)
+    for bomb in protocol.steps_of(BombStep):
+        facts |= {"boxes": bomb.boxes, "box_value": wording.money(payment.box_value)}
+    facts["payment"] = _terms(wording)
+    return wording
+
+
+def _terms(wording: Wording) -> str:
+    """What the protocol pays, in sentences, so that no text can promise anything else."""
+    protocol, payment = wording.protocol, wording.protocol.payment
+    applies = {
+        "show_up": payment.show_up_fee,
+        **{name: payment.rates.get(name) for name in protocol.scored},
+        "bomb": protocol.steps_of(BombStep) and payment.box_value,
+    }
+    terms = [name for name, paid in applies.items() if paid]
+    if terms == ["show_up"]:
+        terms.append("flat")
+    if protocol.steps_of(BankStep) and terms:
+        terms.append("bank")
+    return " ".join(wording.say(f"terms.{name}") for name in terms or ["unpaid"])
+
+
+def require_sound_texts(study: Study) -> None:
+    """Refuse a phrase, a word in braces or a picture that a session could not show."""
+    path, phrases = study.folder / SCREENS, study.materials.phrases
+    # A study's file may also hold the phrases of built-in tasks that it does not play.
+    known = {
+        key: text for task in built_in_tasks().values() for key, text in _of_task(task).items()
+    }
+    known |= english(study)
+    if strays := phrases.keys() - known.keys():
+        raise ManyarmsError(f"{path}: {unknown('key', min(strays), known)}")
+    # A whole section may be absent, as in a study that was made before the section was.
+    sections = {key.split(".")[0] for key in phrases}
+    if missing := {key for key in _common() if key.split(".")[0] in sections} - phrases.keys():
+        section, key = min(missing).split(".")
+        raise ManyarmsError(f'{path}: under [{section}], add the line {key} = "…" with its text.')
+    wording = wording_of(study)
+    if problems := [
+        problem for task in study.tasks for problem in task.phrase_problems(wording.say)
+    ]:
+        raise ManyarmsError(f"{path}, {problems[0]}.")
+    pictures = [name for task in study.tasks for name in task.pictures]
+    for key, phrase in phrases.items():
+        allowed = {*wording.facts, *_PLACEHOLDER.findall(known[key])}
+        allowed |= _GIVEN_BY_THE_GAME if key.split(".")[1] in _ANY_TASK else set()
+        _check_text(f"{path}, at {key}", phrase, allowed, pictures)
+    for name, text in study.materials.pages.items():
+        _check_text(f"{study.folder / 'text' / name}.txt", text, set(wording.facts), pictures)
+
+
+def _check_text(place: str, text: str, allowed: set[str], pictures: list[str]) -> None:
+    if strays := [name for name in _PLACEHOLDER.findall(text) if name not in allowed]:
+        raise ManyarmsError(f"{place}: {unknown('word in braces', strays[0], sorted(allowed))}")
+    shown = re.findall(r"^\[picture: *(.*?)\]$", text, re.MULTILINE)
+    if strays := [name for name in shown if name not in pictures]:
+        raise ManyarmsError(f"{place}: {unknown('picture', strays[0], pictures)}")

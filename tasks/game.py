@@ -1,0 +1,157 @@
+"""The one game that every task plays: a schedule, round by round, from wherever it stopped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from typing import TYPE_CHECKING
+
+from manyarms.tasks.prompts import Pages, Row, StepContext, points
+from manyarms.tasks.schedule import Game, Schedule
+
+if TYPE_CHECKING:
+    from manyarms.tasks.task import GameStep, Seat, Task
+
+PRACTICE, MAIN = "practice", "main"
+Play = tuple[int | None, int]
+"""A round's button (from 0; None if the deadline passed) and its reward."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """All that a player may know at one moment of a game. The response is a button, from 0.
+
+    Attributes:
+        task, step: Their names.
+        practice: Whether the game is unpaid.
+        game, games: This game's number in the step, from 1, and how many there are.
+        rounds: How many this game has.
+        history: Each earlier round's button (None if its deadline passed) and reward.
+        forced: The only button that answers, if there is one.
+        open: Whether a choice is being taken now.
+
+    >>> f"Round {len(turn.history) + 1} of {turn.rounds}: {turn.total} points"
+    """
+
+    task: str
+    step: str
+    practice: bool
+    game: int
+    games: int
+    rounds: int
+    history: tuple[Play, ...]
+    forced: int | None = None
+    open: bool = False
+
+    @property
+    def total(self) -> int:
+        return sum(reward for _, reward in self.history)
+
+    @property
+    def finished(self) -> bool:
+        return len(self.history) >= self.rounds
+
+
+def play_step(context: StepContext, task: Task, step: GameStep, seat: Seat) -> None:
+    """Play whatever is left of the practice, and then of the paid games."""
+    if not _recorded(context, task, MAIN) and (practice := task.practice(step, seat)):
+        _Phase(context, task, step, seat, PRACTICE, practice).play()
+    _Phase(context, task, step, seat, MAIN, task.schedule(step, seat)).play()
+
+
+def sample_turns(task: str, step: str, schedule: Schedule) -> Iterator[Turn]:
+    """The first game's turns, with every button pressed and a deadline missed."""
+    game = schedule[0]
+    turn = Turn(task, step, False, 1, len(schedule), game.rounds, ())
+    for played, button in enumerate(islice(cycle([*range(game.arms), None]), game.rounds)):
+        yield replace(turn, open=True)
+        reward = 0 if button is None else int(game.rewards[played, game.buttons[button]])
+        turn = replace(turn, history=(*turn.history, (button, reward)))
+        yield turn
+
+
+def _recorded(context: StepContext, task: Task, phase: str) -> Sequence[Row]:
+    return [row for row in context.rows(task.name) if row["phase"] == phase]
+
+
+@dataclass
+class _Phase:
+    context: StepContext
+    task: Task
+    step: GameStep
+    seat: Seat
+    name: str
+    schedule: Schedule
+
+    def play(self) -> None:
+        context, task, schedule = self.context, self.task, self.schedule
+        recorded = _recorded(context, task, self.name)
+        if not recorded:
+            self._tell(f"before_{self.name}", games=len(schedule), rounds=schedule[0].rounds)
+        plays = ((task.button_in(row), int(row["reward"] or 0)) for row in recorded)
+        # In the data a game's number runs on through all the steps of its task.
+        earlier = task.games_before(self.step, self.seat)
+        for number, game in enumerate(schedule, 1):
+            history = tuple(islice(plays, game.rounds))
+            if len(history) == game.rounds and number < len(schedule):
+                continue
+            if number > 1 and not history and game.block != schedule[number - 2].block:
+                earned = points(_recorded(context, task, self.name))
+                self._tell("rest", block=schedule[number - 2].block, points=earned)
+            place = (task.name, self.step.name, self.name == PRACTICE, number, len(schedule))
+            self._play_game(game, Turn(*place, game.rounds, history), earlier + number)
+
+    def _tell(self, phrase: str, **values: object) -> None:
+        blocks = self.schedule[-1].block
+        text = self.context.say(f"{self.task.name}.{phrase}", blocks=blocks, **values)
+        self.context.ask(Pages(text))
+
+    def _play_game(self, game: Game, turn: Turn, number: int) -> None:
+        context, step = self.context, self.step
+        while not turn.finished:
+            self._report(turn)
+            turn = self._play_round(game, turn, number)
+            if step.feedback_seconds and not turn.finished:
+                context.show(turn, step.feedback_seconds)
+        self._report(turn)
+        if step.pause_seconds is None:
+            context.ask(turn)
+        else:
+            context.show(turn, step.pause_seconds)
+
+    def _report(self, turn: Turn) -> None:
+        if turn.games > 1:
+            self.context.report(turn.game - (not turn.finished), turn.games)
+        else:
+            self.context.report(len(turn.history), turn.rounds)
+
+    def _play_round(self, game: Game, turn: Turn, number: int) -> Turn:
+        played = len(turn.history)
+        forced = None if (arm := game.forced_arm(played)) is None else game.buttons.index(arm)
+        # A forced play has no deadline: missing one would change what the participant knows.
+        deadline = self.step.deadline_seconds if forced is None else None
+        response = self.context.ask(replace(turn, forced=forced, open=True), deadline)
+        button, outcome = response.value, {}
+        if button is not None:
+            arm = game.buttons[button]
+            outcome = {
+                "button": button + 1,
+                "arm": arm + 1,
+                "reward": int(game.rewards[played, arm]),
+            }
+        turn = replace(turn, history=(*turn.history, (button, outcome.get("reward", 0))))
+        cells = {
+            "condition": self.step.label(self.seat.condition),
+            "phase": self.name,
+            "block": 0 if turn.practice else game.block,
+            "game": number,
+            "round": played + 1,
+            "forced": int(forced is not None),
+            "total": turn.total,
+            **outcome,
+            **response.cells,
+        }
+        own = self.task.cells(self.step, self.seat, game, turn)
+        self.context.record(self.task.name, cells | own)
+        return turn

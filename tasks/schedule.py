@@ -1,0 +1,146 @@
+"""A schedule: every game that one participant will play in a step, drawn beforehand."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from manyarms.errors import ManyarmsError
+from manyarms.tables import read_table, table_bytes, to_numbers
+
+MAX_ARMS, MAX_ROUNDS = 9, 50_000
+REDRAW = "Run `manyarms draw` to draw the stimuli again"
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    """One game of a schedule. Arms count from 0.
+
+    Args:
+        rewards: Round × arm: the whole points that each arm would pay.
+        means: What each arm pays on average, as round × arm, or as one row for the whole game.
+            Hits and regret are read from these.
+        forced: For the opening rounds, the arm that must be played, or None for a free choice.
+        block: Games count in blocks, from 1, with a break between two blocks.
+        buttons: The arm behind each button, from left to right. By default they are in order.
+
+    >>> manyarms.Game(rewards=[[3, 7], [5, 6]], means=[4, 6], forced=[0])
+    """
+
+    rewards: np.ndarray
+    means: np.ndarray
+    forced: Sequence[int | None] = ()
+    block: int = 1
+    buttons: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        rewards, means = np.asarray(self.rewards), np.asarray(self.means)
+        if (
+            rewards.ndim != 2
+            or not rewards.size
+            or means.shape not in (rewards.shape, rewards.shape[1:])
+        ):
+            raise ManyarmsError(
+                f"A game has rewards of shape {rewards.shape} and means of shape {means.shape}. "
+                "Give rewards as round × arm, and means likewise or as one for each arm."
+            )
+        object.__setattr__(self, "rewards", rewards)
+        object.__setattr__(
+            self, "means", means if means.ndim == 2 else means[None].repeat(len(rewards), 0)
+        )
+        object.__setattr__(
+            self, "buttons", tuple(map(int, self.buttons)) or tuple(range(self.arms))
+        )
+
+    @property
+    def rounds(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def arms(self) -> int:
+        return self.rewards.shape[1]
+
+    def forced_arm(self, played: int) -> int | None:
+        arm = self.forced[played] if played < len(self.forced) else None
+        return None if arm is None else int(arm)
+
+
+Schedule = list[Game]
+
+
+def best_arms(means: np.ndarray) -> np.ndarray:
+    """1 for each arm with the highest mean along the last axis, else 0. NaN where all arms tie
+    or a mean is unknown, since no choice is then a hit or a miss."""
+    highest = means.max(axis=-1, keepdims=True)
+    return np.where(highest > means.min(axis=-1, keepdims=True), means == highest, np.nan)
+
+
+def require_playable(schedule: Schedule, source: object) -> Schedule:
+    if not schedule or not all(isinstance(game, Game) for game in schedule):
+        raise ManyarmsError(f"{source}: a schedule is a list of one or more manyarms.Game.")
+    arms = schedule[0].arms
+    for number, game in enumerate(schedule, 1):
+        rules = {
+            f"2 to {MAX_ARMS} arms, as many as the others": 2 <= game.arms == arms <= MAX_ARMS,
+            "whole numbers as rewards": (game.rewards % 1 == 0).all(),
+            "a number for every mean": np.isfinite(game.means).all(),
+            "forced arms that count from 0": {*game.forced} <= {None, *range(arms)},
+            "each arm behind one button": sorted(game.buttons) == [*range(arms)],
+        }
+        if broken := [rule for rule, kept in rules.items() if not kept]:
+            raise ManyarmsError(f"{source}: game {number} must have {broken[0]}.")
+    if sum(game.rounds for game in schedule) > MAX_ROUNDS:
+        raise ManyarmsError(f"{source}: a schedule may have {MAX_ROUNDS:,} rounds. Shorten it.")
+    return schedule
+
+
+def by_arm(name: str, arms: int) -> list[str]:
+    """The columns that hold something for each arm, such as mean1 and mean2."""
+    return [f"{name}{arm}" for arm in range(1, arms + 1)]
+
+
+def schedule_file(schedule: Schedule) -> bytes:
+    """In files, arms count from 1."""
+    rows = [
+        (number, played + 1, game.block, None if forced is None else forced + 1)
+        + (*game.rewards[played], *game.means[played], *(arm + 1 for arm in game.buttons))
+        for number, game in enumerate(schedule, 1)
+        for played in range(game.rounds)
+        for forced in [game.forced_arm(played)]
+    ]
+    each = [name for kind in ("draw", "mean", "button") for name in by_arm(kind, schedule[0].arms)]
+    return table_bytes(pd.DataFrame(rows, columns=["game", "round", "block", "forced", *each]))
+
+
+def numbers_in(table: pd.DataFrame, columns: Iterable[str], path: Path) -> pd.DataFrame:
+    numbers = pd.DataFrame({column: to_numbers(table[column]) for column in columns})
+    for column, values in numbers.items():
+        if (wrong := values.isna() & (table[column] != "")).any():
+            line = wrong.idxmax()
+            cell = table.at[line, column]
+            raise ManyarmsError(f"{path}, line {line}: {column} is '{cell}'. Give a number.")
+    return numbers
+
+
+def read_schedule(path: Path, arms: int) -> Schedule:
+    draws, means, buttons = (by_arm(kind, arms) for kind in ("draw", "mean", "button"))
+    columns = ["game", "round", "block", "forced", *draws, *means, *buttons]
+    table = numbers_in(read_table(path, required=columns), columns, path)
+    table = table.sort_values(["game", "round"])
+    games = table.groupby("game")
+    in_order = (table["game"] == games.ngroup() + 1) & (table["round"] == games.cumcount() + 1)
+    if not (sound := in_order & table.drop(columns="forced").notna().all(axis=1)).all():
+        raise ManyarmsError(f"{path}, line {sound.idxmin()}: a round or a cell is lost. {REDRAW}.")
+    schedule = [
+        Game(
+            rows[draws].to_numpy(),
+            rows[means].to_numpy(),
+            [None if np.isnan(arm) else int(arm) - 1 for arm in rows["forced"]],
+            int(rows["block"].iloc[0]),
+            rows[buttons].iloc[0] - 1,
+        )
+        for _, rows in games
+    ]
+    return require_playable(schedule, path)
