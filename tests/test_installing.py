@@ -1,5 +1,6 @@
-"""What pip is told to install on each system, and what CI runs."""
+"""What pip installs, what it is told to fetch on each system, and what CI runs."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parent.parent
+PARTS = ("tasks", "instruments", "sessions", "modeling")
 
 
 def required(name, system, machine, kernel):
@@ -45,40 +47,82 @@ def test_a_system_is_asked_only_for_what_has_a_wheel(system, machine, kernel, st
     assert all("0.63.0" in bound for bound in bounds) == new_numba
 
 
-@pytest.fixture
-def build(tmp_path):
-    """Build a wheel as pip does, from a small clone, and return its files."""
-    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE", "manyarms.py"):
-        shutil.copy(ROOT / name, tmp_path)
-    (tmp_path / "modeling").mkdir()
-    (tmp_path / "modeling/__init__.py").touch()
-
-    def build(kind):
-        code = f"from setuptools import build_meta; build_meta.build_{kind}('dist')"
-        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-        with ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
-            return {name: wheel.read(name) for name in wheel.namelist()}
-
-    return build
+def copy_project(clone):
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, clone)
+    # Tests and benchmarks come too, since a wheel could take them in by mistake.
+    for name in ("src", *PARTS, "tests", "benchmarks"):
+        ignore = shutil.ignore_patterns("__pycache__", "*.egg-info", "released")
+        shutil.copytree(ROOT / name, clone / name, ignore=ignore)
 
 
-def test_what_an_earlier_version_left_in_build_is_not_installed(build, tmp_path):
-    (tmp_path / "build/lib/modeling").mkdir(parents=True)
-    (tmp_path / "build/lib/modeling/removed.py").touch()
-    assert [name for name in build("wheel") if name.startswith("modeling")] == [
-        "modeling/__init__.py"
-    ]
+def build(clone, kind):
+    """Build a wheel as pip does."""
+    code = f"from setuptools import build_meta; build_meta.build_{kind}('dist')"
+    subprocess.run([sys.executable, "-c", code], cwd=clone, check=True)
+    return next(clone.glob("dist/*.whl"))
 
 
-def test_a_leftover_folder_cannot_shadow_an_editable_install(build, tmp_path):
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An unpacked wheel, from a clone in which earlier versions were built."""
+    clone, site = tmp_path_factory.mktemp("clone"), tmp_path_factory.mktemp("site-packages")
+    copy_project(clone)
+    for name in ("manyarms.py", "modeling/removed.py", "manyarms/modeling/removed.py"):
+        (clone / "build/lib" / name).parent.mkdir(parents=True, exist_ok=True)
+        (clone / "build/lib" / name).touch()
+    with ZipFile(build(clone, "wheel")) as wheel:
+        wheel.extractall(site)
+    return site
+
+
+def files_in(folder):
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path for path in files if "__pycache__" not in path.parts}
+
+
+def test_a_wheel_holds_only_the_typed_manyarms_package(installed):
+    names = [path.name for path in installed.iterdir() if path.suffix != ".dist-info"]
+    assert names == ["manyarms"] and (installed / "manyarms/py.typed").is_file()
+
+
+def test_a_wheel_holds_every_source_file_and_nothing_left_in_build(installed):
+    expected = files_in(ROOT / "src/manyarms")
+    expected |= {part / path for part in PARTS for path in files_in(ROOT / part)}
+    assert files_in(installed / "manyarms") == expected
+
+
+def test_a_researchers_own_modules_neither_break_manyarms_nor_are_hidden(installed, tmp_path):
+    for name in PARTS:
+        (tmp_path / f"{name}.py").write_text("MINE = True")
+    code = (
+        "import manyarms, sys; manyarms.new('study', 'study1'); manyarms.load\n"
+        f"assert not set({PARTS}) & set(sys.modules)\n"
+        f"assert all(__import__(name).MINE for name in {PARTS})\n"
+        "print(manyarms.__file__)"
+    )
+    environment = os.environ | {"PYTHONPATH": str(installed)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
+    )
+    assert Path(printed.splitlines()[-1]) == installed / "manyarms/__init__.py"
+    assert (tmp_path / "study/protocol.toml").is_file()
+
+
+def test_a_leftover_folder_cannot_shadow_an_editable_install(tmp_path):
+    copy_project(tmp_path)
     site = tmp_path / "site-packages"
+    # pip leaves this when it removes 0.1.0, which kept numba's cache there.
     (site / "modeling/engines/__pycache__").mkdir(parents=True)
-    for name, content in build("editable").items():
-        if "/" not in name:
-            (site / name).write_bytes(content)
-    code = "import site; site.addsitedir('.'); import modeling; print(modeling.__file__)"
+    with ZipFile(build(tmp_path, "editable")) as wheel:
+        wheel.extractall(site)
+    code = (
+        "import site; site.addsitedir('.'); import manyarms.modeling.engines\n"
+        "print(manyarms.__file__, manyarms.modeling.engines.__file__, sep='\\n')"
+    )
     found = subprocess.check_output([sys.executable, "-I", "-S", "-c", code], cwd=site, text=True)
-    assert Path(found.strip()) == tmp_path / "modeling/__init__.py"
+    expected = ["src/manyarms/__init__.py", "modeling/engines/__init__.py"]
+    assert list(map(Path, found.splitlines())) == [tmp_path / name for name in expected]
 
 
 def test_ci_runs_the_readmes_two_commands_in_order():
