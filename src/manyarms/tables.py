@@ -284,8 +284,9 @@ def table_text(frame: pd.DataFrame, *, separator: str = ",", missing: str = "") 
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     writer.writerow(map(_written, frame.columns))
     columns = [map_cells(column, _written) for _, column in frame.items()]
-    for column in columns if missing else ():
-        column[column == ""] = missing
+    if missing:
+        for column in columns:
+            column[column == ""] = missing
     writer.writerows(zip(*(column.tolist() for column in columns), strict=True))
     return text.getvalue()
 
