@@ -77,7 +77,7 @@ def _parts(study: Path) -> tuple[Hierarchy, Any, Any]:
 def native_gradient(study: Path) -> float:
     """Seconds for a log density and gradient: like the baseline, the median of seven batches."""
     hierarchy, games, priors = _parts(study)
-    size = hierarchy.population_size + len(games.people) * hierarchy.effects
+    size = hierarchy.population_size + len(games.people) * hierarchy.n_effects
     position = np.random.default_rng(0).uniform(-0.3, 0.3, size)
     arguments = (density.build(hierarchy, games, priors), position, np.empty(size))
     compiled = evaluate.compile(tuple(map(numba.typeof, arguments)))

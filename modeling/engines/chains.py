@@ -4,7 +4,7 @@ nutpie calls the density as a C function, the way it calls a compiled PyMC model
 callback costs as much again as the whole gradient, and would make the chains share the GIL.
 
 nutpie 0.16 holds every iteration's position and gradient whatever its settings say. So a long chain
-runs in legs, each of which warms up afresh where the one before ended.
+runs in segments, to bound its memory. Each starts where the last ended, and warms up again.
 """
 
 import warnings
@@ -18,7 +18,8 @@ import numba
 import numpy as np
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.engines.driver import Density, Walker, as_struct, callbacks
+from manyarms.modeling.engines.callbacks import ChainState, as_struct, compile_callbacks
+from manyarms.modeling.engines.driver import Density
 from manyarms.modeling.engines.thinning import Thinning
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ announces 1.0
@@ -26,12 +27,14 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 
     from nutpie.compile_pymc import CompiledPyMCModel
 
 _STATISTICS = ("diverging", "energy", "n_steps", "step_size")
-_LEG_VALUES = 7_000_000
-"""Iterations × parameters in a leg, at 16 bytes each."""
-_SHORTEST_LEG = 4000
+_SEGMENT_VALUES = 7_000_000
+"""Iterations × parameters in a segment, at 16 bytes each."""
+_SHORTEST_SEGMENT = 4000
 
 
 class Chain:
+    """Starts at once, and runs `length` iterations after warm-up unless it is stopped sooner."""
+
     def __init__(
         self,
         density: Density,
@@ -43,32 +46,36 @@ class Chain:
         **tuning: Any,
     ) -> None:
         self._warmup, self._thinning, self._tuning = warmup, thinning, tuning
-        self._leg = max(_SHORTEST_LEG, _LEG_VALUES // len(start))
-        # One more than asked for, so that the last draw's statistics are stored too.
-        self._rows = thinning.rows(length + 1)
-        legs = np.split(self._rows, range(self._leg, length + 1, self._leg))
-        self._walker = Walker(
+        self._segment_length = max(_SHORTEST_SEGMENT, _SEGMENT_VALUES // len(start))
+        # nutpie records an iteration's statistics after our callback has counted it. Waiting for
+        # one more iteration than was asked for ensures that the last draw has them.
+        self._rows = thinning.storage_rows(length + 1)
+        segments = np.split(
+            self._rows, range(self._segment_length, length + 1, self._segment_length)
+        )
+        self._state = ChainState(
             density,
-            start.copy(),
-            start.copy(),
-            np.empty((self._rows[-1] + 1, len(start)), np.float32),
-            np.concatenate([np.pad(rows, (warmup, 0), "edge") for rows in legs]),
-            np.zeros(1, np.int64),
+            position=start.copy(),
+            gradient=start.copy(),
+            draws=np.empty((self._rows[-1] + 1, len(start)), np.float32),
+            # A segment's warm-up goes to the row of its first draw, which then overwrites it.
+            rows=np.concatenate([np.pad(rows, (warmup, 0), "edge") for rows in segments]),
+            iterations=np.zeros(1, np.int64),
         )
         self._start, self._stopping = start.copy(), Event()
         self._statistics: list[dict[str, np.ndarray]] = []
-        self._running = ThreadPoolExecutor(1).submit(self._run, self._model(), legs, seed)
+        self._running = ThreadPoolExecutor(1).submit(self._run, self._model(), segments, seed)
 
     def _model(self) -> CompiledPyMCModel:
-        log_density, keep = callbacks(numba.typeof(self._walker))
+        log_density, store_draw = compile_callbacks(numba.typeof(self._state))
         settings: dict[str, Any] = {field.name: None for field in fields(CompiledPyMCModel)}
         start = self._start
         settings |= {
             "compiled_logp_func": log_density,
-            "compiled_expand_func": keep,
+            "compiled_expand_func": store_draw,
             "initial_point_func": lambda _: start,
-            "user_data": as_struct(self._walker),
-            "shared_data": {"state": self._walker},  # alive for as long as the sampler is
+            "user_data": as_struct(self._state),
+            "shared_data": {"state": self._state},  # alive for as long as the sampler is
             "n_expanded": 1,
             "shape_info": (["unused"], None, [()]),
             "_n_dim": len(start),
@@ -76,14 +83,16 @@ class Chain:
         }
         return CompiledPyMCModel(**settings)
 
-    def _run(self, model: CompiledPyMCModel, legs: list[np.ndarray], seed: int) -> None:
-        for nth, rows in enumerate(legs):
-            self._statistics.append(self._run_leg(model, len(rows), seed + nth))
+    def _run(self, model: CompiledPyMCModel, segments: list[np.ndarray], seed: int) -> None:
+        for index, rows in enumerate(segments):
+            self._statistics.append(self._run_segment(model, len(rows), seed + index))
             if self._stopping.is_set():
                 return
-            self._start[:] = self._walker.positions[rows[-1]]
+            self._start[:] = self._state.draws[rows[-1]]
 
-    def _run_leg(self, model: CompiledPyMCModel, length: int, seed: int) -> dict[str, np.ndarray]:
+    def _run_segment(
+        self, model: CompiledPyMCModel, length: int, seed: int
+    ) -> dict[str, np.ndarray]:
         sampler = nutpie.sample(
             model,
             tune=self._warmup,
@@ -104,13 +113,14 @@ class Chain:
 
     @property
     def iterations(self) -> int:
-        """So far, counting the first warm-up but not the later ones."""
-        done = int(self._walker.iterations[0])
-        legs, rest = divmod(done, self._warmup + self._leg)
-        return min(done, self._warmup) + legs * self._leg + max(rest - self._warmup, 0)
+        """How many are done, counting the warm-up of the first segment only."""
+        done = int(self._state.iterations[0])
+        segments, rest = divmod(done, self._warmup + self._segment_length)
+        after_warmup = segments * self._segment_length + max(rest - self._warmup, 0)
+        return min(done, self._warmup) + after_warmup
 
     def wait_for(self, length: int, seconds: float) -> bool:
-        """Whether the chain has come this far past warm-up, after waiting a little for it."""
+        """Wait at most `seconds`, and say whether `length` iterations after warm-up are done."""
         if self.iterations <= self._warmup + length:
             try:
                 self._running.result(seconds)
@@ -124,16 +134,16 @@ class Chain:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._running.exception()
+        self._running.exception()  # waits for the thread, without raising its error
 
     def positions(self, length: int, columns: int | None = None) -> np.ndarray:
         """The draws kept from the first `length` iterations after warm-up."""
-        return self._walker.positions[self._rows[self._thinning.kept(length)], :columns]
+        return self._state.draws[self._rows[self._thinning.kept(length)], :columns]
 
     def statistics(self, length: int) -> dict[str, np.ndarray]:
-        """Of the same draws as `positions`, once the chain has been stopped."""
+        """The sampler's statistics for the draws in `positions`. Stop the chain first."""
         kept = self._thinning.kept(length)
         return {
-            name: np.concatenate([leg[name] for leg in self._statistics])[kept]
+            name: np.concatenate([segment[name] for segment in self._statistics])[kept]
             for name in _STATISTICS
         }

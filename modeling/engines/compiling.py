@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 
 @cache
 def _folder() -> Path:
-    """One for each version of the engine: numba misses changes outside a function's own file."""
+    """A folder for each version of the engine: numba sees changes only in a function's file."""
     digest = sha256(numba.__version__.encode())
     for source in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(source.read_bytes())
@@ -29,7 +29,7 @@ def _folder() -> Path:
 
 
 class _Locator:
-    """What numba asks of a cache's place. Its own classes change names between its versions."""
+    """Tells numba where the cache is. Not a subclass, as numba's own change names with versions."""
 
     def __init__(self, function: Callable[..., Any], file: str) -> None:
         self._line, self._py_file = function.__code__.co_firstlineno, file
@@ -56,7 +56,7 @@ class _Storage(caching.CompileResultCacheImpl):
 
 
 class _Cache(caching.FunctionCache):
-    """It only saves time, so a damaged, full or unwritable one means compiling again."""
+    """A cache that never raises: if it is damaged, full or unwritable, the code compiles again."""
 
     _impl_class = _Storage
 

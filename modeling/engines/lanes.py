@@ -1,7 +1,10 @@
 """Compile traced arithmetic with numba, so that one instruction serves several participants.
 
-Every array here is rows × LANES, with a participant in each lane. The vectors are explicit because
-the compiler does not find them itself in code with exponentials and many arrays.
+A lane is one slot of a SIMD vector. Every array here is rows × LANES, with a participant in each
+lane, and a kernel is a compiled function that reads and writes such rows.
+
+The vectors are explicit because the compiler does not find them itself in code with exponentials
+and many arrays.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,18 +13,19 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 
 from manyarms.modeling.engines.compiling import cfunc
-from manyarms.modeling.engines.tracing import Term, Value, in_order
+from manyarms.modeling.engines.tracing import Term, Value, topological_order
 
 LANES = 16
 
-instructions: Any = intrinsic  # numba's stubs count the typing context as a caller's argument
-_FUSE = ("contract", "nsz")
+# Untyped, because numba's stubs wrongly expect callers to pass the typing context.
+intrinsic: Any = extending.intrinsic
+# Let LLVM fuse a multiplication with an addition, and ignore the sign of zero.
+_FAST_MATH = ("contract", "nsz")
 
 
 def _polynomial(function: Any, degree: int, low: float, high: float) -> list[float]:
@@ -43,7 +47,8 @@ class _Vectors:
         self.atanh_series = _polynomial(
             lambda square: 2 * np.arctanh(square**0.5) / square**0.5, 4 if double else 2, 0, 0.0295
         )
-        # Exponents stop where a square would overflow: chances below e^-40 count as e^-40.
+        # exp clips its argument, so that its result can be squared without overflow. In single
+        # precision, a probability below e^-40 therefore counts as e^-40.
         self.largest_exponent = 300 if double else 40
 
     def real(self, value: float) -> ir.Constant:
@@ -53,16 +58,16 @@ class _Vectors:
         return ir.Constant(self.integers, [int(value)] * LANES)
 
     def add(self, a: ir.Value, b: ir.Value) -> ir.Value:
-        return self.builder.fadd(a, b, flags=_FUSE)
+        return self.builder.fadd(a, b, flags=_FAST_MATH)
 
     def subtract(self, a: ir.Value, b: ir.Value) -> ir.Value:
-        return self.builder.fsub(a, b, flags=_FUSE)
+        return self.builder.fsub(a, b, flags=_FAST_MATH)
 
     def multiply(self, a: ir.Value, b: ir.Value) -> ir.Value:
-        return self.builder.fmul(a, b, flags=_FUSE)
+        return self.builder.fmul(a, b, flags=_FAST_MATH)
 
     def negative(self, a: ir.Value) -> ir.Value:
-        return self.builder.fneg(a, flags=_FUSE)
+        return self.builder.fneg(a, flags=_FAST_MATH)
 
     def reciprocal(self, a: ir.Value) -> ir.Value:
         return self.builder.fdiv(self.real(1), a)
@@ -88,7 +93,8 @@ class _Vectors:
         highest, lowest = self.real(self.largest_exponent), self.real(-self.largest_exponent)
         x = self.where(self.greater(x, highest), highest, x)
         x = self.where(self.greater(lowest, x), lowest, x)
-        # Adding this rounds n, and leaves it in the low bits with the exponent's bias.
+        # A float this large has no bits for a fraction, so adding it rounds x / log 2 to n. The
+        # sum's low bits hold n plus the exponent's bias, and shifting them up gives the float 2^n.
         rounder = self.real(1.5 * 2**self.format.nmant + self.format.maxexp - 1)
         rounded = self.add(self.multiply(x, self.real(1 / np.log(2))), rounder)
         rest = self.subtract(
@@ -123,8 +129,9 @@ class _Vectors:
         return total
 
 
-# An instruction is an operation and its operands: a float is a constant, an int an earlier
-# instruction's result, and "load" and "store" begin with the number of an array and a row in it.
+# An instruction is (operation, *operands). A float operand is a constant, and an int is the index
+# of the instruction that computed it. Memory is reached by ("load", array, row) and
+# ("store", array, row, operand), where array is an index into the kernel's arguments.
 _Instruction = tuple[Any, ...]
 _programs: dict[str, tuple[str, list[_Instruction]]] = {}
 _compiled: dict[str, Any] = {}
@@ -165,7 +172,7 @@ def _instructions(
         return arrays.index(row.operands[0]), row.operands[1]
 
     def compute(value: Value) -> None:
-        for step in in_order([value], known=result_of, leaves=saved):
+        for step in topological_order([value], known=result_of, leaves=saved):
             source = saved.get(step, step)
             if source.operation == "row":
                 program.append(("load", *place(source)))
@@ -179,8 +186,10 @@ def _instructions(
     return program
 
 
-@instructions(prefer_literal=True)
+@intrinsic(prefer_literal=True)
 def _emit(typing_context: Any, key: Any, table: Any) -> Any:
+    """Generate the code of `_programs[key]`. `table` points to the addresses of its arrays."""
+
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         dtype, program = _programs[key.literal_value]
         vectors = _Vectors(builder, dtype)
@@ -193,10 +202,13 @@ def _emit(typing_context: Any, key: Any, table: Any) -> Any:
             return results[operand] if isinstance(operand, int) else vectors.real(operand)
 
         for operation, *operands in program:
-            if operation in ("load", "store"):
-                row = cgutils.gep(builder, starts[operands[0]], operands[1])
-                stored = operation == "store" and builder.store(value(operands[2]), row, align=4)
-                results.append(stored or builder.load(row, align=4))
+            if operation == "load":
+                array, row = operands
+                results.append(builder.load(cgutils.gep(builder, starts[array], row), align=4))
+            elif operation == "store":
+                array, row, operand = operands
+                address = cgutils.gep(builder, starts[array], row)
+                results.append(builder.store(value(operand), address, align=4))
             else:
                 results.append(getattr(vectors, operation)(*map(value, operands)))
 

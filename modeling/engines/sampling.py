@@ -12,7 +12,7 @@ from manyarms.errors import ManyarmsError, unknown
 ENGINES = ("native", "stan")
 WARMUP = 1000
 MOST_KEPT = 4000
-"""Draws a chain. A longer run is thinned, unless its draws were asked for by number."""
+"""The most draws that a chain keeps. A longer run is thinned, unless `Sampling.draws` is given."""
 _LIMITS = {"seed": (0, 2**31 - 1), "chains": (1, 64), "warmup": (1, 100_000), "draws": (1, 200_000)}
 
 
@@ -21,6 +21,8 @@ def cores() -> int:
 
 
 class Mixing(NamedTuple):
+    """Convergence diagnostics, with an entry for each parameter."""
+
     ess: np.ndarray
     r_hat: np.ndarray
 
@@ -49,11 +51,11 @@ class Sampling:
     """One for each core, and at least two, unless given."""
     warmup: int = WARMUP
     draws: int | None = None
-    """Exactly this many a chain; unless given, as many as convergence takes."""
+    """The draws for each chain. By default, sampling goes on until the chains converge."""
     min_ess: int = 400
     max_r_hat: float = 1.01
     budget: int = 200_000
-    """The most iterations a chain that an unconverged fit is given."""
+    """Each chain stops after this many iterations, even if the fit has not converged."""
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
@@ -67,7 +69,7 @@ class Sampling:
         return self.chains or min(max(2, cores()), _LIMITS["chains"][1])
 
     def lighter(self, budget: int = 3000) -> "Sampling":
-        """For the many fits whose means are averaged again, in validation, recovery and power."""
+        """Looser settings for validation, recovery and power, which average over many fits."""
         return replace(
             self,
             chains=self.chains or 2,
@@ -78,6 +80,7 @@ class Sampling:
         )
 
     def accepts(self, mixed: Mixing) -> bool:
+        """Whether every parameter has converged."""
         return bool((mixed.ess >= self.min_ess).all() and (mixed.r_hat <= self.max_r_hat).all())
 
 

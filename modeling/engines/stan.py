@@ -27,10 +27,10 @@ from manyarms.progress import note
 
 _FIRST_DRAWS = 1000
 _LONGEST_RUN = 30_000
-"""Iterations a chain, whatever the budget. At the paper's size they take hours."""
+"""The most iterations for a chain, whatever the budget. At the paper's size they take hours."""
 BUILT_IN = "the built-in program"
-"""Its indices are tested, so it is compiled without Stan's checks on them."""
-# In a shared library, the compiler otherwise calls Stan's smallest functions through a table.
+"""What messages call our own programs. They are tested, so compile without Stan's range checks."""
+# Without these, calls to Stan's smallest functions go through the shared library's symbol table.
 _FLAGS: tuple[str, ...] = (
     "-fno-semantic-interposition",
     "-fvisibility-inlines-hidden",
@@ -57,8 +57,9 @@ _STAN_THREAD = ThreadPoolExecutor(1)
 def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """Call PyStan, with its progress on standard error.
 
-    It starts an event loop, which a notebook's thread cannot, and a model works only on the thread
-    that loaded it. A plain script keeps it on the main thread, where Ctrl+C reaches it.
+    PyStan starts an event loop, which fails on a thread that already has one, as a notebook's does.
+    Such calls all go to one other thread, since a model works only on the thread that loaded it.
+    A plain script's calls stay on the main thread, where Ctrl+C reaches them.
     """
     warnings.filterwarnings("ignore", module="httpstan")  # about its own use of aiohttp
     with redirect_stdout(sys.stderr):
@@ -96,19 +97,19 @@ def build(text: str, data: Mapping[str, Any], seed: int | None = 0, name: str = 
 
         from manyarms.modeling.engines import stan_server
     note("Building the Stan program, which takes about a minute the first time.")
-    flags = [*_FLAGS, "-DSTAN_NO_RANGE_CHECKS" * (name == BUILT_IN)]
+    flags = [*_FLAGS, "-DSTAN_NO_RANGE_CHECKS" if name == BUILT_IN else ""]
     try:
         with stan_server.building(text, flags), redirect_stderr(StringIO()) as messages:
             model = _call(stan.build, text, data=dict(data), random_seed=seed)
     except (ValueError, RuntimeError) as error:
         try:
-            stan_server.translate(text)  # PyStan's own report of a mistake leaves out its place
+            stan_server.translate(text)  # PyStan's own report of a mistake leaves out its line
         except ValueError as mistake:
             raise _explained(mistake, name) from None
         raise _explained(error, name) from None
     if model is None:  # PyStan swallows Ctrl+C
         raise KeyboardInterrupt
-    # Stan's style checker warns, wrongly, that the built-in priors, given as data, are no priors.
+    # The built-in programs take their priors as data, so Stan wrongly warns that they have none.
     if name != BUILT_IN:
         note(messages.getvalue().strip())
     return model
@@ -147,6 +148,7 @@ def run_until_converged(
 ) -> tuple[Draws, Draws]:
     """Return the variables' draws and the sampler's statistics.
 
+    `judged` turns the draws into the parameters that must converge, each as chain × draw.
     PyStan cannot extend a chain, so a run that falls short is repeated at greater length.
     """
     chains, length = sampling.chain_count, sampling.draws or _FIRST_DRAWS
@@ -176,7 +178,7 @@ def run_until_converged(
 
 
 def sample(hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sampling) -> Run:
-    """Sample a built-in program, and return its draws as the native engine's unguided positions."""
+    """Sample a built-in program, and return its draws as non-centred native positions."""
     family = hierarchy.family
     model = build(program_text(family), model_data(family, games, priors), sampling.seed)
 

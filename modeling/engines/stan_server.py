@@ -22,34 +22,35 @@ from platformdirs import user_cache_path
 from manyarms.modeling.engines.workers import follow
 
 
-def _run_to_the_end(*arguments: Any, timeout: float | None = None, **options: Any) -> Any:
+def _run_without_timeout(*arguments: Any, timeout: float | None = None, **options: Any) -> Any:
     return subprocess.run(*arguments, **options)
 
 
 @contextmanager
 def _without_time_limits() -> Iterator[None]:
-    """The translator gets a second and the compiler five minutes: too little on a busy machine."""
+    """httpstan allows a second to translate and five minutes to compile: too little when busy."""
     with (
-        patch.object(compile, "subprocess", SimpleNamespace(run=_run_to_the_end)),
+        patch.object(compile, "subprocess", SimpleNamespace(run=_run_without_timeout)),
         patch.object(aiohttp.client, "DEFAULT_TIMEOUT", aiohttp.ClientTimeout()),
     ):
         yield
 
 
 def translate(text: str) -> str:
-    """A program's C++. A mistake raises ValueError, with its place."""
+    """Translate a Stan program to C++. A mistake raises ValueError, naming its line."""
     with _without_time_limits():
         return compile.compile(text, "model_check")[0]
 
 
 @contextmanager
 def building(text: str, flags: list[str]) -> Iterator[None]:
-    """Surround `stan.build`."""
+    """Call `stan.build` inside this, to build one program at a time and leave no stray files."""
     # Parallel jobs would otherwise build the same program into the same folder.
     lock = FileLock(user_cache_path("manyarms", ensure_exists=True) / "stan.lock")
     with lock, _without_time_limits(), TemporaryDirectory(prefix="manyarms-") as scratch:
         name = models.calculate_model_name(text)
-        # The log is written last. httpstan fails for ever on a build that was cut short before it.
+        # The log is written last, so a folder without one holds an interrupted build. httpstan
+        # would fail on that every time.
         if not (cache.model_directory(name) / "stderr.log").exists():
             cache.delete_model_directory(name)
         # Object files would otherwise stay in a build/ in the user's working folder.
@@ -62,7 +63,7 @@ def building(text: str, flags: list[str]) -> Iterator[None]:
 
 @contextmanager
 def sampling(chains: int) -> Iterator[None]:
-    """Surround `model.sample`, so that it leaves no process and no file.
+    """Call `model.sample` inside this, so that it leaves no process and no file.
 
     httpstan's own processes outlive the run, and it keeps every seeded run on disk, with each
     participant's values. Runs held in memory cannot be left behind, even by a kill.

@@ -45,11 +45,12 @@ def term(operation: str, *operands: Any) -> Term:
     return Term(operation, operands)
 
 
-def rows(array: str, count: int) -> list[Term]:
-    """Stand in for the rows of a named array."""
+def placeholders(array: str, count: int) -> list[Term]:
+    """Symbolic inputs: a term for each row of the named array."""
     return [term("row", array, index) for index in range(count)]
 
 
+# These simplify as they record, so that a variant's unused terms, being 0, cost nothing.
 def _add(a: Value, b: Value) -> Value:
     return b if a == 0 else a if b == 0 else term("add", a, b)
 
@@ -90,26 +91,28 @@ _UFUNCS: dict[np.ufunc, Callable[..., Value]] = {
     np.less: lambda a, b: term("greater", b, a),
 }
 
-# For each operation: given the slope of its result, the result and its operands, their slopes.
+# Each rule takes d, the derivative with respect to an operation's result, then the result and the
+# operands. It returns the derivative with respect to each operand.
 _CHAIN_RULE: dict[str, Callable[..., tuple[Any, ...]]] = {
-    "add": lambda slope, result, a, b: (slope, slope),
-    "subtract": lambda slope, result, a, b: (slope, -slope),
-    "multiply": lambda slope, result, a, b: (slope * b, slope * a),
-    "negative": lambda slope, result, a: (-slope,),
-    "reciprocal": lambda slope, result, a: (-(slope * result * result),),
-    "exp": lambda slope, result, a: (slope * result,),
-    "log": lambda slope, result, a: (slope / a,),
-    "sqrt": lambda slope, result, a: (0.5 * slope / result,),
-    "where": lambda slope, result, test, *_: (0.0, _where(test, slope, 0), _where(test, 0, slope)),
+    "add": lambda d, result, a, b: (d, d),
+    "subtract": lambda d, result, a, b: (d, -d),
+    "multiply": lambda d, result, a, b: (d * b, d * a),
+    "negative": lambda d, result, a: (-d,),
+    "reciprocal": lambda d, result, a: (-(d * result * result),),
+    "exp": lambda d, result, a: (d * result,),
+    "log": lambda d, result, a: (d / a,),
+    "sqrt": lambda d, result, a: (0.5 * d / result,),
+    "where": lambda d, result, test, *_: (0.0, _where(test, d, 0), _where(test, 0, d)),
 }
 
 
-def in_order(
+def topological_order(
     results: Iterable[Value], known: Container[Term] = (), leaves: Container[Term] = ()
 ) -> list[Term]:
-    """List the terms behind the results, each after its operands.
+    """List the terms that the results are computed from, each after its operands.
 
-    Known terms are left out, and what lies behind them or behind a leaf is not followed.
+    Terms in `known` are left out, and those in `leaves` are listed. The operands of neither are
+    followed.
     """
     ordered: list[Term] = []
     visited = set()
@@ -128,26 +131,26 @@ def in_order(
     return ordered
 
 
-def varying(results: Iterable[Value], inputs: Iterable[Term]) -> set[Term]:
-    """Find the terms that change smoothly with the inputs."""
+def dependent_terms(results: Iterable[Value], inputs: Iterable[Term]) -> set[Term]:
+    """The inputs, and the terms that depend on them through operations that have a derivative."""
     found = set(inputs)
-    for value in in_order(results):
+    for value in topological_order(results):
         if value.operation in _CHAIN_RULE and not found.isdisjoint(value.operands):
             found.add(value)
     return found
 
 
 def gradient(weighted: Sequence[tuple[Value, Value]], inputs: Sequence[Term]) -> list[Value]:
-    """Differentiate the sum of result × weight by each input, holding the weights fixed."""
+    """The gradient of the sum of result × weight over the pairs, holding the weights fixed."""
     results = [result for result, _ in weighted]
-    wanted = varying(results, inputs)
-    slopes: dict[Value, Any] = {}
+    wanted = dependent_terms(results, inputs)
+    derivatives: dict[Value, Any] = {}
     for result, weight in weighted:
-        slopes[result] = slopes.get(result, 0.0) + weight
-    for value in reversed(in_order(results)):
-        if value in wanted and value in slopes and value.operation != "row":
-            parts = _CHAIN_RULE[value.operation](slopes[value], value, *value.operands)
+        derivatives[result] = derivatives.get(result, 0.0) + weight
+    for value in reversed(topological_order(results)):
+        if value in wanted and value in derivatives and value.operation != "row":
+            parts = _CHAIN_RULE[value.operation](derivatives[value], value, *value.operands)
             for operand, part in zip(value.operands, parts, strict=True):
                 if operand in wanted:
-                    slopes[operand] = slopes.get(operand, 0.0) + part
-    return [slopes.get(value, 0.0) for value in inputs]
+                    derivatives[operand] = derivatives.get(operand, 0.0) + part
+    return [derivatives.get(value, 0.0) for value in inputs]

@@ -12,13 +12,16 @@ import psutil
 
 
 def follow(parent: int) -> None:
-    """Run first in a worker. Ctrl+C is left to the parent, which then stops its workers."""
+    """Call first in a worker, so that it exits when the process `parent` does.
+
+    The worker ignores Ctrl+C, which is left to the parent, who then stops its workers.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_end_after, args=(parent,), daemon=True).start()
 
 
 def _end_after(parent: int) -> None:
-    if sys.platform == "win32":  # where an orphan keeps its parent's number
+    if sys.platform == "win32":  # there, getppid() does not change when the parent ends
         with suppress(psutil.NoSuchProcess):
             psutil.Process(parent).wait()
     else:
@@ -34,7 +37,7 @@ def _end_after(parent: int) -> None:
 
 @contextmanager
 def starting_workers() -> Iterator[None]:
-    """Workers started here do not see Ctrl+C even before they reach `follow`, except on Windows."""
+    """Start workers inside this, to block Ctrl+C until they call `follow`. Windows cannot."""
     if sys.platform == "win32":
         yield
         return

@@ -1,13 +1,15 @@
 """The hierarchy that every family shares, level by level, in the coordinates that are sampled.
 
-A person's effects are δ = Γᵀz + diag(τ)·L·ξ, with ξ standard normal. Each level maps its own
-unconstrained parameters, what the level above gives it and its data to its results and its term of
-the log density. Like a family's functions, these are plain arithmetic on lists of numbers.
+A person's effects are δ = Γᵀz + diag(τ)·L·ξ. Here z is their traits, Γ the traits' coefficients, τ
+the effects' SDs, L the Cholesky factor of their correlations, and ξ is standard normal.
+
+The levels are `population`, `person`, `game` and `round`. Each takes three flat lists: the values
+`local` to one person, game or round, those that many share from their `parent` level, and `data`.
+It returns its results and its term of the log density. `layouts.py` names the lists' parts. Like a
+family's functions, the levels are plain arithmetic, so that they can be traced and compiled.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from math import prod
 
 import numpy as np
@@ -15,30 +17,38 @@ import numpy as np
 from manyarms.modeling.models.algebra import (
     Matrix,
     Numbers,
+    add,
     dot,
-    flat,
     inverse,
-    lower_root,
-    plus,
+    reverse_cholesky,
+    scale,
     solve,
     solve_transposed,
     square,
+    subtract,
     symmetric_times,
-    take,
-    triangle,
+    transpose_times_self,
 )
 from manyarms.modeling.models.family import Family, Number
 from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.layouts import (
+    PersonData,
+    PersonResults,
+    PopulationParameters,
+    PopulationResults,
+    PriorData,
+    RoundData,
+    flatten,
+)
 from manyarms.modeling.models.population import Population
-from manyarms.modeling.models.priors import PriorArrays
 
 
 @dataclass(frozen=True)
 class Hierarchy:
     family: Family
-    between: int
+    n_between: int
     """How many traits vary between people, counting the intercept."""
-    within: int
+    n_within: int
     """How many vary between one person's games."""
 
     @classmethod
@@ -46,152 +56,151 @@ class Hierarchy:
         return cls(family, games.between.shape[1], games.within.shape[1])
 
     @property
-    def effects(self) -> int:
+    def n_effects(self) -> int:
         return len(self.family.effects)
 
     @property
-    def shared(self) -> int:
+    def n_shared(self) -> int:
         return len(self.family.shared)
 
     @property
-    def coefficients(self) -> int:
-        """The shared parameters and Γ, which lead the population's parameters and its results."""
-        return self.shared + (self.between + self.within) * self.effects
+    def n_traits(self) -> int:
+        return self.n_between + self.n_within
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.family.columns)
+
+    @property
+    def n_coefficients(self) -> int:
+        """The shared parameters and the entries of Γ: everything with a plain normal prior."""
+        return self.n_shared + self.n_traits * self.n_effects
 
     @property
     def population_size(self) -> int:
-        return self.coefficients + self.effects * (self.effects + 1) // 2
+        """How many of a position's numbers belong to the population."""
+        return PopulationParameters.length(self)
 
-    @staticmethod
-    def population_data(priors: PriorArrays) -> np.ndarray:
-        means = np.append(priors.shared_mean, priors.gamma_mean)
-        weights = 1 / np.append(priors.shared_sd, priors.gamma_sd)
-        tau = np.column_stack([priors.tau_rate, priors.tau_mean, priors.tau_weight])
-        return np.concatenate(
-            [np.column_stack([means, weights]).ravel(), tau.ravel(), [priors.lkj]]
+    def population(self, local: Numbers, _: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+        """Constrain the population's parameters, and give their log prior."""
+        parameters, prior = PopulationParameters.unpack(local, self), PriorData.unpack(data, self)
+        log_prior: Number = 0.0
+        for k, value in enumerate(flatten([parameters.shared, parameters.gamma])):
+            z = (value - prior.coefficient_mean[k]) * prior.coefficient_weight[k]
+            log_prior -= 0.5 * square(z)
+
+        # Softplus: exp would make the density so steep at large τ that the sampler diverges.
+        tau = [np.log(1 + np.exp(raw)) for raw in parameters.raw_tau]
+        for k, raw in enumerate(parameters.raw_tau):
+            log_jacobian = raw - tau[k]
+            z = (tau[k] - prior.tau_mean[k]) * prior.tau_weight[k]
+            log_prior += log_jacobian - prior.tau_rate[k] * tau[k] - 0.5 * square(z)
+
+        cholesky, log_lkj = _correlation_cholesky(parameters.raw_correlations, prior.lkj)
+        # (diag(τ)·L)⁻¹, which turns δ − Γᵀz into ξ.
+        whitening = inverse([scale(sd, row) for sd, row in zip(tau, cholesky, strict=True)])
+        results = PopulationResults(
+            shared=parameters.shared,
+            gamma=parameters.gamma,
+            tau=tau,
+            cholesky=cholesky,
+            precision=transpose_times_self(whitening),
+            half_log_det=sum(np.log(row[-1]) for row in whitening),
         )
+        return results.pack(), log_prior + log_lkj
 
-    def population(
-        self, own: Numbers, _: Numbers, data: Iterable[Number]
-    ) -> tuple[Numbers, Number]:
-        """Results: the coefficients, τ, L, then the precision of δ and half its log determinant."""
-        size, raw, prior = self.effects, iter(own), iter(data)
-        coefficients = take(raw, self.coefficients)
-        log_density: Number = 0.0
-        for value in coefficients:
-            mean, weight = take(prior, 2)
-            log_density -= 0.5 * square((value - mean) * weight)
+    def person(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+        """Turn a person's sampled parameters, `local`, into their effects δ, with δ's log prior.
 
-        tau = []
-        for value in take(raw, size):
-            # Unlike exp, softplus leaves no steep wall at large τ for the sampler to diverge on.
-            tau.append(np.log(1 + np.exp(value)))
-            rate, mean, weight = take(prior, 3)
-            log_jacobian = value - tau[-1]
-            log_density += log_jacobian - rate * tau[-1] - 0.5 * square((tau[-1] - mean) * weight)
+        The prior times the approximation to the person's likelihood is a normal distribution, and
+        what is sampled is δ standardised by it. With a flat approximation that is ξ, the
+        non-centred form. The more the choices say, the nearer it comes to the centred form. Any
+        approximation gives the same posterior; a good one makes it easier to sample.
+        """
+        population, person = PopulationResults.unpack(parent, self), PersonData.unpack(data, self)
+        gamma_between = population.gamma[: self.n_between]
+        gamma_within = population.gamma[self.n_between :]
+        mean = [dot(person.traits, column) for column in zip(*gamma_between, strict=True)]
 
-        cholesky, log_lkj = _correlation_cholesky(raw, size, next(prior))
-        whitening = inverse(
-            [[scale * x for x in row] for scale, row in zip(tau, cholesky, strict=True)]
+        # With RᵀR = precision + curvature, δ − mean = R⁻¹(local + R⁻ᵀ·gradient at the mean).
+        gradient = subtract(person.gradient_at_zero, symmetric_times(person.curvature, mean))
+        root = reverse_cholesky(
+            [add(*rows) for rows in zip(population.precision, person.curvature, strict=True)]
         )
-        precision = [
-            sum(whitening[m][i] * whitening[m][j] for m in range(i, size))
-            for i in range(size)
-            for j in range(i + 1)
-        ]
-        half_log_det = sum(np.log(row[-1]) for row in whitening)
-        results = [*coefficients, *tau, *flat(cholesky), *precision, half_log_det]
-        return results, log_density + log_lkj
+        deviation = solve(root, add(local, solve_transposed(root, gradient)))
+
+        log_jacobian = -np.log(prod(row[-1] for row in root))
+        squared_distance = dot(deviation, symmetric_times(population.precision, deviation))
+        log_prior = population.half_log_det - 0.5 * squared_distance
+        results = PersonResults(add(mean, deviation), population.shared, gamma_within)
+        return results.pack(), person.present * (log_prior + log_jacobian)
+
+    def game(self, local: Numbers, _: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+        """Find the family's parameters for a game, from its player's results and its own traits."""
+        person = PersonResults.unpack(local, self)
+        effects = person.effects
+        for trait, coefficients in zip(data, person.gamma_within, strict=True):
+            effects = add(effects, scale(trait, coefficients))
+        names = self.family.effects + self.family.shared
+        raw = dict(zip(names, effects + person.shared, strict=True))
+        return list(self.family.parameters(raw).values()), 0.0
+
+    def round(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+        """Update the beliefs, `local`, and give the log likelihood of the round's choice."""
+        family, this_round = self.family, RoundData.unpack(data, self)
+        parameter_names = family.parameters(dict.fromkeys(family.effects + family.shared, 0.0))
+        parameters = dict(zip(parameter_names, parent, strict=True))
+        beliefs = dict(zip(family.start(), local, strict=True))
+        seen = dict(zip(family.columns, this_round.seen, strict=True))
+        updated = family.update(parameters, beliefs, seen)
+        log_likelihood = np.log(family.probability(parameters, beliefs, seen))
+        return [updated[name] for name in beliefs], this_round.played * log_likelihood
 
     def decode(self, positions: np.ndarray) -> Population:
         """The population's parameters at sampled positions, whatever their leading axes."""
-        own = np.moveaxis(positions[..., : self.population_size].astype(float), -1, 0)
-        results = iter(self.population(list(own), [], repeat(1.0))[0])  # the priors do not matter
-        shape, size = positions.shape[:-1], self.effects
+        local = np.moveaxis(positions[..., : self.population_size].astype(float), -1, 0)
+        any_priors = [1.0] * PriorData.length(self)  # they affect only the log density
+        results = PopulationResults.unpack(self.population(list(local), [], any_priors)[0], self)
+        leading, size = positions.shape[:-1], self.n_effects
 
-        def stacked(count: int) -> np.ndarray:
-            values = np.empty((*shape, count))
-            for index, value in enumerate(take(results, count)):
-                values[..., index] = value
+        def as_array(part: list) -> np.ndarray:
+            entries = flatten(part)
+            values = np.empty((*leading, len(entries)))
+            for index, entry in enumerate(entries):
+                values[..., index] = entry
             return values
 
-        shared, gamma = stacked(self.shared), stacked(self.coefficients - self.shared)
-        tau, cholesky = stacked(size), np.zeros((*shape, size, size))
-        cholesky[..., *np.tril_indices(size)] = stacked(size * (size + 1) // 2)
-        return Population(shared, gamma.reshape(*shape, -1, size), tau, cholesky)
+        gamma = as_array(results.gamma).reshape(*leading, -1, size)
+        cholesky = np.zeros((*leading, size, size))
+        cholesky[..., *np.tril_indices(size)] = as_array(results.cholesky)
+        return Population(as_array(results.shared), gamma, as_array(results.tau), cholesky)
 
     def encode(self, population: Population, xi: np.ndarray) -> np.ndarray:
-        """The unguided position of these parameters, with ξ as person × effect."""
-        shared, gamma, tau, cholesky = population
-        rows, columns = np.tril_indices(self.effects, -1)
-        unexplained = np.sqrt(np.cumsum(cholesky[..., ::-1] ** 2, axis=-1)[..., ::-1])
-        partial = cholesky[..., rows, columns] / unexplained[..., rows, columns]
-        parts = (shared, gamma, np.log(np.expm1(tau)), np.arctanh(partial), xi)
-        return np.concatenate([part.reshape(*tau.shape[:-1], -1) for part in parts], axis=-1)
-
-    def person_data(self, traits: np.ndarray, slope: np.ndarray, curve: np.ndarray) -> np.ndarray:
-        """A row a person. The guide says their log likelihood is near slope·δ − δ·curve·δ / 2."""
-        lower = curve[:, *np.tril_indices(self.effects)]
-        return np.column_stack([np.ones(len(traits)), traits, slope, lower])
-
-    def person(self, own: Numbers, given: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """Results: δ, the shared parameters, and Γ's rows for what varies within a person.
-
-        The person's own parameters are δ standardised by the normal posterior that their guide
-        implies. That is ξ where the choices say little, and moves towards δ itself where they say
-        much. Any guide gives the same posterior; a good one makes it easier to sample.
-        """
-        size, above, known = self.effects, iter(given), iter(data)
-        shared = take(above, self.shared)
-        gamma = [take(above, size) for _ in range(self.between)]
-        gamma_within = take(above, size * self.within)
-        take(above, size), triangle(above, size)  # τ and L matter only through the precision
-        precision, half_log_det = triangle(above, size), next(above)
-        present, traits = next(known), take(known, self.between)
-        slope, curve = take(known, size), triangle(known, size)
-
-        mean = [dot(traits, column) for column in zip(*gamma, strict=True)]
-        pull = [s - pushed for s, pushed in zip(slope, symmetric_times(curve, mean), strict=True)]
-        root = lower_root([plus(*rows) for rows in zip(precision, curve, strict=True)])
-        deviation = solve(root, plus(own, solve_transposed(root, pull)))
-
-        log_jacobian = -np.log(prod(row[-1] for row in root))
-        log_normal = half_log_det - 0.5 * dot(deviation, symmetric_times(precision, deviation))
-        results = [*plus(mean, deviation), *shared, *gamma_within]
-        return results, present * (log_normal + log_jacobian)
-
-    def game(self, own: Numbers, _: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """Results: the family's parameters for one game, from the person's results as its own."""
-        above = iter(own)
-        effects, shared = take(above, self.effects), take(above, self.shared)
-        for trait in data:
-            effects = plus(effects, [trait * slope for slope in take(above, self.effects)])
-        names = self.family.effects + self.family.shared
-        raw = dict(zip(names, effects + shared, strict=True))
-        return list(self.family.parameters(raw).values()), 0.0
-
-    def round(self, own: Numbers, given: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """Results: the next beliefs. The data say if the round was played, then what was seen."""
-        family = self.family
-        parameter_names = family.parameters(dict.fromkeys(family.effects + family.shared, 0.0))
-        p = dict(zip(parameter_names, given, strict=True))
-        beliefs = dict(zip(family.start(), own, strict=True))
-        played, seen = data[0], dict(zip(family.columns, data[1:], strict=True))
-        updated = family.update(p, beliefs, seen)
-        log_chance = np.log(family.probability(p, beliefs, seen))
-        return [updated[name] for name in beliefs], played * log_chance
+        """The position of these parameters in the non-centred form, with ξ as person × effect."""
+        leading, cholesky = population.tau.shape[:-1], population.cholesky
+        rows, columns = np.tril_indices(self.n_effects, -1)
+        remaining_sd = np.sqrt(np.cumsum(cholesky[..., ::-1] ** 2, axis=-1)[..., ::-1])
+        partial_correlations = cholesky[..., rows, columns] / remaining_sd[..., rows, columns]
+        parameters = PopulationParameters.pack_arrays(
+            leading,
+            shared=population.shared,
+            gamma=population.gamma,
+            raw_tau=np.log(np.expm1(population.tau)),
+            raw_correlations=np.arctanh(partial_correlations),
+        )
+        return np.concatenate([parameters, xi.reshape(*leading, -1)], axis=-1)
 
 
-def _correlation_cholesky(raw: Iterator[Number], size: int, lkj: Number) -> tuple[Matrix, Number]:
+def _correlation_cholesky(raw_correlations: Matrix, lkj: Number) -> tuple[Matrix, Number]:
     """Build L from partial correlations tanh(raw), as Stan does, with its log LKJ density."""
-    cholesky, log_density = [], 0.0
-    for i in range(size):
-        row, unexplained = [], 1.0
-        for j in range(i):
-            growth = np.exp(next(raw))
-            tanh, sech = 1 - 2 / (square(growth) + 1), 2 * growth / (square(growth) + 1)
-            row.append(unexplained * tanh)
-            unexplained *= sech
+    cholesky, log_density, size = [], 0.0, len(raw_correlations)
+    for raw_row in raw_correlations:
+        row, remaining_sd = [], 1.0
+        for j, raw in enumerate(raw_row):
+            exp = np.exp(raw)  # tanh cannot be traced, and one exponential serves for both
+            tanh, sech = 1 - 2 / (square(exp) + 1), 2 * exp / (square(exp) + 1)
+            row.append(remaining_sd * tanh)
+            remaining_sd *= sech
             log_density += (2 * lkj + size - 2 - j) * np.log(sech)
-        cholesky.append([*row, unexplained])
+        cholesky.append([*row, remaining_sd])
     return cholesky, log_density

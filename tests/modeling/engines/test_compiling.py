@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-import modeling
+import manyarms
+from manyarms import modeling
 
 PROBE = """
 from numba import types
@@ -28,7 +29,7 @@ doubled = cfunc(double, types.int64(types.int64))
 SCRIPT = """
 import json, numba, platformdirs, sys, pathlib
 platformdirs.user_cache_path = lambda name: pathlib.Path(sys.argv[1], name)
-from manyarms.modeling.engines import driver, probe
+from manyarms.modeling.engines import callbacks, driver, probe
 values = [probe.lanes(), probe.doubled.ctypes(21)]
 hits = sum(probe.lanes.stats.cache_hits.values()) + probe.doubled.cache_hits
 print(json.dumps({"values": values, "hits": hits, "others": numba.config.CACHE_DIR}))
@@ -39,10 +40,11 @@ RECALLED = COMPILED | {"hits": 2}
 
 @pytest.fixture
 def run(tmp_path):
-    package = tmp_path / "installed" / "modeling"
-    source = Path(modeling.__file__).parent
-    shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "engines" / "probe.py").write_text(PROBE)
+    package = tmp_path / "installed" / "manyarms"
+    for module, target in ((manyarms, package), (modeling, package / "modeling")):
+        source, ignore = Path(module.__file__).parent, shutil.ignore_patterns("__pycache__")
+        shutil.copytree(source, target, ignore=ignore, dirs_exist_ok=True)
+    (package / "modeling/engines/probe.py").write_text(PROBE)
 
     def run(**settings):
         inherited = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
@@ -61,7 +63,7 @@ def test_code_is_reused_until_any_file_of_the_engine_changes(run, tmp_path):
     assert run() == COMPILED
     assert len(list((tmp_path / "cache/manyarms/numba").rglob("*.nbc"))) == 2
     assert run() == RECALLED
-    lanes = tmp_path / "installed/modeling/engines/lanes.py"
+    lanes = tmp_path / "installed/manyarms/modeling/engines/lanes.py"
     lanes.write_bytes(lanes.read_bytes().replace(b"LANES = 16", b"LANES = 32"))
     assert run() == COMPILED | {"values": [32, 42]}
 

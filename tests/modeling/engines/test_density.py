@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit, softmax
 
 from manyarms.modeling.engines import density
+from manyarms.modeling.engines.centring import LikelihoodApproximation, approximate_likelihood
 from manyarms.modeling.engines.driver import evaluate
-from manyarms.modeling.engines.guide import Guide, learn_guide
 from manyarms.modeling.fitting.states import state_chances
 from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.models.hierarchy import Hierarchy
@@ -17,19 +17,19 @@ from tests.modeling.toy_games import toy_games
 FAMILY = family_of("eei-ewa")
 
 
-def set_up(games, guide=None, dtype="float64"):
+def set_up(games, approximation=None, dtype="float64"):
     hierarchy = Hierarchy.of(FAMILY, games)
     priors = Priors().arrays(FAMILY, games.traits)
-    size = hierarchy.population_size + len(games.people) * hierarchy.effects
+    size = hierarchy.population_size + len(games.people) * hierarchy.n_effects
     position = np.random.default_rng(2).normal(0, 0.5, size)
     position[0] -= 2.5
-    return hierarchy, density.build(hierarchy, games, priors, guide, dtype), position
+    return hierarchy, density.build(hierarchy, games, priors, approximation, dtype), position
 
 
 def raw_at(hierarchy, native, position, games):
-    readout, population = density.read(native, position[None]), hierarchy.decode(position)
-    effects = games.row_effects(readout.effects[0].astype(float), population.gamma)
-    return FAMILY.named(effects, population.shared), readout.log_likelihood[0]
+    people, population = density.read(native, position[None]), hierarchy.decode(position)
+    effects = games.row_effects(people.effects[0].astype(float), population.gamma)
+    return FAMILY.named(effects, population.shared), people.log_likelihood[0]
 
 
 def path_chances(effects, shared, choices, rewards):
@@ -85,33 +85,37 @@ def test_single_precision_lanes_match_numpy_on_long_unequal_games_in_several_blo
     np.testing.assert_allclose(log_likelihood, expected, rtol=2e-5)
 
 
-def test_a_guide_changes_the_coordinates_and_not_the_posterior():
+def test_centring_changes_the_coordinates_and_not_the_posterior():
     games, rng = toy_games(FAMILY), np.random.default_rng(3)
     roots = rng.normal(size=(4, 9, 9))
-    guide = Guide(rng.normal(size=(4, 9)), roots @ roots.mT)
-    hierarchy, guided, position = set_up(games, guide)
+    approximation = LikelihoodApproximation(rng.normal(size=(4, 9)), roots @ roots.mT)
+    hierarchy, centred, position = set_up(games, approximation)
     plain = set_up(games)[1]
     population, gradient = hierarchy.decode(position), np.empty_like(position)
 
     root = population.tau[:, None] * population.cholesky
     deviation = (
-        density.read(guided, position[None]).effects[0] - games.between @ population.gamma[:2]
+        density.read(centred, position[None]).effects[0] - games.between @ population.gamma[:2]
     )
-    unguided = hierarchy.encode(population, np.linalg.solve(root, deviation.T).T)
-    log_jacobian = -np.linalg.slogdet(np.eye(9) + root.T @ guide.curve @ root)[1].sum() / 2
-    expected = evaluate(plain, unguided, gradient) + log_jacobian
-    assert evaluate(guided, position, gradient) == pytest.approx(expected, abs=1e-4)
+    non_centred = hierarchy.encode(population, np.linalg.solve(root, deviation.T).T)
+    log_jacobian = (
+        -np.linalg.slogdet(np.eye(9) + root.T @ approximation.curvature @ root)[1].sum() / 2
+    )
+    expected = evaluate(plain, non_centred, gradient) + log_jacobian
+    assert evaluate(centred, position, gradient) == pytest.approx(expected, abs=1e-4)
 
     direction = rng.normal(size=len(position))
-    slope = gradient @ direction
-    up, down = (evaluate(guided, position + h * direction, gradient) for h in (1e-5, -1e-5))
-    assert slope == pytest.approx((up - down) / 2e-5, rel=1e-5)
+    derivative = gradient @ direction
+    up, down = (evaluate(centred, position + h * direction, gradient) for h in (1e-5, -1e-5))
+    assert derivative == pytest.approx((up - down) / 2e-5, rel=1e-5)
 
 
-def test_the_guide_recovers_a_normal_likelihood():
+def test_the_approximation_recovers_a_normal_likelihood():
     rng = np.random.default_rng(0)
-    curve, slope = np.array([[4.0, 1.0], [1.0, 2.0]]), np.array([1.0, -3.0])
+    curvature, gradient = np.array([[4.0, 1.0], [1.0, 2.0]]), np.array([1.0, -3.0])
     effects = rng.normal(1, [1, 0.2], (200, 3, 2))
-    guide = learn_guide(effects, rng.normal(size=(200, 1)), slope - effects @ curve)
-    np.testing.assert_allclose(guide.curve, [curve] * 3, atol=1e-3)
-    np.testing.assert_allclose(guide.slope, [slope] * 3, atol=1e-3)
+    approximation = approximate_likelihood(
+        effects, rng.normal(size=(200, 1)), gradient - effects @ curvature
+    )
+    np.testing.assert_allclose(approximation.curvature, [curvature] * 3, atol=1e-3)
+    np.testing.assert_allclose(approximation.gradient_at_zero, [gradient] * 3, atol=1e-3)

@@ -46,8 +46,8 @@ def test_engines_agree_on_log_density_and_gradient(model, arms):
     chosen = Priors(0.8, 1.2, 0.6, 1.5, 3.0, {first: (0.3, 0.5), f"tau:{first}": (1.0, 0.4)})
     priors = chosen.arrays(family, games.traits)
     twin = stan.build(program_text(family), model_data(family, games, priors))
-    tau = slice(hierarchy.coefficients, hierarchy.coefficients + hierarchy.effects)
-    size = hierarchy.population_size + len(games.people) * hierarchy.effects
+    tau = slice(hierarchy.n_coefficients, hierarchy.n_coefficients + hierarchy.n_effects)
+    size = hierarchy.population_size + len(games.people) * hierarchy.n_effects
     points = np.random.default_rng(1).normal(0, 0.4, (4, size))
     for name, value in family.plausible.items():
         points[:, (family.shared + family.effects).index(name)] += value

@@ -57,6 +57,6 @@ def test_forgetting_does_nothing_without_a_cache(cache, tmp_path):
 
 
 def test_forgetting_needs_no_heavy_library():
-    code = "import sys, modeling.engines.stan_cache; print(*sys.modules)"
+    code = "import sys, manyarms.modeling.engines.stan_cache; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "numpy", "stan", "httpstan"} & set(imported)

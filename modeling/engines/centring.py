@@ -1,0 +1,48 @@
+"""Learn, from a pilot run, how much each person's choices say about each of their effects.
+
+A hierarchical model samples best in non-centred form where the data say little, and in centred form
+where they say much. A study has both, differing from person to person. Given an approximation to
+each person's likelihood, `Hierarchy.person` samples in a form between the two that suits them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class LikelihoodApproximation(NamedTuple):
+    """Each person's log likelihood at effects δ is near gradient_at_zero·δ − δ·curvature·δ / 2."""
+
+    gradient_at_zero: np.ndarray
+    """Person × effect."""
+    curvature: np.ndarray
+    """Person × effect × effect: minus the Hessian."""
+
+    @classmethod
+    def flat(cls, people: int, effects: int) -> "LikelihoodApproximation":
+        """As if the choices said nothing, which gives the non-centred form."""
+        return cls(np.zeros((people, effects)), np.zeros((people, effects, effects)))
+
+
+def approximate_likelihood(
+    effects: np.ndarray, shared: np.ndarray, gradients: np.ndarray
+) -> LikelihoodApproximation:
+    """Regress each person's log likelihood gradients on their effects, over a pilot's draws.
+
+    A quadratic's gradient is linear, so the coefficients estimate the Hessian. `effects` and
+    `gradients` are draw × person × effect. `shared`, draw × parameter, is controlled for.
+    """
+    _, people, size = effects.shape
+    predictors = np.concatenate([effects, np.repeat(shared[:, None], people, axis=1)], axis=-1)
+    x, y = predictors.astype(float).swapaxes(0, 1), gradients.astype(float).swapaxes(0, 1)
+    mean, sd = x.mean(axis=1), x.std(axis=1) + 1e-9
+    z = (x - mean[:, None]) / sd[:, None]
+    # The ridge keeps this solvable if the pilot barely moved.
+    gram = z.mT @ z + 1e-3 * np.eye(z.shape[-1])
+    standardised = -np.linalg.solve(gram, z.mT @ y)[:, :size] * sd[:, None, :size]
+    # In a direction where the log likelihood curves upwards no normal fits it, so treat it as flat.
+    values, vectors = np.linalg.eigh((standardised + standardised.mT) / 2)
+    scale = sd[:, :size, None] * sd[:, None, :size]
+    curvature = (vectors * values.clip(0)[:, None]) @ vectors.mT / scale
+    gradient_at_zero = y.mean(axis=1) + (curvature @ mean[:, :size, None])[..., 0]
+    return LikelihoodApproximation(gradient_at_zero, curvature)
