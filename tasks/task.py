@@ -63,7 +63,7 @@ class RewardScale(Settings):
 
     arms: int = Field(default=3, ge=2)
     prior_mean: float = 50.0
-    sd: float = Field(15.0, gt=0)
+    sd: float = Field(default=15.0, gt=0)
 
 
 class Seat(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -133,5 +133,5 @@ class Dataset:
         return f"<{kind}: {len(self.participants)} participants{played}>"
 
 
-Source = Dataset | pd.DataFrame | Path | str
+Source: TypeAlias = Dataset | pd.DataFrame | Path | str
 """What an analysis accepts: a study folder, a long table of choices, or a loaded study."""

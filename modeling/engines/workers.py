@@ -5,7 +5,8 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from threading import Thread
+from multiprocessing import resource_tracker
+from threading import Thread, current_thread, main_thread
 from time import sleep
 
 import psutil
@@ -37,12 +38,21 @@ def _end_after(parent: int) -> None:
 
 @contextmanager
 def starting_workers() -> Iterator[None]:
-    """Start workers inside this, to block Ctrl+C until they call `follow`. Windows cannot."""
-    if sys.platform == "win32":
+    """Hold Ctrl+C back until the workers have started, and keep it from those not yet in `follow`.
+
+    Windows cannot block a signal, and only the main thread can handle one.
+    """
+    if sys.platform == "win32" or current_thread() is not main_thread():
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    resource_tracker.ensure_running()  # its first start would unblock the signal
+    held = []
+    handler = signal.signal(signal.SIGINT, lambda *_: held.append(True))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if held:
+        signal.raise_signal(signal.SIGINT)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from manyarms.disk import filling, replace_file, replacing, visible
+from manyarms.disk import filling, replacing, visible
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.data.importing.assembly import ArmLabels, AuditedDataset, assemble
