@@ -16,7 +16,7 @@ from manyarms.sessions.running.records import read_record
 from manyarms.sessions.running.runner import Closed, Dismissed, Session
 from manyarms.sessions.running.simulated import SimulatedPlayer
 from manyarms.sessions.study.folder import Study
-from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Entry, Response
 
 IBAN = "NL91ABNA0417164300"  # a widely used specimen
@@ -56,7 +56,7 @@ def play(study, code, script=None, seed=1, **options):
 
 def at_round(played, exception=Closed):
     def script(prompt):
-        if isinstance(prompt, BanditTurn) and not prompt.practice and len(prompt.history) == played:
+        if isinstance(prompt, Turn) and not prompt.practice and len(prompt.history) == played:
             raise exception
 
     return script
