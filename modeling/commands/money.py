@@ -60,6 +60,7 @@ def account(
     name: Annotated[str, typer.Option(help="The holder; asked for unless given.")] = "",
     iban: Annotated[str, typer.Option(help="Asked for unless given.")] = "",
     delete: Annotated[bool, typer.Option("--delete", help="Delete their account.")] = False,
+    yes: Yes = False,
 ) -> None:
     """Add, correct or delete a participant's bank account."""
     from manyarms.modeling.payments.keys import delete_account, set_account
@@ -69,6 +70,8 @@ def account(
     opened = staff_study(study)
     code = opened.code(code)
     if delete:
+        if not yes:
+            typer.confirm(f"Delete {code}'s account, even if they are due money?", abort=True)
         delete_account(opened, code)
         print(f"{code}'s account is deleted.")
         return
@@ -96,6 +99,7 @@ def pay(
         list[str] | None,
         typer.Option(metavar="CODE", help="With --cancel: only this person's payment."),
     ] = None,
+    yes: Yes = False,
     sepa: Annotated[bool, _bank_option("Write a bank file for all who are due.", "--sepa")] = False,
     payer_name: Annotated[str, _bank_option("The holder of the lab's account.")] = "",
     payer_iban: Annotated[str, _bank_option("The lab's account.")] = "",
@@ -137,6 +141,12 @@ def pay(
         transfers.require_payable(opened)
         passphrase = ask_secret("Passphrase of the bank key")
     if cancel:
+        if not (only or yes) and transfers.was_purged(opened, cancel):
+            typer.confirm(
+                f"{cancel} was purged, so the bank should have paid it. Make everyone in it due "
+                "again?",
+                abort=True,
+            )
         undone = transfers.cancel_payment(opened, cancel, only or ())
         rest = "The rest still count as paid." if only else "Do not send its file."
         _note(f"{len(undone)} payment(s) of {cancel} are due again. {rest}")
@@ -226,7 +236,10 @@ def settle(
     outcome = "can start afresh" if use.casefold() == settling.NONE else outcome
     print(f"{code} {outcome}. To change that, settle again.")
     if paid := paid_so_far(read_ledger(opened)).get(code):
-        print(f"{code} has been paid {paid} already. If that went astray, see `pay --cancel`.")
+        print(
+            f"{code} has been paid {paid} already. If another copy's player got that, run "
+            f"`manyarms pay --cancel BATCH --only {code}`."
+        )
 
 
 @app.command()

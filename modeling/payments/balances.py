@@ -25,6 +25,9 @@ def pay(source: Source | Study) -> pd.DataFrame:
 
     Unfinished sessions come last. For a study folder this also writes results/payments.csv.
 
+    Args:
+        source: A study folder, a loaded dataset, or a file of choices.
+
     >>> manyarms.pay("my-study")["total"].sum()
     """
     if isinstance(source, Study) or isinstance(source, Path | str) and not Path(source).is_file():
@@ -62,6 +65,10 @@ def balances(study: Study) -> pd.DataFrame:
 
 def mark_paid(study: Study | Path | str, codes: Iterable[str] | str) -> pd.DataFrame:
     """Record that these participants were paid what is due by other means, such as cash.
+
+    Args:
+        study: The staff's study.
+        codes: One participant's code, or several.
 
     >>> manyarms.mark_paid("my-study", ["KDW472"])
     """

@@ -26,8 +26,19 @@ _SUFFIXES = (".csv", ".xml")
 class BankFile(NamedTuple):
     batch: str
     pay_on: str
+    """As "day 2027-01-20", since a spreadsheet would respell a bare date."""
     computer: str
     folder: str
+
+    @property
+    def day(self) -> date:
+        try:
+            return date.fromisoformat(self.pay_on.removeprefix("day "))
+        except ValueError:
+            raise ManyarmsError(
+                f"{REGISTER} gives '{self.pay_on}' as {self.batch}'s pay_on. Write it as "
+                f"'day {date.today()}', with the day on which the bank pays."
+            ) from None
 
     @property
     def files(self) -> list[Path]:
@@ -64,7 +75,7 @@ def new_bank_file(study: Study, batch: str, on: date, to: Path | str | None = No
             f"{folder} is inside a study, where others could read the accounts. Give --to a "
             "folder that only the payer can read."
         )
-    return BankFile(batch, on.isoformat(), platform.node(), str(folder))
+    return BankFile(batch, f"day {on}", platform.node(), str(folder))
 
 
 def write_drafts(file: BankFile, contents: list[bytes]) -> None:
@@ -95,6 +106,8 @@ def issue(study: Study, file: BankFile, payments: pd.DataFrame, xml: bytes) -> N
             delete(*file.drafts)
         elif file.batch not in set(ledger.read_ledger(study)["batch"]):
             finish_interrupted(study)
+        else:
+            notes.warning(f"Note: {file.batch} is recorded. Run this again to get its file.")
         raise
     finish_interrupted(study)
 

@@ -1,6 +1,5 @@
 """`purge` and `erase`, neither of which may leave anyone unpaid and untraceable."""
 
-import re
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
@@ -29,16 +28,6 @@ from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
 
 
-def _paid_in(study: Study, batches: set[str]) -> set[str]:
-    entries = ledger.read_ledger(study)
-    standing = ledger.paid_so_far(entries[entries["batch"].isin(batches)])
-    return {code for code, amount in standing.items() if amount}
-
-
-def _is_ahead(file: bank_files.BankFile) -> bool:
-    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", file.pay_on)) and file.pay_on > str(date.today())
-
-
 def purge(study: StudyFolder) -> int:
     """Delete the bank files, and the accounts of everyone who is paid in full. Call it only once
     the bank has made the payments. Returns how many accounts went.
@@ -57,14 +46,17 @@ def purge(study: StudyFolder) -> int:
                 "purge once it is paid."
             )
         files = bank_files.bank_files(study)
-        ahead = {file.batch for file in files if _is_ahead(file)}
+        ahead = {file.batch for file in files if file.day > date.today()}
         table, holders = balances(study).set_index("participant"), set(codes_with_accounts(study))
         reasons = {
             "have different copies": table.index[table["status"] == CONFLICT],
             "are still due money": table.index[table["due"] > 0],
+            "were paid more than they earned, perhaps for another copy": table.index[
+                table["due"] < 0
+            ],
             "have not finished": {*table.index[table["status"] == UNFINISHED]}
             | holders - set(table.index) - study.erased,
-            "are to be paid on a later day": _paid_in(study, ahead),
+            "are to be paid on a later day": ledger.paid_in(ledger.read_ledger(study), ahead),
         }
         for reason, codes in reasons.items():
             if kept := sorted(holders & set(codes)):
@@ -99,7 +91,9 @@ def _close_account(study: Study, code: str, forfeit: bool) -> None:
     own = entries[entries["participant"] == code]
     if len(own) and (forfeit or ledger.ERASED not in set(own["batch"])):
         ledger.add_entries(study, ledger.ERASED, own[-1:].assign(amount=Decimal(0)))
-    pending = [f for f in bank_files.bank_files(study) if code in _paid_in(study, {f.batch})]
+    pending = [
+        f for f in bank_files.bank_files(study) if code in ledger.paid_in(entries, {f.batch})
+    ]
     owed = not forfeit and code in ledger.due_after_erasure(entries)
     kept = staff_account(study, code)
     if not (pending or owed):

@@ -14,6 +14,7 @@ from manyarms.sessions.bank.accounts import (
     delete_accounts,
     staff_account,
     store_account,
+    typed_digest,
 )
 from manyarms.sessions.bank.details import MAX_NAME, BankDetails, valid_iban, valid_name
 from manyarms.sessions.bank.sealing import (
@@ -25,7 +26,7 @@ from manyarms.sessions.bank.sealing import (
     unlock,
 )
 from manyarms.sessions.bank.takeover import PRIVATE, readable_accounts, seal_readable_accounts
-from manyarms.sessions.cubicles.copying import rivals
+from manyarms.sessions.cubicles.copying import SETTLED, in_use, rivals
 from manyarms.sessions.running.records import keep_aside
 from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
 from manyarms.sessions.study.lab import settings_file
@@ -108,7 +109,7 @@ def take_over(study: Study) -> None:
     if doubtful := [path.stem for path in accounts if rivals(study, path.stem)]:
         notes.warning(
             f"Note: {some(doubtful, 50)} played in two places, and it is not known where the "
-            "account was typed. Ask for it again, and enter it with `manyarms account`."
+            "account was typed. Settle, ask for it again, and enter it with `manyarms account`."
         )
 
 
@@ -130,9 +131,27 @@ def set_account(study: StudyFolder, code: str, name: str, iban: str) -> None:
         raise ManyarmsError(f"Give the holder's name, in up to {MAX_NAME} characters.")
     if not (checked := valid_iban(iban.strip())):
         raise ManyarmsError("That is not a valid IBAN in the SEPA area. Check each character.")
+    entries = ledger.read_ledger(study)
+    if not (in_use(study, code).files or code in set(entries["participant"])):
+        raise ManyarmsError(
+            f"{code} has no session here, so the account could go to whoever plays it next. "
+            "Check the code, or merge their cubicle first."
+        )
+    if any(not (copy.folder / SETTLED).exists() for copy in rivals(study, code)):
+        raise ManyarmsError(
+            f"{code} has different copies, so it is not known whose account this is. Run "
+            "`manyarms settle` first."
+        )
     path = staff_account(study, code)
     path.parent.mkdir(exist_ok=True)
-    store_account(study, code, BankDetails(name, checked), path)
+    store_account(study, code, BankDetails(name, checked), path, typed_digest(study, code))
+    for file in bank_files.bank_files(study):
+        if code in ledger.paid_in(entries, {file.batch}):
+            notes.warning(
+                f"Note: {file.batch} still pays {code} at the old account. If it is unsent, run "
+                f"`manyarms pay --cancel {file.batch}` and make a new file. If the bank returns "
+                f"the money, add `--only {code}`."
+            )
 
 
 def delete_account(study: StudyFolder, code: str) -> None:

@@ -1,10 +1,11 @@
 """`paid.csv`: who has been paid what. It holds no names or accounts, and only ever grows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 
 import pandas as pd
 
@@ -14,13 +15,30 @@ from manyarms.sessions.study.folder import Study
 from manyarms.tables import read_table, table_bytes, to_numbers
 
 LEDGER = "paid.csv"
+BACKUP = "paid.backup"
+"""The ledger as manyarms last wrote it, under a name that no spreadsheet opens."""
 ERASED = "erased"
 """The batch of an entry of nought, which marks what someone had been paid when they withdrew."""
 _COLUMNS = ["time", "batch", "participant", "amount", "currency"]
 
 
 def read_ledger(study: Study) -> pd.DataFrame:
-    path = study.folder / LEDGER
+    entries, written = _read(study, study.folder / LEDGER), _read(study, study.folder / BACKUP)
+    if lost := _payments(written) - _payments(entries):
+        batch, code, amount = next(iter(lost))
+        raise ManyarmsError(
+            f"{study.folder / LEDGER} has lost or changed {code}'s {amount} in {batch}, so someone "
+            f"could be paid twice. Restore {LEDGER} by copying {BACKUP} over it. To undo a "
+            "payment, use `manyarms pay --cancel`."
+        )
+    return entries
+
+
+def _payments(entries: pd.DataFrame) -> Counter[tuple[str, str, Decimal]]:
+    return Counter(zip(entries["batch"], entries["participant"], entries["amount"], strict=True))
+
+
+def _read(study: Study, path: Path) -> pd.DataFrame:
     if not path.exists():
         return pd.DataFrame(columns=_COLUMNS, dtype=object)
     entries = read_table(path, required=_COLUMNS)
@@ -55,6 +73,12 @@ def paid_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:
     return paid
 
 
+def paid_in(entries: pd.DataFrame, batches: set[str]) -> set[str]:
+    """Whose payment in these batches has not been cancelled."""
+    standing = paid_so_far(entries[entries["batch"].isin(batches)])
+    return {code for code, amount in standing.items() if amount}
+
+
 def due_after_erasure(entries: pd.DataFrame) -> dict[str, Decimal]:
     """The totals of erased participants whose payment has since been cancelled."""
     paid, totals = defaultdict[str, Decimal](Decimal), {}
@@ -74,7 +98,8 @@ def add_entries(study: Study, batch: str, payments: pd.DataFrame) -> pd.DataFram
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     added = payments.assign(time=now, batch=batch)[_COLUMNS].reset_index(drop=True)
     entries = pd.DataFrame([*read_ledger(study).to_dict("records"), *added.to_dict("records")])
-    replace_file(study.folder / LEDGER, table_bytes(entries))
+    for name in (LEDGER, BACKUP):
+        replace_file(study.folder / name, table_bytes(entries))
     return added
 
 

@@ -14,7 +14,13 @@ from manyarms.modeling.payments import bank_files, ledger, sepa
 from manyarms.modeling.payments.balances import balances
 from manyarms.modeling.payments.keys import take_over
 from manyarms.modeling.payments.owed import CONFLICT
-from manyarms.sessions.bank.accounts import account_file, open_account, staff_account
+from manyarms.sessions.bank.accounts import (
+    account_file,
+    entered_over,
+    open_account,
+    typed_account,
+    typed_digest,
+)
 from manyarms.sessions.bank.details import BankDetails
 from manyarms.sessions.bank.sealing import PayerKey, require_bank_key, unlock
 from manyarms.sessions.running.records import UNFINISHED
@@ -33,7 +39,15 @@ def require_payable(study: Study) -> None:
     require_bank_key(study)
 
 
-def _note_oddities(study: Study, accounts: Mapping[str, BankDetails], paying: list[str]) -> None:
+def _typed_another(study: Study, code: str, over: str, iban: str, key: PayerKey) -> bool:
+    """Whether the participant gave a different account after staff had entered theirs."""
+    if typed_digest(study, code) in ("", over):
+        return False
+    typed = open_account(typed_account(study, code), code, key)
+    return typed is not None and typed.iban != iban
+
+
+def _note_shared_accounts(accounts: Mapping[str, BankDetails], paying: list[str]) -> None:
     holders: dict[str, list[str]] = {}
     for code, account in accounts.items():
         holders.setdefault(account.iban, []).append(code)
@@ -42,8 +56,6 @@ def _note_oddities(study: Study, accounts: Mapping[str, BankDetails], paying: li
             notes.warning(
                 f"Note: {some(codes)} gave the same account. Check that they are different people."
             )
-    if entered := [code for code in paying if staff_account(study, code).exists()]:
-        notes.warning(f"Note: staff entered the account of {some(entered, 50)}.")
 
 
 def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) -> pd.DataFrame:
@@ -53,6 +65,14 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
     accounts = {
         code: account for code, path in files.items() if (account := open_account(path, code, key))
     }
+    entered = {
+        code: over for code in accounts if (over := entered_over(files[code], key)) is not None
+    }
+    overtaken = [
+        code
+        for code, over in entered.items()
+        if _typed_another(study, code, over, accounts[code].iban, key)
+    ]
     abroad = [code for code, account in accounts.items() if payer.lacks_address_for(account.iban)]
     due = table[(table["due"] > 0) | (table["status"] == CONFLICT)]
     codes, status = due["participant"], due["status"]
@@ -67,6 +87,8 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
         "have an account that this key cannot open (enter it with `manyarms account`)": (
             ~codes.isin(list(accounts))
         ),
+        "typed another account after staff had entered one (enter the right one with "
+        "`manyarms account`)": codes.isin(overtaken),
         "are paid across the EEA's border (add --payer-street, --payer-postcode and "
         "--payer-town)": codes.isin(abroad),
     }
@@ -81,7 +103,9 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
             "No one is due a bank transfer, so no file was written. `manyarms pay` shows who "
             "was paid."
         )
-    _note_oddities(study, accounts, list(due["participant"]))
+    _note_shared_accounts(accounts, list(due["participant"]))
+    if by_staff := [code for code in due["participant"] if code in entered]:
+        notes.warning(f"Note: staff entered the account of {some(by_staff, 50)}.")
     details = [accounts[code] for code in due["participant"]]
     return due[["participant", "currency"]].assign(
         name=[d.name for d in details], iban=[d.iban for d in details], amount=due["due"]
@@ -135,10 +159,25 @@ def bank_file(
     return file.path
 
 
+def was_purged(study: Study, batch: str) -> bool:
+    """Whether this is a bank transfer that still stands, and whose file is gone."""
+    if not batch.startswith("transfer-"):
+        return False
+    with ledger.paying(study):
+        take_over(study)
+    listed = {file.batch for file in bank_files.bank_files(study)}
+    return batch not in listed and bool(ledger.paid_in(ledger.read_ledger(study), {batch}))
+
+
 def cancel_payment(
     study: Study | Path | str, batch: str, codes: Iterable[str] = ()
 ) -> pd.DataFrame:
-    """Make a batch's amounts due again, or only those of `codes`, when the money never arrived.
+    """Make a batch's amounts due again, when the money never arrived. Returns the new entries.
+
+    Args:
+        study: The staff's study.
+        batch: As the ledger names it, such as "transfer-1" or "by-hand-2".
+        codes: Only these participants' payments.
 
     >>> manyarms.cancel_payment("my-study", "transfer-1")
     """

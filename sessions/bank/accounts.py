@@ -1,7 +1,7 @@
 """Where sealed bank details lie, and deleting them so that no copy brings them back.
 
 What a participant types stays with the rows of that copy of their session. What staff enter is
-kept apart, and goes first.
+kept apart, where no cubicle overwrites it, and goes before the account that it was entered over.
 """
 
 import json
@@ -17,6 +17,8 @@ from manyarms.sessions.study.folder import CONFLICTS, Study
 from manyarms.tasks.settings import read_text
 
 ACCOUNT, PURGED = "account.sealed", "purged.txt"
+STAFF_ACCOUNT = "staff-account.sealed"
+"""What staff entered for a copy that has since been set aside."""
 _PADDED = 512  # so that a file's size says nothing of the name in it
 
 
@@ -28,12 +30,17 @@ def staff_account(study: Study, code: str) -> Path:
     return study.folder / "accounts" / f"{code}.sealed"
 
 
-def store_account(study: Study, code: str, details: BankDetails | None, path: Path) -> None:
-    """An empty file records that there is no account, in place of any that was given before."""
+def store_account(
+    study: Study, code: str, details: BankDetails | None, path: Path, replaces: str | None = None
+) -> None:
+    """An empty file records that there is no account, in place of any that was given before.
+
+    `replaces` marks an entry by staff, with the `typed_digest` of that moment.
+    """
     sealed = b""
     if details:
-        content = json.dumps({"participant": code, **asdict(details)}).ljust(_PADDED)
-        sealed = require_bank_key(study).seal(content.encode())
+        content = json.dumps({"participant": code, "replaces": replaces, **asdict(details)})
+        sealed = require_bank_key(study).seal(content.ljust(_PADDED).encode())
     replace_file(path, sealed)
 
 
@@ -50,9 +57,20 @@ def open_account(path: Path, code: str, key: PayerKey) -> BankDetails | None:
     return BankDetails(given["name"], iban) if iban and given["participant"] == code else None
 
 
+def typed_digest(study: Study, code: str) -> str:
+    path = typed_account(study, code)
+    return account_digest(sealed) if path.exists() and (sealed := path.read_bytes()) else ""
+
+
+def entered_over(path: Path, key: PayerKey) -> str | None:
+    """The `typed_digest` when staff entered this account; None if the participant typed it."""
+    return json.loads(key.open(path.read_bytes()) or "{}").get("replaces")
+
+
 def account_files(study: Study, code: str) -> list[Path]:
     """In every copy of the session."""
-    copies = [folder / ACCOUNT for folder in visible(study.folder / CONFLICTS / code)]
+    aside = visible(study.folder / CONFLICTS / code)
+    copies = [folder / name for folder in aside for name in (ACCOUNT, STAFF_ACCOUNT)]
     files = (staff_account(study, code), typed_account(study, code), *copies)
     return [path for path in files if path.is_file() and path.stat().st_size]
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from manyarms.disk import delete, require_closed
 from manyarms.errors import ManyarmsError, unknown
-from manyarms.sessions.bank.accounts import ACCOUNT
+from manyarms.sessions.bank.accounts import ACCOUNT, STAFF_ACCOUNT, staff_account
 from manyarms.sessions.cubicles.copying import SETTLED, Copy, in_use, set_aside
 from manyarms.sessions.running.recorder import holding
 from manyarms.sessions.running.records import read_record
@@ -104,9 +104,14 @@ def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
             require_closed(current.folder, aside)
             # Until the end the code counts as disputed, so an interruption pays nobody.
             delete(*(copy.folder / SETTLED for copy in set_aside(study, code)))
+            entered = staff_account(study, code)  # it belongs to the copy it was entered for
             if current.folder.exists():
+                if entered.exists():
+                    entered.replace(current.folder / STAFF_ACCOUNT)
                 current.folder.rename(aside / f"copy-{secrets.token_hex(4)}")
             if chosen:
                 chosen.folder.rename(current.folder)
+                if (current.folder / STAFF_ACCOUNT).exists():
+                    (current.folder / STAFF_ACCOUNT).replace(entered)
         for copy in set_aside(study, code):
             (copy.folder / SETTLED).touch()

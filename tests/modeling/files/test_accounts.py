@@ -89,7 +89,7 @@ def test_staff_add_and_correct_accounts_and_no_cubicle_undoes_it(lab, command):
         assert command("account", staff.folder, code.lower(), *entry, OTHER_IBAN)[0] == 0
     copy_now(pc)
     assert [iban for _, iban in transfers(bank_file(staff)).values()] == [OTHER_IBAN] * 2
-    command("account", staff.folder, typed, "--delete")
+    command("account", staff.folder, typed, "--delete", "--yes")
     copy_now(pc)
     assert codes_with_accounts(staff) == [skipped] and not codes_with_accounts(pc)
 
