@@ -20,7 +20,7 @@ from manyarms.modeling.engines import density, stan
 from manyarms.modeling.engines.driver import evaluate
 from manyarms.modeling.engines.programs import model_data, program_text
 from manyarms.modeling.engines.sampling import Sampling
-from manyarms.modeling.fitting.problem import main_model, pose
+from manyarms.modeling.fitting.problem import main_model, make_problem
 from manyarms.modeling.models.hierarchy import Hierarchy
 
 MANYARMS = Path(sys.executable).with_name("manyarms")
@@ -69,7 +69,7 @@ def seconds_of(function: Callable[[], object]) -> float:
 
 def _parts(study: Path) -> tuple[Hierarchy, Any, Any]:
     data = load(study)
-    problem = pose(data, main_model(data), Sampling())
+    problem = make_problem(data, main_model(data), Sampling())
     priors = problem.priors.arrays(problem.family, problem.games.traits)
     return Hierarchy.of(problem.family, problem.games), problem.games, priors
 

@@ -43,9 +43,25 @@ def compare(
 ) -> Results:
     """Fit several models to the same choices and set them side by side.
 
-    `models` defaults to the usual ones of the study's tasks. Your own Stan programs join
-    them once fitted. `validate` takes "temporal" and "participants", and ranks the models on
-    held-out choices. `scheduler` is a Dask address. An interrupted comparison resumes.
+    Your own Stan programs join them once fitted. An interrupted comparison resumes.
+
+    Args:
+        source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
+        models: Their names, as for `fit`. By default, the usual ones of the study's tasks.
+        validate: "temporal", "participants" or both, to rank the models on held-out choices.
+        group: A condition's label, to use only its games.
+        traits: The participant columns that predict people's parameters. By default, the study's
+            scores and conditions.
+        exclude: Whether to leave out those who fail the task's test against chance.
+        scheduler: A Dask scheduler's address, to run the fits on a cluster.
+        engine: "native" or "stan". Both fit the same posterior.
+        seed: The same seed repeats the result.
+        chains: By default one for each core, and at least two.
+        warmup: Each chain's iterations before its draws.
+        draws: Exactly this many for each chain. By default, sampling goes on until it converges.
+
+    Returns:
+        A row for each model. With `validate`, the ranks are in `tables["validation"]`.
 
     >>> manyarms.compare("my-study", ["ewa", "delta"], validate=["temporal"]).tables["validation"]
     """

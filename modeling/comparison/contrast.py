@@ -37,7 +37,23 @@ def contrast(
 ) -> Results:
     """Fit each condition apart, and summarise every parameter's difference between each pair.
 
-    With `carry_over`, a later game takes its priors from the fit of the game before.
+    Args:
+        source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
+        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
+            By default, the first task's main model.
+        carry_over: Whether a later game takes its priors from the fit of the game before.
+        traits: The participant columns that predict people's parameters. By default, the study's
+            scores.
+        exclude: Whether to leave out those who fail the task's test against chance.
+        scheduler: A Dask scheduler's address, to run the fits on a cluster.
+        engine: "native" or "stan". Both fit the same posterior.
+        seed: The same seed repeats the result.
+        chains: By default one for each core, and at least two.
+        warmup: Each chain's iterations before its draws.
+        draws: Exactly this many for each chain. By default, sampling goes on until it converges.
+
+    Returns:
+        A row for each parameter and pair of conditions.
 
     >>> manyarms.contrast("my-study3", "ewa").table
     """

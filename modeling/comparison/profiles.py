@@ -34,7 +34,15 @@ def profiles(
 ) -> Results:
     """Simulate the earnings and strategies of people with these traits, the rest being average.
 
-    By default: the average person, and each trait one SD below and above, under the main model.
+    Args:
+        source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
+        chosen: Each profile's trait values by name. By default, the average person, and each trait
+            one SD below and above.
+        fit: A fit of a built-in learning model to these data. By default, the main model is fitted.
+        seed: The same seed repeats the result.
+
+    Returns:
+        A row for each profile and measure, with its 95% interval.
 
     >>> manyarms.profiles("my-study", [{"maximiz": 3}, {"maximiz": 7, "SSR": 6}]).table
     """

@@ -12,7 +12,7 @@ from manyarms.modeling.fitting import saved
 from manyarms.modeling.fitting.problem import Problem, main_model, make_problem
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.models.priors import Priors
-from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses, task_of
+from manyarms.modeling.tasks.registry import analysis_of, bare_model, built_in_analyses, task_of
 from manyarms.progress import note
 
 
@@ -34,10 +34,26 @@ def fit(
 ) -> Fit:
     """Fit a hierarchical model, or reuse the study's saved fit if nothing has changed.
 
-    `model` defaults to the task's main one, and `traits` to the study's scores and conditions.
-    `priors` takes settings such as `{"trait_sd": 0.5}` and (mean, SD) pairs by parameter name;
-    `priors_from` takes them from an earlier fit. `stan` is the path of your own program. Without
-    `draws`, sampling goes on until it converges. docs/models.md has the details.
+    Args:
+        source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
+        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
+            By default, the first task's main model.
+        engine: "native" or "stan". Both fit the same posterior.
+        group: A condition's label, to use only its games.
+        traits: The participant columns that predict people's parameters. By default, the study's
+            scores and conditions.
+        priors: Settings such as `{"trait_sd": 0.5}`, and (mean, SD) pairs by parameter name.
+        priors_from: An earlier fit of the same model, or its folder, whose posterior gives the
+            priors.
+        stan: The path of your own Stan program. `model` then only picks the task.
+        exclude: Whether to leave out those who fail the task's test against chance.
+        seed: The same seed repeats the result.
+        chains: By default one for each core, and at least two.
+        warmup: Each chain's iterations before its draws.
+        draws: Exactly this many for each chain. By default, sampling goes on until it converges.
+
+    Returns:
+        The fit. Check its `converged` before relying on it.
 
     >>> result = manyarms.fit("my-study", "ewa", seed=1)
     >>> result.converged, result.parameters
@@ -93,7 +109,11 @@ def carrying_over(earlier: Fit, problem: Problem) -> Problem:
 def stan_program(model: str = "eei-ewa", horizons: Sequence[int] = (1, 6)) -> str:
     """A built-in model as a self-contained Stan program, to edit and pass to `fit(stan=...)`.
 
+    Args:
+        model: A name from docs/models.md.
+        horizons: The design's numbers of free choices, for a model with effects of them.
+
     >>> print(manyarms.stan_program("delta+lapse"))
     """
     analysis = analysis_of(task_of(model, list(built_in_analyses())))
-    return program_text(analysis.family(model, Arms(), horizons), standalone=True)
+    return program_text(analysis.family(bare_model(model), Arms(), horizons), standalone=True)

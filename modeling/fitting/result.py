@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from manyarms.errors import ManyarmsError
 from manyarms.modeling.models.population import Population
 from manyarms.modeling.results import Results, records
 
@@ -17,40 +18,74 @@ if TYPE_CHECKING:
     import xarray as xr
 
 DRAWS = "posterior.nc"
+_ESSENTIAL = {
+    *("model", "task", "group", "verdict", "converged", "waic"),
+    *("program", "key", "recipe", "data_digest"),
+}
+"""A saved summary that lacks any of these is damaged."""
 
 
 @dataclass(eq=False, repr=False)
 class Fit(Results):
-    """A fitted model. Check `converged` before relying on it.
+    """A fitted model, from `fit` or `Fit.open`. Check `converged` before relying on it.
 
-    `summary` has the verdict, WAIC, hit rates and settings; `tables` has `parameters`,
-    `individuals` and whatever else the model has; `posterior` is an ArviZ DataTree.
+    Attributes:
+        summary: The verdict, WAIC, hit rates and settings.
+        tables: `parameters`, `individuals` and whatever else the model has, by name.
+        source: The draws or their file, which `posterior` reads.
+
+    >>> fit = manyarms.fit("my-study", "delta")
+    >>> fit.summary["waic"], fit.tables["individuals"]
     """
 
     source: xr.DataTree | Path | None = None
 
     @cached_property
     def posterior(self) -> xr.DataTree:
+        """The draws, as an ArviZ DataTree. A saved fit reads them on first use.
+
+        >>> fit.posterior["posterior"]["tau"].mean(["chain", "draw"])
+        """
         import xarray as xr
 
         if isinstance(self.source, xr.DataTree):
             return self.source
-        return xr.load_datatree(str(self.source), engine="h5netcdf")
+        try:
+            return xr.load_datatree(str(self.source), engine="h5netcdf")
+        except OSError:
+            raise ManyarmsError(
+                f"{self.source} is missing or damaged. Delete its folder and fit the model again."
+            ) from None
 
     @property
     def parameters(self) -> pd.DataFrame:
+        """A row for each population parameter: its mean, SD, 95% interval, ESS and R-hat.
+
+        >>> fit.parameters.query("kind == 'trait'")
+        """
         return self.tables["parameters"]
 
     @property
     def converged(self) -> bool:
+        """Whether every population parameter met the limits on R-hat and bulk ESS.
+
+        >>> assert fit.converged, fit.summary["verdict"]
+        """
         return self.summary["converged"]
 
     @property
     def model(self) -> str:
+        """The model's name, or the file name of your own Stan program.
+
+        >>> manyarms.simulate("my-study", fit.model, values=fit)
+        """
         return self.summary["model"]
 
     def population(self) -> Population:
-        """A built-in model's draws, with the chains joined."""
+        """A built-in model's draws of `shared`, `gamma`, `tau` and `cholesky`, chains joined.
+
+        >>> fit.population().tau.mean(axis=0)
+        """
         draws = self.posterior.children["posterior"].dataset
         gamma, tau, correlation = (draws[name].values for name in ("gamma", "tau", "correlation"))
         shared = draws["shared"].values if "shared" in draws else tau[..., :0]
@@ -59,6 +94,10 @@ class Fit(Results):
         return Population(*map(np.concatenate, (shared, gamma, tau, cholesky)))
 
     def as_json(self) -> dict[str, Any]:
+        """The summary and the parameters, as `manyarms fit --json` prints them.
+
+        >>> json.dumps(fit.as_json())
+        """
         return self.summary | {"parameters": records(self.parameters)}
 
     def _write(self, folder: Path) -> None:
@@ -66,7 +105,24 @@ class Fit(Results):
         self.posterior.to_netcdf(folder / DRAWS, engine="h5netcdf")
 
     @classmethod
-    def open(cls, folder: Path) -> Self:
-        fit = super().open(folder)
+    def open(cls, folder: Path | str) -> Self:
+        """Read a saved fit.
+
+        Args:
+            folder: One of those under a study's results/fits.
+
+        >>> manyarms.Fit.open("my-study/results/fits/delta").parameters
+        """
+        folder = Path(folder)
+        try:
+            fit = super().open(folder)
+            whole = fit.summary.keys() >= _ESSENTIAL and "parameters" in fit.tables
+        except (AttributeError, KeyError, TypeError, ValueError):  # JSON of another shape
+            whole = False
+        if not whole:
+            raise ManyarmsError(
+                f"{folder} is not a saved fit, or is damaged. Check the path, or delete the "
+                "folder and fit the model again."
+            )
         fit.source = folder / DRAWS
         return fit

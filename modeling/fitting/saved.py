@@ -35,17 +35,24 @@ def folder_of(data: Dataset, problem: Problem) -> Path | None:
 
 
 def _waiting(folder: Path) -> Path:
-    """Where a new fit stays while a table of the old one is open, so that neither is lost."""
+    """Where a new fit is saved before it replaces the old one.
+
+    If a table of the old one is open in another program, the new one waits here for the next run.
+    """
     return folder.with_name(f".{folder.name}.new")
 
 
 def _fit_of(problem: Problem, folder: Path) -> Fit | None:
-    fit = Fit.open(folder) if (folder / RECORD).exists() and (folder / DRAWS).exists() else None
-    return fit if fit and fit.summary["key"] == problem.key else None
+    """The fit in this folder, unless it is missing, damaged or of another problem."""
+    try:
+        fit = Fit.open(folder)
+    except ManyarmsError:
+        return None
+    return fit if fit.summary["key"] == problem.key and (folder / DRAWS).exists() else None
 
 
 def reusable(data: Dataset, problem: Problem) -> Fit | None:
-    """The saved fit of this very problem. If there is none, a new one must be savable."""
+    """The saved fit of this problem, if any. Otherwise, check now that a new one can be saved."""
     if (folder := folder_of(data, problem)) is None:
         return None
     restore_folders(folder.parent)

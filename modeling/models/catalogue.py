@@ -1,4 +1,4 @@
-"""The learning models by name, which suit any task of free choices. A variant is a setting."""
+"""The learning models by name, which suit any task of free choices."""
 
 import re
 from dataclasses import replace
@@ -43,9 +43,9 @@ def family_of(model: str, arms: int = 3) -> Family:
         settings["discount"] = float(discounted[2])
     if (name := stem_of(model)) not in _MODELS:
         raise unknown("model", name, _MODELS)
+    if extensions and name not in _EXTENSIONS:
+        raise ManyarmsError(f"The model '{name}' has no extensions. Leave out '+{extensions[0]}'.")
     for extension in extensions:
-        if name not in _EXTENSIONS:
-            raise ManyarmsError(f"The model '{name}' has no extensions. Leave out '+{extension}'.")
         if extension not in _EXTENSIONS[name]:
             raise unknown(f"extension of {name}", extension, _EXTENSIONS[name])
         settings[extension.replace("-", "_")] = True

@@ -31,7 +31,7 @@ class Population(NamedTuple):
         return Population(*(part[index] for part in self))
 
     def typical(self, family: Family) -> dict[str, np.ndarray]:
-        """The unbounded parameters of someone with average traits and no quirks."""
+        """The unbounded parameters of someone with average traits and no individual deviation."""
         return family.named(self.gamma[..., 0, :], self.shared)
 
     def by_kind(self, family: Family, traits: list[str]) -> dict[str, dict[str, np.ndarray]]:

@@ -45,8 +45,11 @@ def draw_from(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def payouts_for(
     games: Games, arms: int, rng: np.random.Generator, like: Games | None = None
 ) -> np.ndarray | None:
-    """Row × round × arm, if the games' models learn from rewards. These are the schedule's own
-    draws or, where those are unknown, what each arm paid in the games `like` them."""
+    """What each arm would pay, as row × round × arm, or None if the models see no rewards.
+
+    These are the schedule's own draws. Where those are unknown, they are resampled from what each
+    arm paid in the real games `like`, which default to `games`.
+    """
     if "reward" not in games.seen:
         return None
     if "draw1" in games.seen:

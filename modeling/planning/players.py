@@ -15,7 +15,7 @@ def arms_by_rule(rule: str, game: Game, scale: RewardScale, rng: np.random.Gener
     if rule == "optimal":
         if reason := unsuited(game.means[None], any(arm is not None for arm in game.forced)):
             raise ManyarmsError(f"Optimal play is not known here: {reason}. Use another player.")
-        order = rng.permutation(game.arms)  # or ties would always go to the same arm
+        order = rng.permutation(game.arms)  # so that ties do not always go to the same arm
         best = optimal_arms(game.rewards[:, order], prior_mean=scale.prior_mean, sd=scale.sd)
         return order[best].tolist()
     played = rng.integers(game.arms, size=game.rounds).tolist()
@@ -29,7 +29,7 @@ def arms_by_rule(rule: str, game: Game, scale: RewardScale, rng: np.random.Gener
 
 
 def typical_points(task: Task) -> float:
-    """Of playing the best two arms equally often."""
+    """The points from playing the best two arms equally often, as a guess at typical play."""
     drawn = [
         game for step in task.setup.steps for game in task.draw(step, np.random.default_rng(0))
     ]

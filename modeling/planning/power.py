@@ -50,10 +50,30 @@ def power(
 ) -> Results:
     """Estimate the chance of detecting an effect, and the cost, for each size of study.
 
-    `effect` gives true values by parameter name, and the first is the one tested: a trait's slope
-    (`rho_logit~SSR`), a condition's (`rho_logit~condition=50`) or the design's (`directed[6]`).
-    Other effects of the same trait, condition or factor are 0. `lengths` are a game's rounds,
-    or numbers of games, as suits the task. With `test="model"`, every study is fitted.
+    Args:
+        source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
+        effect: True values by parameter name. The first is the one tested: a trait's
+            (`rho_logit~SSR`), a condition's (`rho_logit~condition=50`) or the design's
+            (`directed[6]`). Other effects of the same trait, condition or factor are 0. By default,
+            the largest published effect.
+        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
+            By default, the first task's main model.
+        participants: The sizes to try. By default half, once and twice the design's.
+        lengths: A game's rounds or numbers of games to try, as suits the task. By default, the
+            design's.
+        test: "model-free" for a classical test of `measure`, or "model" to fit every study.
+        measure: What the model-free test looks at, such as "switch_rate". By default, the task's
+            usual one.
+        alpha: The significance level.
+        studies: How many to simulate of each size. By default 400, or 40 if they are fitted.
+        values: The other true values, as for `simulate`, but not "prior".
+        scheduler: A Dask scheduler's address, to run the fits on a cluster.
+        seed: The same seed repeats the result.
+        warmup: Each chain's iterations before its draws.
+        draws: Exactly this many for each chain. By default, sampling goes on until it converges.
+
+    Returns:
+        A row for each size and length, with its power and cost.
 
     >>> manyarms.power("my-study", {"exploit_gap~maximiz": 0.2}, participants=[60, 120]).table
     """
@@ -69,7 +89,7 @@ def power(
     check_studies(studies := TESTS[test] if studies is None else studies)
     usual = design.plan(model, np.random.default_rng(seed))
     truth = Truth(usual.family, values)
-    tested = _state(truth, effect, usual)
+    tested = _set_effect(truth, effect, usual)
     measure = model_free.measure_for(usual.task, tested, measure)
     sampling = Sampling(seed=seed, warmup=warmup, draws=draws).lighter()
     count = len(usual.games.people)
@@ -98,7 +118,7 @@ def power(
             else:
                 copies = min(batch, studies - first)
                 many = Population(*(np.stack([part] * copies) for part in population))
-                plan = plan._replace(games=_with_traits_dealt(plan.games, copies, rng))
+                plan = plan._replace(games=_with_traits_shuffled(plan.games, copies, rng))
                 played = plan.played_by(many, rng)[0]
                 found = [{"p": p} for p in model_free.p_values(played, tested, measure)]
             cost = cost_per_participant(design, played)
@@ -130,16 +150,19 @@ def power(
     )
 
 
-def _with_traits_dealt(games: Games, copies: int, rng: np.random.Generator) -> Games:
-    """Deal the scores out afresh for each study, or a chance link to the conditions would recur."""
+def _with_traits_shuffled(games: Games, copies: int, rng: np.random.Generator) -> Games:
+    """Shuffle the scores among the people for each study, leaving their conditions in place.
+
+    Otherwise a chance correlation of scores with conditions would recur in the whole batch.
+    """
     people, columns = games.between.shape
     order = rng.permuted(np.tile(np.arange(people), (copies, 1)), axis=1)
     assigned = [name.startswith("condition=") for name in games.traits[:columns]]
     return replace(games, between=np.where(assigned, games.between, games.between[order]))
 
 
-def _state(truth: Truth, effect: Mapping[str, float] | None, usual: Plan) -> str:
-    """Put the effect into the truth, with nothing else of its kind. Returns the tested name."""
+def _set_effect(truth: Truth, effect: Mapping[str, float] | None, usual: Plan) -> str:
+    """Put the effect into the truth, zero the others of its cause, and return the tested name."""
     family, traits = usual.family, usual.games.traits
     testable = {f"{name}~{trait}": trait for trait in traits[1:] for name in family.effects}
     testable |= family.design_effects

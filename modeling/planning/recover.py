@@ -52,8 +52,26 @@ def recover(
 ) -> Results:
     """Report bias and interval coverage under the study's own design. It needs no collected data.
 
-    `values` is as for `simulate`. `length` is a game's rounds or the number of games, as suits
-    the task. `confusion` names models to simulate and tell apart on held-out rounds.
+    Args:
+        source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
+        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
+            By default, the first task's main model.
+        values: The true values, as for `simulate`. By default each study draws its own from the
+            prior.
+        studies: How many to simulate and refit.
+        participants: In each simulated study. By default, as many as the design has.
+        length: A game's rounds or the number of games, as suits the task. By default, the design's.
+        confusion: Models to simulate and tell apart on held-out rounds.
+        scheduler: A Dask scheduler's address, to run the fits on a cluster.
+        engine: "native" or "stan". Both fit the same posterior.
+        seed: The same seed repeats the result.
+        chains: By default one for each core, and at least two.
+        warmup: Each chain's iterations before its draws.
+        draws: Exactly this many for each chain. By default, sampling goes on until it converges.
+
+    Returns:
+        A row for each population parameter. `tables` also has `individuals` and `estimates` and,
+        where they apply, `states` and `confusion`.
 
     >>> manyarms.recover("my-study", "delta", studies=100).table
     """

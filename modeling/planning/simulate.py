@@ -34,8 +34,15 @@ def simulate(
 ) -> Path:
     """Fill a copy of a study with simulated participants, and return its folder.
 
-    `model` is any model's name, or "random", "optimal" or "win-stay-lose-shift". `values` is
-    "published", "prior", a fit or its folder, or names and values in a mapping or a CSV file.
+    Args:
+        study: The study's folder, which is left as it is.
+        model: A model's name, as for `fit`, or "random", "optimal" or "win-stay-lose-shift". The
+            study's other tasks are played by the same rule, or by their own main models.
+        to: The copy's folder. By default, STUDY-simulated.
+        values: The model's true values: "published", "prior", a fit or its folder, or names and
+            values in a mapping or a CSV file.
+        participants: How many play. By default, the whole roster.
+        seed: The same seed repeats the result.
 
     >>> copy = manyarms.simulate("my-study", "delta", values={"rate_logit": -1}, to="trial-run")
     """
@@ -52,6 +59,7 @@ def simulate(
     rng = np.random.default_rng(seed)
 
     require_sound_texts(original)
+    # What the models chose, by task, participant and game. A rule chooses later, game by game.
     chosen: dict[tuple[str, str, int], list[int]] = {}
     truths: dict[str, float] = {}
     if model not in players.RULES:
@@ -65,7 +73,7 @@ def simulate(
                 for number, arms in analysis_of(plan.task).choices_by_game(games, row).items():
                     chosen[plan.task, games.people[person], number] = arms
             true = population.by_name(plan.family, games.traits)
-            prefix = name.removesuffix(bare_model(name))  # two tasks may have one model
+            prefix = name.removesuffix(bare_model(name))  # TASK:, if the name has it
             truths |= {f"{prefix}{key}": float(value) for key, value in true.items()}
 
     folder = Path(to or f"{original.folder.resolve()}-simulated")
@@ -75,15 +83,16 @@ def simulate(
             table = pd.DataFrame(truths.items(), columns=["name", "value"])
             (draft / "truth.csv").write_bytes(table_bytes(table))
         for code in codes:
-            seat, planned = copy.seat(code), {}
+            seat = copy.seat(code)
+            planned: dict[str, list] = {}
             for task in copy.tasks:
                 analysis, numbers = analysis_of(task.name), count(1)
                 for step in task.setup.steps:
-                    planned[step.name] = [
-                        (game, analysis.play(game, player, task, step, rng))
-                        for game in task.schedule(step, seat)
-                        for player in [chosen.get((task.name, code, next(numbers)), model)]
-                    ]
+                    planned[step.name] = []
+                    for game in task.schedule(step, seat):
+                        player = chosen.get((task.name, code, next(numbers)), model)
+                        played = analysis.play(game, player, task, step, rng)
+                        planned[step.name].append((game, played))
             play_simulated(copy, code, seed=seed, arms=planned)
             bar.update()
     return folder

@@ -2,7 +2,15 @@
 
 import numpy as np
 
+from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.models.games import Games
+from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses, task_of
+
+
+def any_family(model, arms=3, levels=()):
+    """The family of a model of either built-in task."""
+    analysis = analysis_of(task_of(model, list(built_in_analyses())))
+    return analysis.family(model, Arms(arms), levels)
 
 
 def toy_games(family, seed=0, lengths=(12, 7, 1, 9, 12), person=(0, 0, 1, 2, 3), traits=1):
@@ -13,7 +21,7 @@ def toy_games(family, seed=0, lengths=(12, 7, 1, 9, 12), person=(0, 0, 1, 2, 3),
     choice = rng.integers(family.options, size=shape)
     choice[:, 1::2] = choice[:, :-1:2]  # repeats, so that inertia matters
     seen = {"choice": choice, "reward": rng.integers(35, 66, shape)}
-    if family.task == "horizon":
+    if "horizon" in family.columns:
         seen = {
             "choice": choice,
             "horizon": rng.integers(len(family.horizons), size=shape),

@@ -95,7 +95,7 @@ def first_free_choices(data: Dataset) -> pd.DataFrame:
 
 
 def modelled_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
-    """A row for each game's first free choice. A person's games in one condition are a session."""
+    """A row for each game's first free choice. A person's games in one condition share a label."""
     first = first_free_choices(data)
     horizons, horizon = np.unique(first["horizon"], return_inverse=True)
     forced = [(name, play) for name in ("side", "reward") for play in FORCED]

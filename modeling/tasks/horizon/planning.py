@@ -20,7 +20,7 @@ _CORRECT = 0.8
 
 
 def planned_trials(schedule: Schedule) -> dict[str, np.ndarray]:
-    """The forced plays, then the left machine as a placeholder."""
+    """The task's columns for these games. The left machine stands in for each free choice."""
     lengths = np.array([game.rounds for game in schedule])
     game = np.repeat(np.arange(len(schedule)), lengths)
     trial = np.arange(len(game)) - (np.cumsum(lengths) - lengths)[game]
@@ -43,7 +43,7 @@ def planned_trials(schedule: Schedule) -> dict[str, np.ndarray]:
 def sides_played(
     player: str | list[int], game: Game, sd: float, rng: np.random.Generator
 ) -> list[int]:
-    """The side for each trial. In place of a rule, give the first free choice."""
+    """The side for each trial. `player` is a rule's name, or a model's first free choice."""
     sides: list[int] = []
     seen: tuple[list[float], list[float]] = ([], [])
     for played, rewards in enumerate(game.rewards.tolist()):
@@ -82,7 +82,7 @@ def scores(family: Horizon, games: Games, tested: str, measure: str) -> np.ndarr
 
 
 def typical_points(steps: Sequence[HorizonStep], games: Games | None) -> float:
-    """With simulated games, for as many games as those had."""
+    """A typical participant's points in these steps, scaled to the simulated `games` if given."""
     points = 0.0
     for step in steps:
         anchor, edge = np.mean(step.anchors), (_CORRECT - 0.5) * np.mean(step.differences)

@@ -9,18 +9,19 @@ import manyarms
 from manyarms.modeling.comparison import validation
 from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.fitting.problem import Problem
-from manyarms.modeling.models.catalogue import COMPARED, family_of
+from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.models.stepping import of_choice, walk
-from tests.modeling.toy_games import toy_games
+from tests.modeling.toy_games import any_family, toy_games
 
 QUICK = {"warmup": 100, "draws": 50, "chains": 2}
+PAPERS_MODELS = {"eei-ewa", "ewa", "eei", "stationary-eei-ewa", "ee-ewa", "eei-ewa-no-traits"}
 
 
 def test_the_command_compares_the_papers_six_models_and_resumes(small_bandit, command):
     options = ("--warmup", 20, "--draws", 20, "--chains", 2, "--json")
     code, printed, notes = command("compare", small_bandit, *options)
     rows = {row["model"]: row for row in json.loads(printed)}
-    assert code == 0 and set(rows) == set(COMPARED["bandit"]) and "NOT CONVERGED" in notes
+    assert code == 0 and set(rows) == PAPERS_MODELS and "NOT CONVERGED" in notes
     assert rows["ewa"]["hit_rate"] == rows["ewa"]["hit_rate_filtered"]
     assert rows["eei"]["hit_rate"] < rows["eei"]["hit_rate_filtered"]
 
@@ -46,7 +47,7 @@ def test_both_validations_prefer_the_model_behind_the_data(simulated):
 @pytest.mark.parametrize("scheme", validation.SCHEMES)
 @pytest.mark.parametrize("model", ["eei-ewa", "horizon-logistic"])
 def test_changing_a_held_out_choice_cannot_change_the_prediction_for_it(model, scheme, monkeypatch):
-    family = family_of(model)
+    family = any_family(model)
     games = toy_games(family, lengths=(10, 10, 10), person=(0, 1, 2))
     fitted = next(f for f in validation.splits(games, scheme, 0) if f[0] < 10)
     made, real = [], validation.forecasts

@@ -6,13 +6,13 @@ from manyarms.modeling.engines import chains
 from manyarms.modeling.engines.density import build
 from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.engines.thinning import Thinning
-from manyarms.modeling.fitting.problem import pose
+from manyarms.modeling.fitting.problem import make_problem
 from manyarms.modeling.models.hierarchy import Hierarchy
 
 
 @pytest.fixture
 def run_chain(small_bandit):
-    problem = pose(manyarms.load(small_bandit), "ewa", Sampling())
+    problem = make_problem(manyarms.load(small_bandit), "ewa", Sampling())
     hierarchy = Hierarchy.of(problem.family, problem.games)
     priors = problem.priors.arrays(problem.family, problem.games.traits)
     start = np.full(hierarchy.population_size + 12 * hierarchy.n_effects, -0.5)

@@ -59,9 +59,8 @@ def test_likelihood_and_smoothed_states_match_a_sum_over_every_path():
     games.seen["reward"][0, :2] = 50  # a tie with the mean disappoints
     hierarchy, native, position = set_up(games)
     raw, log_likelihood = raw_at(hierarchy, native, position, games)
-    smoothed = state_chances(FAMILY, {k: np.atleast_2d(x) for k, x in raw.items()}, games)[
-        "smoothed"
-    ]
+    one_draw = {name: np.atleast_2d(values) for name, values in raw.items()}
+    smoothed = state_chances(FAMILY, FAMILY.hidden_states, one_draw, games)["smoothed"]
     for row, length in enumerate(games.lengths):
         paths, chances = path_chances(
             np.array([raw[name][row] for name in FAMILY.effects]),

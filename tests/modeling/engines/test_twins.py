@@ -7,10 +7,9 @@ from scipy.special import expit
 from manyarms.modeling.engines import density, stan
 from manyarms.modeling.engines.driver import evaluate
 from manyarms.modeling.engines.programs import model_data, program_text
-from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.priors import Priors
-from tests.modeling.toy_games import toy_games
+from tests.modeling.toy_games import any_family, toy_games
 
 pytest.importorskip("httpstan", reason="PyStan has no build for this system")
 
@@ -39,7 +38,7 @@ MODELS = [
 
 @pytest.mark.parametrize(("model", "arms"), MODELS)
 def test_engines_agree_on_log_density_and_gradient(model, arms):
-    family = family_of(model, arms, horizons=(1, 6, 11))
+    family = any_family(model, arms, levels=(1, 6, 11))
     games = toy_games(family)
     hierarchy = Hierarchy.of(family, games)
     first = family.effects[0]

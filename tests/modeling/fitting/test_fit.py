@@ -8,7 +8,7 @@ from arviz_stats import summary
 
 import manyarms
 from manyarms.modeling.engines.sampling import Sampling
-from manyarms.modeling.fitting.problem import pose
+from manyarms.modeling.fitting.problem import make_problem
 from manyarms.modeling.fitting.saved import saved_fits
 from manyarms.modeling.fitting.solving import solve
 
@@ -49,7 +49,7 @@ def test_a_default_fit_converges_repeats_from_its_seed_and_opens_in_arviz(small_
 
 def test_a_fit_that_runs_out_of_budget_says_so(small_bandit):
     sampling = Sampling(chains=2, warmup=50, budget=40)
-    fit = solve(pose(manyarms.load(small_bandit), "ewa", sampling))
+    fit = solve(make_problem(manyarms.load(small_bandit), "ewa", sampling))
     assert not fit.converged and "budget is spent" in fit.summary["verdict"]
 
 
@@ -64,6 +64,34 @@ def test_changed_data_or_settings_are_fitted_again(small_bandit):
         path.unlink()
     assert not saved_fits(manyarms.load(small_bandit))["delta"].summary["current"]
     assert manyarms.fit(small_bandit, "delta", **QUICK).summary["participants"] == 11
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *(b"", b'{"summary": {"model": ', b"\0" * 64, b"\xff\xfe\xfa", b"null", b"[]", b"{}"),
+        b'{"summary": {}, "tables": {}}',
+        b'{"summary": 1, "tables": {"parameters": {"mean": [1], "sd": [1, 2]}}}',
+    ],
+)
+def test_a_damaged_record_is_explained_and_fitted_again(small_bandit, command, damage):
+    first = manyarms.fit(small_bandit, "delta", **QUICK)
+    folder = small_bandit / "results/fits/delta"
+    (folder / "record.json").write_bytes(damage)
+    code, _, error = command("profiles", small_bandit, "--fit", folder)
+    assert code == 1 and "is damaged" in error and "delete the folder" in error
+
+    again = manyarms.fit(small_bandit, "delta", **QUICK)
+    pd.testing.assert_frame_equal(again.parameters, first.parameters)
+    assert manyarms.Fit.open(str(folder)).summary["key"] == first.summary["key"]
+
+
+def test_damaged_draws_are_explained(small_bandit, command):
+    manyarms.fit(small_bandit, "delta", **QUICK)
+    draws = small_bandit / "results/fits/delta/posterior.nc"
+    draws.write_bytes(draws.read_bytes()[:100])
+    code, _, error = command("profiles", small_bandit, "--fit", draws.parent)
+    assert code == 1 and "posterior.nc is missing or damaged" in error
 
 
 def test_fitting_a_subset_leaves_the_studys_own_fit_alone(small_bandit):

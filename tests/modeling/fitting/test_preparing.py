@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.fitting.preparing import prepare
 
 
@@ -22,7 +22,8 @@ def data():
         {"score": [5, 1, np.nan, 3], "hand": ["left", "right", "left", "left"], "none": np.nan},
         index=["B", "A", "C", "D"],
     )
-    return Dataset(people, pd.DataFrame(rows, columns=columns), traits=("score", "none"))
+    rounds = {"bandit": pd.DataFrame(rows, columns=columns)}
+    return Dataset(people, rounds, traits=("score", "none"), arms={"bandit": Arms()})
 
 
 def test_traits_follow_codes_and_whoever_lacks_one_is_named(data):
@@ -53,7 +54,7 @@ def test_a_categorical_column_becomes_indicators(data):
 
 
 def test_rewards_on_another_scale_are_moved_to_the_models(data):
-    games = prepare(replace(data, prior_mean=10, reward_sd=30), "bandit").games
+    games = prepare(replace(data, arms={"bandit": Arms(prior_mean=10, sd=30)}), "bandit").games
     assert games.seen["reward"][0].tolist() == [50, 60]
 
 

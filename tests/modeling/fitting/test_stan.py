@@ -48,7 +48,9 @@ def test_writing_a_program_out_never_overwrites(tmp_path, command):
     assert command("stan", path)[0] == 1
 
 
-@pytest.mark.parametrize("model", ["eei-ewa", "delta+lapse", "kalman", "horizon-kalman"])
+@pytest.mark.parametrize(
+    "model", ["eei-ewa", "delta+lapse", "kalman", "horizon-kalman", "bandit:kalman"]
+)
 def test_every_written_out_program_is_valid_stan(model):
     from manyarms.modeling.engines.stan_server import translate
 

@@ -6,7 +6,7 @@ from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.models.stepping import forecast, play, walk
 from manyarms.modeling.planning.truth import from_prior
-from tests.modeling.toy_games import toy_games
+from tests.modeling.toy_games import any_family, toy_games
 
 MODELS = [
     *("eei-ewa", "ewa", "eei", "ee-ewa", "stationary-eei-ewa", "discounted-eei-ewa-0.5"),
@@ -24,7 +24,7 @@ def some_parameters(family, rows, seed=0):
 @pytest.mark.parametrize("arms", [2, 8])
 @pytest.mark.parametrize("model", MODELS)
 def test_the_options_chances_add_to_one(model, arms):
-    family = family_of(model, arms)
+    family = any_family(model, arms)
     games = toy_games(family)
     p = family.parameters(some_parameters(family, len(games.lengths)))
     for beliefs, seen in walk(family, p, games):
@@ -34,10 +34,10 @@ def test_the_options_chances_add_to_one(model, arms):
 @pytest.mark.parametrize("model", MODELS[:-2])
 def test_simulated_games_occur_as_often_as_their_likelihood_says(model):
     family, count = family_of(model, 2), 40_000
-    blank = toy_games(family, lengths=[4] * count, person=range(count))
+    unplayed = toy_games(family, lengths=[4] * count, person=range(count))
     payouts = np.broadcast_to([[60.0, 40], [45, 55], [52, 48], [50, 50]], (count, 4, 2))
     raw = some_parameters(family, count)
-    games, _ = play(family, raw, blank, payouts, np.random.default_rng(0))
+    games, _ = play(family, raw, unplayed, payouts, np.random.default_rng(0))
     p = family.parameters(raw)
     likelihood = np.prod([family.probability(p, *step) for step in walk(family, p, games)], axis=0)
     _, first, counts = np.unique(
@@ -47,7 +47,7 @@ def test_simulated_games_occur_as_often_as_their_likelihood_says(model):
 
 
 def test_the_horizon_filter_follows_the_published_learning_rates():
-    family, first, final = family_of("horizon-kalman"), 0.7, 0.3
+    family, first, final = any_family("horizon-kalman"), 0.7, 0.3
     rates = {"first_rate_logit": np.log(7 / 3), "final_rate_logit": np.log(3 / 7)}
     p = family.parameters(dict.fromkeys(family.effects, 0.0) | rates)
     drift = final**2 / (1 - final)
@@ -64,7 +64,7 @@ def test_the_horizon_filter_follows_the_published_learning_rates():
 
 def test_the_horizon_priors_are_weak():
     """The documented prior ranges reach well past every published mean."""
-    family, rng = family_of("horizon-kalman"), np.random.default_rng(0)
+    family, rng = any_family("horizon-kalman"), np.random.default_rng(0)
     draws = [from_prior(family, ["intercept"], rng).typical(family) for _ in range(2000)]
     natural = family.natural({name: np.array([d[name] for d in draws]) for name in family.effects})
     ranges = {name: np.quantile(values, [0.025, 0.975]) for name, values in natural.items()}
@@ -74,13 +74,14 @@ def test_the_horizon_priors_are_weak():
     np.testing.assert_allclose(ranges["first_rate"], [0.12, 0.88], rtol=0.15)
 
 
+@pytest.mark.parametrize("look_up", [family_of, any_family])
 @pytest.mark.parametrize(
     ("model", "message"),
     [("eei-eva", "Did you mean 'eei-ewa'"), ("delta+laps", "'lapse'"), ("ewa+lapse", "no exten")],
 )
-def test_a_wrong_model_name_is_explained(model, message):
+def test_a_wrong_model_name_is_explained(look_up, model, message):
     with pytest.raises(ManyarmsError, match=message):
-        family_of(model)
+        look_up(model)
 
 
 @pytest.mark.parametrize(

@@ -55,4 +55,4 @@ def test_with_no_effect_the_model_based_test_keeps_its_level(new):
 
 def test_a_study_with_nothing_to_test_is_explained(new, command):
     code, _, error = command("power", new("bandit"))
-    assert code == 1 and "no traits, conditions or horizons" in error
+    assert code == 1 and "no traits or conditions" in error

@@ -35,7 +35,7 @@ def test_the_rule_players_follow_their_rules(tmp_path):
     }
     assert (played["random"].bandit["arm"] == 1).mean() == pytest.approx(1 / 3, abs=0.07)
     for _, game in played["optimal"].bandit.groupby("participant"):
-        paths = optimal_paths(played["optimal"].stimuli[game["set"].iloc[0]]).arms
+        paths = optimal_paths(played["optimal"].arms["bandit"].sets[game["set"].iloc[0]]).arms
         assert (paths == game["arm"].to_numpy() - 1).all(axis=1).any()
     for _, game in played["win-stay-lose-shift"].bandit.groupby("participant"):
         np.testing.assert_array_equal(np.diff(game["arm"]) == 0, game["reward"][:-1] > 50)
