@@ -35,7 +35,8 @@ def test_links_and_command_options_exist(page, command, monkeypatch):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
     monkeypatch.setenv("COLUMNS", "200")
     for line in re.findall(r"^manyarms .*", "\n".join(text.split("```")[1::2]), re.M):
-        _, name, *rest = shlex.split(line.replace("\\", "/"), comments=True)
+        words = re.sub(r" --plugin \S+", "", line).replace("\\", "/")
+        _, name, *rest = shlex.split(words, comments=True)
         code, usage, _ = command(name, "--help")
         assert code == 0, line
         assert all(word in usage for word in rest if word.startswith("--")), line

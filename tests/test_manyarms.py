@@ -1,3 +1,4 @@
+import inspect
 import re
 import subprocess
 import sys
@@ -18,6 +19,37 @@ def test_every_public_name_exists_is_documented_and_is_known_to_type_checkers():
     source = Path(manyarms.__file__).read_text(encoding="utf-8")
     assert set(re.findall(r"import \w+ as (\w+)", source)) == set(manyarms.__all__) - {"main"}
     assert all(getattr(manyarms, name).__doc__ for name in manyarms.__all__)
+
+
+def test_every_public_call_gives_its_parameters_and_an_example():
+    lacking = {}
+    for name in set(manyarms.__all__) - {"ManyarmsError"}:
+        call = getattr(manyarms, name)
+        parameters = inspect.signature(call).parameters if inspect.isfunction(call) else ()
+        if absent := [word for word in (*parameters, ">>>") if word not in call.__doc__]:
+            lacking[name] = absent
+    assert not lacking
+
+
+def test_no_shared_file_names_a_task():
+    # `stan_program(horizons=)` is a released name, and a "finite horizon" is a game's end.
+    other_senses = re.compile(r"\bhorizons\b|finite-horizon|multiarmed bandit problem")
+    root = Path(__file__).parent.parent
+    files = [
+        path
+        for part in ("src", "tasks", "instruments", "sessions", "modeling")
+        for path in (root / part).rglob("*")
+        if path.suffix in (".py", ".stan", ".toml", ".html") and path.is_file()
+    ]
+    naming = [
+        path
+        for path in files
+        if not {"bandit", "horizon"} & set(path.relative_to(root).parts)
+        and re.search(
+            "bandit|horizon(?!tal)", other_senses.sub("", path.read_text("utf-8").lower())
+        )
+    ]
+    assert len(files) > 200 and not naming
 
 
 def test_help_imports_nothing_heavy(tmp_path):
