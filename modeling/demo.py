@@ -24,6 +24,10 @@ def _is_demo(folder: Path, design: Study) -> bool:
 def demo(folder: Path | str = "manyarms-demo", *, seed: int = 1) -> Path:
     """Simulate Study 1 from its published estimates, analyse it, and return the report's path.
 
+    Args:
+        folder: Where the simulated study goes.
+        seed: Decides its stimuli and its participants' choices.
+
     >>> manyarms.demo("manyarms-demo")
     """
     with TemporaryDirectory() as scratch:

@@ -103,6 +103,8 @@ def test_an_outside_task_and_a_psychopy_step_are_played_resumed_and_paid(study, 
 
     with virtual_screen() as screen:
         with seated(screen, tmp_path, *session) as seat:
+            seat.skip_to("I agree")
+            seat.press("1", "space")
             seat.skip_to("Round 1 of 12")
             choose(seat, range(5))
         with seated(screen, tmp_path, *session) as seat:

@@ -17,7 +17,7 @@ def imported_by(code, folder):
 
 def test_every_public_name_exists_is_documented_and_is_known_to_type_checkers():
     source = Path(manyarms.__file__).read_text(encoding="utf-8")
-    assert set(re.findall(r"import \w+ as (\w+)", source)) == set(manyarms.__all__) - {"main"}
+    assert set(re.findall(r"import \w+ as (\w+)", source)) == set(manyarms.__all__)
     assert all(getattr(manyarms, name).__doc__ for name in manyarms.__all__)
 
 
