@@ -41,9 +41,9 @@ kind = "debriefing"
 INSTRUCTIONS = """\
 # Two frogs
 
-In each of {leapfrog_rounds} rounds, choose a frog with the keys {leapfrog_keys}, and earn its
-points. One frog is always {leapfrog_gap} points ahead. Now and then the other leaps over it, and
-you are not told when.
+In each of {leapfrog_rounds} rounds, choose a frog ({leapfrog_keys}) and earn its points.
+
+One frog is always {leapfrog_gap} points ahead. Now and then the other leaps over it, unannounced.
 """
 
 
