@@ -6,8 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from manyarms.modeling.data.dataset import BANDIT_COLUMNS, HORIZON_COLUMNS, Dataset
+from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.modeling.tasks.registry import analysis_of
+from manyarms.sessions.running.simulated import play_simulated
 from manyarms.tasks.horizon.design import HorizonStep, draw_schedule
+from tests.sessions.helpers import bandit_games
+
+BANDIT_COLUMNS, HORIZON_COLUMNS = (dict(analysis_of(t).columns) for t in ("bandit", "horizon"))
 
 
 def people_of(table):
@@ -15,15 +20,22 @@ def people_of(table):
 
 
 def game(arms, rewards=50.0, *, participant="P1", condition="", number=1, set="", rt=1.0):
-    columns = (participant, condition, number, set, np.arange(len(arms)) + 1, arms, rewards, rt)
+    rounds = np.arange(len(arms)) + 1
+    columns = (participant, condition, number, set, rounds, arms, rewards, rt, set)
     table = pd.DataFrame(dict(zip(BANDIT_COLUMNS, columns, strict=True))).astype(BANDIT_COLUMNS)
     table.loc[table["arm"].isna(), ["reward", "rt"]] = np.nan
     return table
 
 
-def bandit_of(*games, **settings):
+def bandit_of(*games, arms=3, means=None, sets=None, protocol=None):
+    """Without `means`, arm 1 is the best, as in imported data."""
     table = pd.concat(games, ignore_index=True)
-    return Dataset(people_of(table), bandit=table, **settings)
+    known = Arms(arms, means=means, ranked=means is None, sets=sets or {})
+    return Dataset(people_of(table), {"bandit": table}, arms={"bandit": known}, protocol=protocol)
+
+
+def with_rounds(data, **tables):
+    return replace(data, rounds={**data.rounds, **tables})
 
 
 def bandit_players(people=8, lengths=None, *, arms=3, within=False, seed=0):
@@ -50,7 +62,7 @@ def bandit_players(people=8, lengths=None, *, arms=3, within=False, seed=0):
                     rt=random.lognormal(0, 0.5, len(played)),
                 )
             )
-    return bandit_of(*games, arms=arms, stimuli={"set0": sets[0], "set1": sets[1]})
+    return bandit_of(*games, arms=arms, sets={"set0": sets[0], "set1": sets[1]})
 
 
 def horizon_players(people=6, *, noise=6.0, conditions=("",), seed=0, **settings):
@@ -68,11 +80,19 @@ def horizon_players(people=6, *, noise=6.0, conditions=("",), seed=0, **settings
             played = {"participant": f"P{person:03}", "condition": condition, "rt": 0.7}
             tables.append(trials.assign(side=side, reward=reward, **played))
     table = pd.concat(tables, ignore_index=True)[list(HORIZON_COLUMNS)].astype(HORIZON_COLUMNS)
-    return Dataset(people_of(table), horizon=table)
+    return Dataset(people_of(table), {"horizon": table}, arms={"horizon": Arms(2)})
 
 
 def both_tasks():
-    return replace(bandit_players(8), horizon=horizon_players(6).horizon)
+    bandit, horizon = bandit_players(8), horizon_players(6)
+    return replace(bandit, rounds=bandit.rounds | horizon.rounds, arms=bandit.arms | horizon.arms)
+
+
+def play_bandit(study, code, *chosen):
+    """Simulate a session whose bandit steps have these choices, which count from 0."""
+    steps = study.task("bandit").setup.steps
+    games = zip(steps, bandit_games(study, code), chosen, strict=True)
+    play_simulated(study, code, seed=1, arms={s.name: [(game, arms)] for s, game, arms in games})
 
 
 def values(summary, group="all"):

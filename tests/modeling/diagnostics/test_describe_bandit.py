@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,14 @@ import manyarms
 from manyarms.sessions.study.protocol import Protocol
 from manyarms.tasks.bandit.design import BanditStep
 from manyarms.tasks.gittins import optimal_total
-from tests.modeling.diagnostics.made import bandit_of, bandit_players, game, printed, values
+from tests.modeling.diagnostics.made import (
+    bandit_of,
+    bandit_players,
+    game,
+    printed,
+    values,
+    with_rounds,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 MISSED = np.nan
@@ -53,7 +58,7 @@ def test_table_1_with_the_sets_as_the_authors_labelled_them(study1, real_data):
     rounds = pd.read_csv(real_data / "ferecatu2022" / "businessTask_Study1.csv")
     labels = rounds.groupby("usercode")["Set"].first()
     data = manyarms.load(study1)
-    data = replace(data, bandit=data.bandit.assign(set=data.bandit["participant"].map(labels)))
+    data = with_rounds(data, bandit=data.bandit.assign(set=data.bandit["participant"].map(labels)))
     table = manyarms.tables(data)["bandit_benchmarks"].set_index("policy")
     assert table["mean_total"].drop("Finite-horizon index").tolist() == [
         printed(total) for total in ("5020.7", "5889.8", "6470.8", "6378.9", "6555.0")
@@ -87,7 +92,7 @@ def test_an_unfinished_game_counts_in_rates_but_not_in_totals():
         game([1, 1, 1, 1], rewards[:, 0], set="s"),
         game([2, 2], rewards[:2, 1], participant="P2", set="s"),
         protocol=Protocol(steps=(BanditStep(rounds=4),)),
-        stimuli={"s": rewards},
+        sets={"s": rewards},
     )
     tables = manyarms.tables(data)
     measures = ["unfinished_games", "hit_rate", "mean_total", "optimal_total"]
@@ -105,7 +110,7 @@ def test_without_stimuli_the_optimal_keys_are_there_and_empty():
 @pytest.mark.parametrize("arms", [2, 8])
 def test_benchmarks_use_the_arms_and_the_discount(arms):
     data = bandit_players(2, arms=arms)
-    expected = optimal_total(np.stack(list(data.stimuli.values())), discount=0.7).mean()
+    expected = optimal_total(np.stack(list(data.arms["bandit"].sets.values())), discount=0.7).mean()
     assert values(manyarms.describe(data, discount=0.7))["optimal_total"] == pytest.approx(expected)
 
 
@@ -113,7 +118,7 @@ def test_conditions_between_people():
     data = bandit_players(12, {"20": 20, "50": 50, "100": 100})
     tables = manyarms.tables(data)
     assert tables["describe"]["group"].unique().tolist() == ["all", "20", "50", "100"]
-    short = np.stack([rewards[:20] for rewards in data.stimuli.values()])
+    short = np.stack([rewards[:20] for rewards in data.arms["bandit"].sets.values()])
     assert values(tables["describe"], "20")[["participants", "optimal_total_finite"]].tolist() == (
         pytest.approx([4, optimal_total(short, rule="finite").mean()])
     )

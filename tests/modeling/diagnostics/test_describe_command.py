@@ -8,8 +8,8 @@ import pytest
 
 import manyarms
 from manyarms.sessions.running.records import read_records
-from manyarms.sessions.running.simulated import mark_simulated, play_simulated
-from tests.modeling.diagnostics.made import both_tasks, values
+from manyarms.sessions.running.simulated import mark_simulated
+from tests.modeling.diagnostics.made import both_tasks, play_bandit, values
 
 BANDIT_KEYS = {
     "switch_rate",
@@ -26,7 +26,7 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("described") / "study"
     study = mark_simulated(manyarms.new(folder, "study3", participants=12, seed=1))
     for code in study.codes:
-        play_simulated(study, code, seed=1, bandit_arms=[[0, 0, 1, 1, 1] * 40])
+        play_bandit(study, code, [0, 0, 1, 1, 1] * 40)
     return study
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +6,7 @@ from scipy import optimize
 import manyarms
 from manyarms.modeling.tasks.horizon.choices import first_free_choices, included
 from manyarms.modeling.tasks.horizon.fits import fit_cells
-from tests.modeling.diagnostics.made import horizon_players, printed, values
+from tests.modeling.diagnostics.made import horizon_players, printed, values, with_rounds
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -90,7 +88,7 @@ def test_stimulation_conditions(toghi):
 def test_playing_far_below_chance_is_excluded():
     data = horizon_players(2)
     side = data.horizon["side"].mask(data.horizon["participant"] == "P001", lambda side: 1 - side)
-    assert included(replace(data, horizon=data.horizon.assign(side=side))) == ["P000"]
+    assert included(with_rounds(data, horizon=data.horizon.assign(side=side))) == ["P000"]
 
 
 def test_with_everyone_excluded_the_keys_are_there_and_empty():
@@ -112,7 +110,7 @@ def test_first_free_choices_leave_out_what_is_unknown():
     data = horizon_players(1)
     trials = data.horizon.query("not (game == 2 and trial == 3)").copy()
     trials.loc[(trials["game"] == 3) & (trials["trial"] == 5), ["side", "reward"]] = np.nan
-    first = first_free_choices(replace(data, horizon=trials))
+    first = first_free_choices(with_rounds(data, horizon=trials))
     assert first["game"].tolist() == [1, *range(4, 81)]
 
     forced, row = trials.iloc[:4], first.iloc[0]
@@ -126,7 +124,7 @@ def test_empty_and_one_sided_cells_have_no_estimate():
     data = horizon_players(3)
     trials = data.horizon.query("participant != 'P000' or horizon == 1").copy()
     trials.loc[(trials["participant"] == "P001") & (trials["trial"] > 4), "side"] = 1.0
-    fits = manyarms.tables(replace(data, horizon=trials), exclusion=False)["horizon_fits"]
+    fits = manyarms.tables(with_rounds(data, horizon=trials), exclusion=False)["horizon_fits"]
     cells = fits.query("horizon == 6 and information == '[1 3]'")
     assert cells["status"].tolist() == ["empty", "one side only", "ok"]
     assert cells[["bonus", "bias", "noise"]].isna().sum(axis=1).tolist() == [3, 3, 0]

@@ -116,9 +116,10 @@ def test_hbayesdm_tables(write, imported):
     four = imported(
         write("4.txt", "subjID\tchoice\tgain\tloss", "1\t4\t1\t-1", "1\t2\t0\t-1", "1\t3\t1\t0")
     )
-    assert (four.arms, four.prior_mean, list(four.bandit["reward"])) == (4, 0, [0, -1, 1])
+    arms = four.arms["bandit"]
+    assert (arms.count, arms.prior_mean, list(four.bandit["reward"])) == (4, 0, [0, -1, 1])
     two = imported(write("2.txt", "subjID trial choice outcome", "1 1 1 1", "1 2 2 -1"))
-    assert (two.arms, list(two.bandit["reward"])) == (2, [1, -1])
+    assert (two.arms["bandit"].count, list(two.bandit["reward"])) == (2, [1, -1])
 
 
 def test_the_command_maps_columns_and_prints_its_audit(write, command, tmp_path):

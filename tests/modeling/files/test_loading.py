@@ -7,9 +7,9 @@ import manyarms
 from manyarms import ManyarmsError
 from manyarms.modeling.data.loading import audit, scale_items
 from manyarms.sessions.running.simulated import mark_simulated, play_simulated, simulated_scores
-from manyarms.tasks.bandit.rules import BanditTurn
 from manyarms.tasks.prompts import Response
-from tests.sessions.helpers import at_round, edit, play
+from tests.modeling.diagnostics.made import play_bandit
+from tests.sessions.helpers import at_round, bandit_games, edit, horizon_trials, is_bandit, play
 
 
 def test_a_study_that_no_one_has_played_is_empty(fresh):
@@ -20,13 +20,13 @@ def test_a_study_that_no_one_has_played_is_empty(fresh):
 def test_scores_become_traits_with_no_manual_step(fresh):
     study = mark_simulated(fresh("study1"))
     code, arms = study.codes[0], [n % 3 for n in range(100)]
-    play_simulated(study, code, seed=1, bandit_arms=[arms])
-    data, game = manyarms.load(study.folder), study.bandit_games(code)[0]
+    play_bandit(study, code, arms)
+    data, game = manyarms.load(study.folder), bandit_games(study, code)[0]
     assert data.simulated and data.traits == ("log_crra", "SSR", "SSE", "maximiz")
     for trait in data.traits:
         assert data.participants.at[code, trait] == simulated_scores(study, code, seed=1)[trait]
     assert list(data.bandit["reward"]) == list(game.rewards[range(100), arms])
-    assert set(data.bandit["set"]) == {game.set}
+    assert set(data.bandit["set"]) == {study.seat(code).sets[0]}
     (items,) = [scale for scale in scale_items(data) if scale.score == "SSR"]
     assert items.example
     assert items.answers.loc[code].mean() == pytest.approx(data.participants.at[code, "SSR"])
@@ -37,7 +37,7 @@ def test_unfinished_sessions_torn_lines_and_missed_deadlines(fresh):
     code, stop = study.codes[0], at_round(5)
 
     def script(prompt):
-        misses = isinstance(prompt, BanditTurn) and not prompt.practice and len(prompt.history) == 2
+        misses = is_bandit(prompt) and not prompt.practice and len(prompt.history) == 2
         return Response(None) if misses else stop(prompt)
 
     play(study, code, script)
@@ -55,7 +55,7 @@ def test_horizon_files_load_the_same_after_excel(fresh):
     code = study.codes[0]
     play(study, code)
     before, path = manyarms.load(study.folder).horizon, study.data / code / f"{code}_horizon.csv"
-    assert list(before["mean_left"]) == list(study.horizon_schedule(code)["mean_left"])
+    assert list(before["mean_left"]) == list(horizon_trials(study, code)["mean_left"])
     rows = pd.read_csv(path).sample(frac=1, random_state=1)
     rows.to_csv(path, sep=";", decimal=",", index=False)
     pd.testing.assert_frame_equal(manyarms.load(study.folder).horizon, before)

@@ -7,13 +7,14 @@ import pytest
 import manyarms
 from manyarms.modeling.report.content import Table
 from manyarms.modeling.report.latex import as_latex
-from manyarms.sessions.running.simulated import mark_simulated, play_simulated
+from manyarms.sessions.running.simulated import mark_simulated
 from tests.modeling.diagnostics.made import (
     bandit_of,
     bandit_players,
     both_tasks,
     game,
     horizon_players,
+    play_bandit,
 )
 from tests.modeling.report.browser import chromium, seen_in_browser
 
@@ -29,8 +30,7 @@ def page(tmp_path_factory):
     data = replace(
         data,
         participants=data.participants.rename(index=names),
-        bandit=data.bandit.replace({"participant": names}),
-        horizon=data.horizon.replace({"participant": names}),
+        rounds={task: rows.replace({"participant": names}) for task, rows in data.rounds.items()},
     )
     return manyarms.report(data, tmp_path_factory.mktemp("report"))
 
@@ -79,7 +79,7 @@ def test_latex_keeps_text_as_text():
 def test_findings_and_methods_follow_the_study(tmp_path, command):
     study = mark_simulated(manyarms.new(tmp_path / "study", "study2", participants=4, seed=731))
     for code in study.codes:
-        play_simulated(study, code, seed=1, bandit_arms=[[0, 0, 0, 1] * 25, [0] * 100])
+        play_bandit(study, code, [0, 0, 0, 1] * 25, [0] * 100)
     stale = study.results / "report" / "figures" / "old_fit.png"
     stale.parent.mkdir(parents=True)
     stale.touch()
@@ -129,7 +129,7 @@ def test_figures_show_the_tables_values_with_labelled_axes():
     ("make", "expected"),
     [
         (lambda: bandit_of(game([1])), 1),
-        (lambda: bandit_of(game([np.nan] * 3, set="s"), stimuli={"s": np.ones((3, 3))}), 3),
+        (lambda: bandit_of(game([np.nan] * 3, set="s"), sets={"s": np.ones((3, 3))}), 3),
         (lambda: bandit_of(game([1, 1, 1], rt=np.nan)), 3),
         (lambda: horizon_players(1), 3),
         (lambda: horizon_players(2, noise=1e4), 0),
