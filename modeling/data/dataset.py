@@ -39,7 +39,7 @@ class Arms:
     """What a newcomer expects of an arm."""
     sd: float = 15.0
     means: tuple[float, ...] | None = None
-    """If they are the same in every round of every game."""
+    """Each arm's mean, if it is known and the same in every round of every game."""
     ranked: bool = False
     """The means are unknown, but the arms were numbered from the best to the worst."""
     sets: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -50,13 +50,16 @@ class Arms:
         return cls(scale.arms, scale.prior_mean, scale.sd)
 
     def means_in(self, rounds: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
-        """Along a last axis: the rounds' own columns mean1, mean2, …, or else the fixed means."""
+        """The arms' means, along the last axis; NaN if they are unknown.
+
+        They come from the rounds' columns mean1, mean2, … if those exist, or else from `means`.
+        """
         if "mean1" in rounds:
             return np.stack([np.asarray(rounds[n]) for n in by_arm("mean", self.count)], axis=-1)
         return np.array(self.means or [np.nan] * self.count)
 
     def best_in(self, rounds: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
-        """Along a last axis: 1 for each best arm and 0 for the others, or NaN if none is."""
+        """Along the last axis, 1 for a best arm and 0 for another. NaN if unknown or all tie."""
         known = "mean1" in rounds or not self.ranked
         return best_arms(self.means_in(rounds) if known else -np.arange(self.count))
 
@@ -67,9 +70,13 @@ class Dataset:
 
     Attributes:
         participants: Indexed by code: `condition` (between people, else ""), scores and answers.
-        rounds: Each task's table by its name, which is also an attribute of the dataset.
-        steps: The table of each Python step, likewise.
+        rounds: Each task's table by its name. `data.NAME` is short for `data.rounds[NAME]`.
         traits: The columns of `participants` that models use unless told otherwise, in order.
+        arms: What is known of each task's arms, by the task's name.
+        steps: Each Python step's table by its name, which is also readable as `data.NAME`.
+        simulated: Whether the participants are simulated.
+        protocol: The study's protocol, or None for a bare table of choices.
+        folder: The study's folder, or None for a bare table of choices.
 
     >>> data = manyarms.load("my-study")
     >>> data.only(data.participants.query("age < 30").index)
@@ -96,17 +103,29 @@ class Dataset:
 
     @property
     def tasks(self) -> list[str]:
-        """Those that anyone has played."""
+        """The names of the tasks that anyone has played.
+
+        >>> {task: len(data.rounds[task]) for task in data.tasks}
+        """
         return [task for task, rows in self.rounds.items() if len(rows)]
 
     @property
     def groups(self) -> list[str]:
-        """The condition labels."""
+        """The labels of the conditions; empty if the study has none.
+
+        >>> [data.group(label) for label in data.groups]
+        """
         labels = {label for rows in self.rounds.values() for label in rows["condition"].unique()}
         return in_label_order(labels - {""})
 
     def group(self, label: str) -> Dataset:
-        """Keep the games of the condition with this label."""
+        """A dataset of one condition's games, and of the people who played them.
+
+        Args:
+            label: One of `groups`, or "all" for the whole dataset.
+
+        >>> manyarms.describe(data.group("100"))
+        """
         if label == EVERYONE:
             return self
         if label not in self.groups:
@@ -116,7 +135,13 @@ class Dataset:
         return replace(self, rounds=rounds).only(playing)
 
     def only(self, codes: Iterable[str]) -> Dataset:
-        """Keep the participants with these codes."""
+        """A dataset of some participants, with all their games.
+
+        Args:
+            codes: The participants to keep. A code that is not in the study is ignored.
+
+        >>> data.only(data.participants.query("finished == 1").index)
+        """
         kept = set(codes)
 
         def theirs(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:

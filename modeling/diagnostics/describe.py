@@ -15,8 +15,12 @@ def tables(
 ) -> dict[str, pd.DataFrame]:
     """Every model-free table by name: by round, by participant, benchmarks, fits and tests.
 
-    Given a study folder, it also writes each table to `results/NAME.csv`. `exclusion=False` keeps
-    those who fail a task's test against chance; `discount` is the Gittins index's.
+    Given a study folder, it also writes each table to `results/NAME.csv`.
+
+    Args:
+        source: A study folder, a long table of choices, or a `Dataset`.
+        exclusion: False keeps those who fail a task's test against chance.
+        discount: The Gittins index's discount a round, between 0 and 1.
 
     >>> manyarms.tables("my-study")["describe"]
     """
@@ -31,7 +35,13 @@ def tables(
 def describe(source: Source, *, exclusion: bool = True, discount: float = DISCOUNT) -> pd.DataFrame:
     """The headline measures, a row for each `group` (`all` or a condition) and `measure`.
 
-    The settings, and the files written, are those of `tables`.
+    A `value` that the data cannot give is NaN. Given a study folder, it also writes every table
+    of `tables` to `results/`.
+
+    Args:
+        source: A study folder, a long table of choices, or a `Dataset`.
+        exclusion: False keeps those who fail a task's test against chance.
+        discount: The Gittins index's discount a round, between 0 and 1.
 
     >>> manyarms.describe("my-study").query("group == 'all'")
     """

@@ -13,9 +13,10 @@ class Measure:
     """One headline number of `describe`.
 
     Attributes:
-        measure: Its name. That of an outside task gets the task's name in front.
+        measure: Its name. For a task of your own, `describe` puts `TASK_` in front.
         value: NaN if the data cannot give it.
-        meaning: A few words, for people.
+        meaning: A few words that are printed beside it.
+        group: `all` or a condition's label. `describe` fills it in.
 
     >>> manyarms.Measure("win_stay", 0.8, "Stays after a win")
     """

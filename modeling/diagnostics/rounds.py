@@ -13,7 +13,7 @@ REWARD_BINS = 10
 
 
 def of_choices(choices: np.ndarray, by_arm: np.ndarray) -> np.ndarray:
-    """Each choice's entry, counted from 0, in the last axis of `by_arm`. NaN for no choice."""
+    """The chosen arm's value in `by_arm` (… × arm). Choices count from 0; no choice gives NaN."""
     index = np.nan_to_num(choices).astype(int)[..., None]
     every = np.broadcast_to(by_arm, (*choices.shape, by_arm.shape[-1]))
     return np.where(np.isnan(choices), np.nan, np.take_along_axis(every, index, axis=-1)[..., 0])
@@ -26,13 +26,13 @@ def mean_where(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 
 def game_scores(games: Games, arms: Arms, measure: str) -> np.ndarray:
-    """Of simulated games, as study × row."""
+    """Each simulated game's switch rate, hit rate or mean reward, as study × game."""
     choices, played = games.seen["choice"], games.played
     if measure == "switch_rate":
         return mean_where(np.diff(choices, axis=-1) != 0, played[:, 1:])
     if measure == "hit_rate":
         return mean_where(of_choices(choices, arms.best_in(games.seen)), played)
-    return mean_where(games.seen["reward"], played)  # a round, so that lengths compare
+    return mean_where(games.seen["reward"], played)  # a mean, to compare games of any length
 
 
 def scored_rounds(rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:

@@ -17,13 +17,13 @@ class Text:
 
     Attributes:
         text: Plain text, which is never read as HTML.
+        kind: "paragraph", "heading", "caution" or "reference".
 
     >>> manyarms.Text("A leap is a round in which the worse arm overtakes the better.")
     """
 
     text: str
     kind: str = "paragraph"
-    """Or `heading`, `caution` or `reference`."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Plot:
     """A figure of the report, which is also saved as PNG and PDF.
 
     Attributes:
-        name: Of its files.
+        name: The name of its files, without a suffix.
         caption: Shown under it.
         figure: A Matplotlib figure.
 
@@ -49,9 +49,13 @@ class Table:
     """A table of the report, which is also saved as CSV and LaTeX.
 
     Attributes:
-        name: Of its files.
+        name: The name of its files, without a suffix.
         caption: Shown above it.
-        frame: Its columns; the index is not shown.
+        frame: Its cells. The index is not shown.
+        folded: Show it only when the reader opens it.
+        mixed: The rows are different measures, so round each row on its own.
+        crossed: The columns after the first are named by the data, such as conditions or models,
+            so show their names as they are.
 
     >>> manyarms.Table("leapfrog_recovery", "Hits after a leap.", frame)
     """
@@ -60,11 +64,8 @@ class Table:
     caption: str
     frame: pd.DataFrame
     folded: bool = False
-    """Shown on request, because few readers need it."""
     mixed: bool = False
-    """Its rows are different measures, so each row is rounded on its own."""
     crossed: bool = False
-    """Its columns after the first are named by the data, such as conditions or models."""
     kind: ClassVar[str] = "table"
 
 

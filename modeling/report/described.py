@@ -23,7 +23,7 @@ class Described:
         return summary[summary["group"] == EVERYONE].set_index("measure")["value"]
 
     def measures(self, name: str, caption: str, first: str, last: str) -> Table:
-        """A run of `describe`'s measures, with a column for each group."""
+        """`describe`'s measures from `first` to `last`, with a column for each group."""
         summary = self.tables["describe"]
         wanted = self.overall.loc[first:last].index  # type: ignore[misc]
         wide = groups_across(summary[summary["measure"].isin(wanted)]).droplevel("measure")
@@ -32,7 +32,7 @@ class Described:
         )
 
     def table(self, name: str, caption: str, *, folded: bool = False) -> Table:
-        """One of `describe`'s tables, without the columns that say nothing in this study."""
+        """One of `describe`'s tables, without the columns that are empty in this study."""
         frame = self.tables[name]
         blank = [column for column in frame if (frame[column].isna() | (frame[column] == "")).all()]
         grouping = ["group"] if "group" in frame and not self.data.groups else []

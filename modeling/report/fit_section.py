@@ -24,7 +24,7 @@ _GLOSSARY = {
     "lambda_exploit": "Lambda is how strongly choices follow the arms’ attractions; rho and phi "
     "are the shares of an arm’s experience and attraction that outlast each play of it.",
 }
-"""A sentence for each fit whose parameters’ names hold the key."""
+"""Explanations of parameters. A fit shows one if a parameter's name contains its key."""
 
 
 def status(fit: Fit) -> str:
@@ -34,7 +34,7 @@ def status(fit: Fit) -> str:
 
 
 def unsound(block: Block, reason: str = NOT_CONVERGED) -> Block:
-    """Mark an exhibit itself, so that its separate files carry the warning too."""
+    """Put the warning in the figure or table itself, so that its own files carry it too."""
     if isinstance(block, Plot):
         block.figure.suptitle(f"{reason}: do not rely on this", color=colour(1), weight="bold")
     if isinstance(block, Table):

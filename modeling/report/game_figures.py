@@ -11,7 +11,7 @@ from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, p
 
 
 def best_arm(arms: Arms) -> int | None:
-    """From 1, if one arm is the best in every round of every game."""
+    """The number, from 1, of the arm that is always the only best one; None if there is none."""
     best = np.flatnonzero(arms.best_in({}) == 1)
     return int(best[0]) + 1 if len(best) == 1 else None
 

@@ -30,7 +30,7 @@ REFERENCES = {
     "style and situation: New measures of situation-specific experiential and rational "
     "cognition. Journal of Consumer Research, 36(1), 56–72.",
 }
-"""By the words that cite them; a report lists those that its methods use."""
+"""Each reference, by its citation in the text. A report lists only those that it cites."""
 
 
 def _scale(scale: Scale) -> str:

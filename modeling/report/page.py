@@ -84,5 +84,5 @@ def write_report(
         for path, content in (files | {page: html.encode()}).items():
             path.parent.mkdir(parents=True, exist_ok=True)
             write(path, content)
-    delete(*earlier - set(files))  # they may show a fit that no longer holds
+    delete(*earlier - set(files))  # an earlier report's files may show an outdated fit
     return page

@@ -49,7 +49,10 @@ def figures(
 ) -> dict[str, Figure]:
     """The report's figures by name, those of saved fits included. Nothing is written.
 
-    The settings are those of `tables`.
+    Args:
+        source: A study folder, a long table of choices, or a `Dataset`.
+        exclusion: False keeps those who fail a task's test against chance.
+        discount: The Gittins index's discount a round, between 0 and 1.
 
     >>> manyarms.figures("my-study")["eei-ewa_strategies"].savefig("strategies.svg")
     """
@@ -68,8 +71,14 @@ def report(
 ) -> Path:
     """Write `report.html`, which needs no other file, and return its path.
 
-    It goes in the folder `to`, by default the study's `results`, beside a folder `report` with
-    each figure and table. It shows the fits that the study has saved, and never samples.
+    A folder `report` beside it gets each figure and table as a file. The report shows the fits
+    that the study has saved, and never samples.
+
+    Args:
+        source: A study folder, a long table of choices, or a `Dataset`.
+        to: The folder to write in. By default the study's `results`.
+        exclusion: False keeps those who fail a task's test against chance.
+        discount: The Gittins index's discount a round, between 0 and 1.
 
     >>> manyarms.report("my-study")
     """

@@ -18,7 +18,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 MARKERS = "os^DvPX*"
 INK, GREY = "#22272e", "#8a929c"
 WIDTH = 7.2  # inches: a journal's two columns
-_PANEL_LETTERS = 24  # across a third of that
+_PANEL_LETTERS = 24  # as many as fit in the title of a panel a third as wide
 SETTINGS: dict[Any, Any] = {
     "font.family": "DejaVu Sans",
     "font.size": 8,

@@ -73,7 +73,7 @@ def headings(table: Table) -> list[str]:
 
 
 def _decimals(values: list[float]) -> int:
-    """Enough to tell the values apart, and none for counts."""
+    """How many decimals to show: fewer for larger values, and none for whole numbers."""
     finite = [abs(value) for value in values if isfinite(value)]
     if all(value % 1 == 0 for value in finite):
         return 0

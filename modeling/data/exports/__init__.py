@@ -19,7 +19,12 @@ FORMATS = {
 
 
 def export(source: Source, format: str, to: Path | str) -> Path:
-    """Write the data to a new folder as "csv", "bids", "psych-ds" or "hbayesdm"; return it.
+    """Write the data to a new folder in a format for sharing, and return the folder.
+
+    Args:
+        source: A study folder, a long table of choices, or a `Dataset`.
+        format: "csv", "bids", "psych-ds" or "hbayesdm".
+        to: The folder to make. It must be new or empty.
 
     >>> manyarms.export("my-study", "bids", to="my-study-bids")
     """

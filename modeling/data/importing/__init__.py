@@ -34,8 +34,13 @@ def import_files(
 ) -> pd.DataFrame:
     """Make a study folder from tables of choices, traits and draws, and return its audit.
 
-    `columns` gives your own column names by role. `arms` is the number of arms, or their labels
-    from best to worst. To confirm ID matches, repeat the call with the match file added.
+    To confirm ID matches, repeat the call with the match file added.
+
+    Args:
+        files: One or more CSV, TSV or xlsx files, or DataFrames. Each is known by its headers.
+        to: The study folder to make. It must be new or empty.
+        columns: Your own column names by role, such as `{"arm": "pick"}`.
+        arms: The number of arms, or their labels from best to worst.
 
     >>> manyarms.import_files(["rounds.csv", "traits.xlsx"], to="study", columns={"arm": "pick"})
     """
@@ -66,7 +71,7 @@ def _task_files(data: AuditedDataset) -> dict[str, bytes]:
 
 
 def choice_files(study: Study) -> list[Path]:
-    """Of an imported study."""
+    """The tables of choices that an imported study keeps, one for each task."""
     return [
         path
         for path in visible(study.data)

@@ -29,7 +29,7 @@ def natural_order(labels: Iterable[str]) -> list[str]:
 
 
 def arm_label(cell: str) -> str:
-    """The one spelling of 2, 2.0 and 2,0, or of a and A."""
+    """Normalise a label: 2, 2.0 and 2,0 all become "2", and a becomes "A"."""
     number = float(parse_numbers([cell])[0])
     return (
         "" if cell.lower() in MISSING else cell.upper() if np.isnan(number) else cell_text(number)
@@ -37,7 +37,7 @@ def arm_label(cell: str) -> str:
 
 
 def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sheet:
-    """Without practice, and without notes, totals or NA rows that belong to no round."""
+    """Drop practice rows, and the notes, totals and NA rows that belong to no round."""
     practice = map_cells(sheet.cells("phase"), lambda cell: cell.lower() in _UNPAID).astype(bool)
     if practice.any():
         findings.add(
@@ -83,7 +83,7 @@ def people_and_conditions(sheet: Sheet, findings: Findings) -> pd.DataFrame:
 
 
 def times(sheet: Sheet, column: str) -> np.ndarray:
-    """With -1 for a time that cannot be read, so that `in_seconds` reports it."""
+    """Response times. One that cannot be read becomes -1, so that `in_seconds` reports it."""
     numbers = to_numbers(sheet.cells(column)).to_numpy()
     return np.where(np.isnan(numbers) & ~is_missing(sheet.cells(column)), -1, numbers)
 
@@ -128,7 +128,7 @@ def without_idle_people(rows: pd.DataFrame, choice: str, findings: Findings) -> 
 
 
 def without_half_rows(rows: pd.DataFrame, choice: str, findings: Findings) -> pd.DataFrame:
-    """Models learn from a choice and its reward together, so one without the other is no play."""
+    """Treat a choice without a reward, or the reverse, as missed, since models need both."""
     half = rows[choice].isna() != rows["reward"].isna()
     message = "A choice with no reward, or the reverse, counts as a round with no choice"
     findings.add_rows(SET_ASIDE, "incomplete rows", rows[half], message)

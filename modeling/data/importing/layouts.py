@@ -44,11 +44,11 @@ class Layout:
     roles: Roles
     required: tuple[str, ...]
     telling: tuple[str, ...]
-    """Any two of these roles mark the layout, so that a third that is absent can be named."""
+    """A table with any two of these roles is in this layout; an error names what it lacks."""
     mappable: tuple[str, ...] = ()
     """Its roles that --column can name, besides those of every task."""
     general: bool = False
-    """It is any long table of choices. Its usual headers also stand for their roles in --column."""
+    """It fits any long table of choices. --column accepts its usual headers as role names."""
     holds_choices: bool = True
     trial_columns: str = "(?!)"
     """A pattern for further columns that are about trials, not about the person."""
@@ -68,14 +68,14 @@ _TRAIT_NAMES = ("bomb_test", "crra", "SSR", "SSE", "maximiz")
 
 @cache
 def _layouts() -> list[Layout]:
-    """In the order to try them: a general one would also fit a more particular table."""
+    """Every layout, in the order to try them: general ones last, since they fit most tables."""
     tasks = [analysis.layouts for analysis in built_in_analyses().values()]
     tasks.sort(key=lambda layouts: any(layout.general for layout in layouts))
     return [MATCHES, *(layout for layouts in tasks for layout in layouts)]
 
 
 def mappable_roles() -> list[str]:
-    """Those that --column can name."""
+    """The roles that --column can name."""
     own = [role for layout in reversed(_layouts()) for role in layout.mappable]
     return [*dict.fromkeys([*_COMMON_ROLES, *own])]
 

@@ -32,7 +32,13 @@ notes = logging.getLogger("manyarms")
 def load(
     source: Source | Study, *, columns: Columns | None = None, arms: ArmLabels = None
 ) -> Dataset:
-    """Read a study folder, or a long table of choices. `columns` and `arms` are as for import.
+    """Read a study folder, or a long table of choices, as a `Dataset`.
+
+    Args:
+        source: A study folder, a file or DataFrame of choices, or a `Dataset`, which is returned
+            as it is. `columns` and `arms` apply only to a file or DataFrame.
+        columns: Your own column names by role, such as `{"arm": "pick"}`.
+        arms: The number of arms, or their labels from best to worst.
 
     >>> data = manyarms.load("my-study")
     >>> data.participants
@@ -55,6 +61,9 @@ def load(
 
 def audit(source: Source) -> pd.DataFrame:
     """What was read, what was set aside and why, and what to check: a row a finding.
+
+    Args:
+        source: A study folder, a long table of choices, or a `Dataset`.
 
     >>> manyarms.audit("my-study").query("level != 'read'")
     """

@@ -1,11 +1,12 @@
 """All that `describe` says about the bandit."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import GAME, Dataset
+from manyarms.modeling.data.dataset import GAME, Arms, Dataset
 from manyarms.modeling.diagnostics import rounds as measures
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
 from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS, FAST_SECONDS
@@ -17,6 +18,7 @@ from manyarms.modeling.tasks.bandit.benchmarks import (
 )
 from manyarms.modeling.tasks.bandit.conditions import condition_tests
 from manyarms.tasks.bandit.design import BanditStep
+from manyarms.tasks.gittins import MAX_FINITE_ROUNDS
 
 _GAME_MEANS = {
     "optimal_total": "Optimal total (exact Gittins)",
@@ -72,9 +74,26 @@ def _play(rounds: pd.DataFrame) -> list[Measure]:
     ]
 
 
-def _describe_group(rounds: pd.DataFrame, games: pd.DataFrame, *, arms: int) -> Description:
+def _why_null(games: pd.DataFrame, arms: Arms) -> dict[str, str]:
+    """For each measure that these games cannot give, the reason."""
+    reasons: dict[str, str] = {}
+    if arms.means is None:
+        reasons["regret"] = "the arms’ means are unknown"
+    elif len(set(arms.means)) == 1:
+        hits = ["hit_rate", "hit_rate_first_ten", "hit_rate_last_ten"]
+        hits += ["excess_exploration", "excess_exploration_finite"]
+        reasons |= dict.fromkeys(hits, "all arms have the same mean")
+    if games["random_total"].isna().all():
+        reasons |= dict.fromkeys(_GAME_MEANS, "the games’ reward tables are unknown")
+    elif games["optimal_total_finite"].isna().all():
+        finite = ["optimal_total_finite", "forgone_per_round", "excess_exploration_finite"]
+        reasons |= dict.fromkeys(finite, f"the games have over {MAX_FINITE_ROUNDS:,} rounds")
+    return reasons
+
+
+def _describe_group(rounds: pd.DataFrame, games: pd.DataFrame, *, arms: Arms) -> Description:
     whole = comparable(games)
-    narrow = games.loc[games["arms_tried"] < arms, "participant"].nunique()
+    narrow = games.loc[games["arms_tried"] < arms.count, "participant"].nunique()
     link = correlation(whole["total"] / whole["rounds"], whole["switch_rate"])
     summary = [
         Measure("games", len(games), "Bandit games"),
@@ -86,6 +105,13 @@ def _describe_group(rounds: pd.DataFrame, games: pd.DataFrame, *, arms: int) -> 
         Measure("sd_total", whole["total"].std(), "… its standard deviation"),
         Measure("total_switches_correlation", link, "Correlation of earnings and switching"),
         *(Measure(name, whole[name].mean(), meaning) for name, meaning in _GAME_MEANS.items()),
+    ]
+    reasons = _why_null(whole, arms)
+    summary = [
+        replace(m, meaning=f"{m.meaning}: none, as {reasons[m.measure]}")
+        if m.measure in reasons
+        else m
+        for m in summary
     ]
     tables = {
         "bandit_by_round": measures.by_round(rounds),
@@ -112,7 +138,7 @@ def describe_bandit(data: Dataset, *, discount: float) -> Description:
     rounds = measures.scored_rounds(data.bandit.assign(length=_planned_rounds(data)), arms)
     rounds = with_benchmarks(rounds, arms, discount)
     games = measures.by_game(rounds).join(distance_from_optimal(rounds))
-    described = by_group(data.groups, partial(_describe_group, arms=arms.count), rounds, games)
+    described = by_group(data.groups, partial(_describe_group, arms=arms), rounds, games)
     described.tables["bandit_by_participant"] = games.reset_index(drop=True)
     labels = [label for label in data.groups if (games["condition"] == label).any()]
     if len(labels) > 1:

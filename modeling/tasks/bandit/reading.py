@@ -20,7 +20,7 @@ _GAME = ["participant", "game"]
 
 
 def is_published(sheet: Sheet) -> bool:
-    """In one of Ferecatu and De Bruyn's (2022) layouts."""
+    """Whether it is in one of Ferecatu and De Bruyn's (2022) layouts."""
     return [name_key(sheet.columns[role]) for role in ("arm", "reward")] == ["picks", "results"]
 
 
@@ -136,7 +136,7 @@ def bandit_rows(
     rows = choices.without_repeats(rows, [*_GAME, "round"], findings)
     rows["round"] = _restarted(rows)
     rows = choices.without_half_rows(rows, "arm", findings)
-    if not our_own:  # where a row with no choice is a missed deadline
+    if not our_own:  # in our own files, a row with no choice is a missed deadline
         rows = choices.without_idle_people(rows, "arm", findings)
         if (
             published

@@ -97,7 +97,7 @@ def first_choice(curves: pd.DataFrame, fits: pd.DataFrame, optimal: dict[int, fl
 
 
 def later_choices(curves: pd.DataFrame, fits: pd.DataFrame) -> Figure:
-    """From the equal-information cells of one horizon."""
+    """Noise at each free choice of one horizon, where both options were played equally."""
     noise = side_by_side(fits, "noise", "information")
     figure, (top, bottom) = style.bands([2.6, 2.2])
     choices, means = top.subplots(1, 2, width_ratios=[1.5, 1])

@@ -110,7 +110,7 @@ def is_usable(rows: pd.DataFrame) -> pd.Series:
 
 
 def without_unbegun_games(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
-    """Of recorded sessions, which may have stopped in the forced plays."""
+    """Drop the games in which a recorded session stopped before the first free choice."""
     usable = is_usable(rows)
     for code, games in rows[~usable].groupby("participant")["game"].nunique().items():
         message = f"{games} Horizon game(s) ended before a free choice."
