@@ -86,8 +86,8 @@ def summary(seconds: Any) -> dict[str, float]:
 
 def measure_session(folder: Path, rounds: int) -> dict[str, dict[str, float]]:
     from manyarms.sessions.running.person import Person
-    from manyarms.tasks.bandit.rules import BanditTurn
     from manyarms.tasks.display.window import Window
+    from manyarms.tasks.game import Turn
 
     protocol = new(folder, participants=1, seed=1).folder / "protocol.toml"
     text = protocol.read_text().replace("rounds = 100", f"rounds = {rounds}")
@@ -108,7 +108,7 @@ def measure_session(folder: Path, rounds: int) -> dict[str, dict[str, float]]:
         if len(flips) < len(prompts):
             flips.append(shown)
             turn, choice = prompts[-1], str(len(prompts) % 3 + 1)
-            if not (isinstance(turn, BanditTurn) and turn.open):
+            if not (isinstance(turn, Turn) and turn.open):
                 orders.send("space")
             elif len(prompts) % 2:  # a key between clicks, so that no two make a double click
                 orders.send(choice)
@@ -137,7 +137,7 @@ def measure_session(folder: Path, rounds: int) -> dict[str, dict[str, float]]:
         run(study, study.codes[0])
     orders.send(None)
     hands.join()
-    turns = np.flatnonzero([isinstance(p, BanditTurn) and p.open for p in prompts])
+    turns = np.flatnonzero([isinstance(p, Turn) and p.open for p in prompts])
     recorded = np.array([float(row["rt"]) for row in read_records(study)[0].tables["bandit"]])
     onset, feedback = np.array(flips)[turns], np.array(flips)[turns + 1]
     return {

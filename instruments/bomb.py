@@ -28,28 +28,45 @@ class BombStep(Step):
 
 
 @dataclass(frozen=True)
+class BombGrid:
+    """How the boxes are laid out and collected: the part of a `BombStep` that a screen needs."""
+
+    mode: str
+    rows: int
+    columns: int
+    interval_seconds: float
+    random_order: bool
+
+    @property
+    def boxes(self) -> int:
+        return self.rows * self.columns
+
+
+@dataclass(frozen=True)
 class BombChoice:
     """The response is the number of boxes collected."""
 
-    step: BombStep
+    grid: BombGrid
 
 
 @dataclass(frozen=True)
 class BombOutcome:
-    step: BombStep
+    grid: BombGrid
     collected: int
     bomb: int
     """The bomb's place in the order of collection, from 1."""
 
 
 def play_bomb(context: StepContext, step: BombStep, chance: Random) -> None:
+    grid = BombGrid(step.mode, step.rows, step.columns, step.interval_seconds, step.random_order)
     if not answers(context):
-        response = context.ask(BombChoice(step))
-        # One row holds both, and the bomb has no place until the choice is made.
+        response = context.ask(BombChoice(grid))
+        # The bomb is placed only after the choice, and one row records both, so a restart can
+        # change neither.
         outcome = {"value": response.value, "key": chance.randint(1, step.boxes)}
         context.record("answers", {"item": BOMB_ITEM, **outcome, **response.cells})
     row = context.rows("answers")[0]
-    context.ask(BombOutcome(step, int(row["value"]), int(row["key"])))
+    context.ask(BombOutcome(grid, int(row["value"]), int(row["key"])))
 
 
 def boxes_kept(collected: int, bomb: int) -> int:
@@ -57,8 +74,8 @@ def boxes_kept(collected: int, bomb: int) -> int:
 
 
 def crra(collected: float, boxes: int = 100) -> float:
-    """The r of u(x) = x^r. None and all pay nothing for certain, so they count as one box less
-    extreme."""
+    """The r of u(x) = x^r. Taking no boxes, or all, is sure to pay nothing and fits no r, so those
+    choices are scored as 1 box and as all but 1."""
     bounded = min(max(collected, 1), boxes - 1)
     return bounded / (boxes - bounded)
 

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from manyarms.instruments.bomb import BombChoice, BombOutcome, BombStep, boxes_kept
+from manyarms.instruments.bomb import BombChoice, BombGrid, BombOutcome, boxes_kept
 from manyarms.instruments.questions import whole_number_problem
 from manyarms.instruments.scales import Rating
 from manyarms.tasks.display.screen import Screen, ScreenContext, figure
@@ -26,17 +26,18 @@ from manyarms.tasks.display.widgets import Field, Selection, selectable
 PANEL = 930
 
 
-def _grid(step: BombStep, collected: int, bomb: int = 0) -> list[Shape]:
-    cells = list(range(step.boxes))
-    if step.random_order:
-        Random(0).shuffle(cells)  # the look only: the bomb is equally likely anywhere in the order
-    pitch = 460 / max(step.rows, step.columns)
-    left, top = 352 - step.columns * pitch / 2, 362 - step.rows * pitch / 2
+def _grid(grid: BombGrid, collected: int, bomb: int = 0) -> list[Shape]:
+    cells = list(range(grid.boxes))
+    if grid.random_order:
+        # A fixed shuffle will do, since the bomb is equally likely at any place in the order.
+        Random(0).shuffle(cells)
+    pitch = 460 / max(grid.rows, grid.columns)
+    left, top = 352 - grid.columns * pitch / 2, 362 - grid.rows * pitch / 2
     shapes = card(100, 110, 500, 500)
     for place, cell in enumerate(cells, 1):
         x, y, side = (
-            left + cell % step.columns * pitch,
-            top + cell // step.columns * pitch,
+            left + cell % grid.columns * pitch,
+            top + cell // grid.columns * pitch,
             pitch - 4,
         )
         colour = BAD if place == bomb else ACCENT if place <= collected else LINE
@@ -54,17 +55,17 @@ class BombScreen(Screen[BombChoice]):
 
     def __init__(self, prompt: BombChoice, context: ScreenContext) -> None:
         super().__init__(prompt, context)
-        self.step, self.field, self.collected = prompt.step, Field(), 0
+        self.grid, self.field, self.collected = prompt.grid, Field(), 0
         self.now = self.started = 0.0
         self.running = False
-        self.animated = self.step.mode == "dynamic"
+        self.animated = self.grid.mode == "dynamic"
 
     def shapes(self) -> list[Shape]:
         say = self.context.say
         shapes = [
             *self.heading(say("bomb.title")),
-            *_grid(self.step, self.collected),
-            *shrunk(self.paragraph(say(f"bomb.{self.step.mode}"), 190, 130, 26, 520), 1, PANEL, 0),
+            *_grid(self.grid, self.collected),
+            *shrunk(self.paragraph(say(f"bomb.{self.grid.mode}"), 190, 130, 26, 520), 1, PANEL, 0),
             *figure(
                 say("bomb.worth"), self.context.boxes_worth(self.collected), PANEL, 490, "centre"
             ),
@@ -73,13 +74,13 @@ class BombScreen(Screen[BombChoice]):
             shapes += figure(say("bomb.collected"), str(self.collected), PANEL, 330, "centre")
             return shapes + self.button("bomb.stop" if self.running else "bomb.start")
         shapes.append(
-            Label(say("bomb.range", boxes=self.step.boxes), PANEL, 280, 18, MUTED, room=520)
+            Label(say("bomb.range", boxes=self.grid.boxes), PANEL, 280, 18, MUTED, room=520)
         )
         shapes += self.field.shapes(self.context, PANEL, 346, 380)
         return shapes + self.button("general.confirm", "enter", ready=not self._problem())
 
     def _problem(self) -> str:
-        return whole_number_problem(self.context.say, 0, self.step.boxes, self.field.typed)
+        return whole_number_problem(self.context.say, 0, self.grid.boxes, self.field.typed)
 
     def on_text(self, text: str) -> None:
         if not self.animated and not text.isspace():
@@ -89,9 +90,9 @@ class BombScreen(Screen[BombChoice]):
     def on_time(self, seconds: float) -> int | None:
         self.now = seconds
         if self.running:
-            ticks = int((seconds - self.started) / self.step.interval_seconds)
-            self.collected = min(ticks, self.step.boxes)
-        return self.collected if self.collected == self.step.boxes else None
+            ticks = int((seconds - self.started) / self.grid.interval_seconds)
+            self.collected = min(ticks, self.grid.boxes)
+        return self.collected if self.collected == self.grid.boxes else None
 
     def on_key(self, key: str) -> int | None:
         if not self.animated and key == "enter":
@@ -112,7 +113,7 @@ class BombOutcomeScreen(Screen[BombOutcome]):
         earned = self.context.boxes_worth(boxes_kept(outcome.collected, outcome.bomb))
         return [
             *self.heading(say("bomb.title")),
-            *_grid(outcome.step, outcome.collected, outcome.bomb),
+            *_grid(outcome.grid, outcome.collected, outcome.bomb),
             Label(verdict, PANEL, 210, 26, colour, bold=True, room=560),
             *figure(say("bomb.collected"), str(outcome.collected), PANEL, 330, "centre"),
             *figure(say("bomb.earned"), earned, PANEL, 450, "centre"),

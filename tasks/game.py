@@ -88,7 +88,7 @@ class _Phase:
         context, task, schedule = self.context, self.task, self.schedule
         recorded = _recorded(context, task, self.name)
         if not recorded:
-            self._tell(f"before_{self.name}", games=len(schedule), rounds=schedule[0].rounds)
+            self._tell(self._opening, games=len(schedule), rounds=schedule[0].rounds)
         plays = ((task.button_in(row), int(row["reward"] or 0)) for row in recorded)
         # In the data a game's number runs on through all the steps of its task.
         earlier = task.games_before(self.step, self.seat)
@@ -101,6 +101,14 @@ class _Phase:
                 self._tell("rest", block=schedule[number - 2].block, points=earned)
             place = (task.name, self.step.name, self.name == PRACTICE, number, len(schedule))
             self._play_game(game, Turn(*place, game.rounds, history), earlier + number)
+
+    @property
+    def _opening(self) -> str:
+        """The phrase that opens the phase. `before_main` may speak of games already played."""
+        first_step = self.step.name == self.task.setup.steps[0].name
+        if self.name == MAIN and first_step and not _recorded(self.context, self.task, PRACTICE):
+            return "before_first_game"
+        return f"before_{self.name}"
 
     def _tell(self, phrase: str, **values: object) -> None:
         blocks = self.schedule[-1].block

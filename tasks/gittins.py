@@ -37,7 +37,8 @@ def _induct(
     `rounds_worth` is the discounted number of rounds left, this one included.
     """
     points, step = len(grid), grid[1] - grid[0]
-    # One more reward blurs the lead by a Gaussian; interpolating below supplies step² / 6 of it.
+    # One more reward changes the arm's lead by a Gaussian amount. The linear interpolation below
+    # already adds a variance of step² / 6, so that much is left out here.
     variance = max(1 / n - step**2 / 6, 0)
     frequency = 2 * np.pi * np.fft.rfftfreq(2 * points, step)
     spectrum = np.fft.rfft(np.hstack([option, option[:, ::-1]]))

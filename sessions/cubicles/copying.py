@@ -57,7 +57,8 @@ class Copy:
         columns = cls(folder, code, header).columns
         tables = {table_path(folder, code, table): names for table, names in columns.items()}
         files = {}
-        # Read the other way round, so that "finished" is never copied without what came before.
+        # Read the events first. A session may be writing meanwhile, and a copy that has its
+        # "finished" event must also have every row before it.
         for path in filter(Path.exists, [*reversed(tables), folder / ACCOUNT]):
             content = path.read_bytes()
             files[path.name] = (
@@ -189,8 +190,8 @@ def take_in(ours: Copy, staff: Study) -> str:
             return bring_up_to_date(theirs, ours, staff)
         if theirs.covers(ours):
             return UP_TO_DATE
-        # Rounds played before a move are welcome. But whoever finished a code on the PC that it
-        # was moved from may be someone else, and is not paid unasked.
+        # The code was moved away from this PC. Accept rounds played before the move, but not a
+        # finished session: someone else may have played it, so the staff must decide.
         if ours.covers(theirs) and ours.holds(theirs, "events") and not ours.payable:
             return bring_up_to_date(theirs, ours, staff)
         keep_rival(ours, staff)
@@ -204,5 +205,5 @@ def keep_rival(ours: Copy, staff: Study) -> None:
             return
         if ours.covers(copy):
             kept = copy
-    delete(kept.folder / SETTLED)  # a ruling does not reach answers that came after it
+    delete(kept.folder / SETTLED)  # new answers reopen a conflict that the staff had settled
     bring_up_to_date(kept, ours, staff)

@@ -69,7 +69,8 @@ class Link:
             if staff := sync.shared_study(self.study):
                 sync.catch_up(staff, self.study, code)
 
-        # Rows that arrive late cannot disturb the session, because writing them needs its lock.
+        # If this times out, `ask` runs on in the background. It cannot change the session's files,
+        # because the session holds their lock.
         if isinstance(problem := within(PATIENCE_SECONDS, ask), sync.Disputed):
             raise problem
 

@@ -49,7 +49,8 @@ class Pulse:
                 if running and not -INTERVAL_SECONDS <= age <= NO_SIGNAL_SECONDS:
                     self._heard[path] = content, time.monotonic() - age if age > 0 else -inf
                     doubtful.add(path)
-        # A time far from ours is of a dead PC or a wrong clock. Only listening can tell which.
+        # A status dated far from now means that its PC has stopped, or that its clock is wrong.
+        # Wait briefly: a PC that is still running will write its status again.
         deadline = time.monotonic() + LISTEN_SECONDS
         while doubtful and time.monotonic() < deadline:
             time.sleep(0.1)
@@ -67,7 +68,7 @@ def _row(path: Path, pulse: Pulse, design: str) -> dict[str, object]:
     try:
         content, age = pulse.read(path)
         status = Status.model_validate_json(content)
-    except (OSError, ValueError):  # caught while being replaced; the next look will do
+    except (OSError, ValueError):  # the file is being replaced; the next refresh reads it
         return {"cubicle": path.stem, "state": "unknown"}
     lost = status.state != "closed" and age > NO_SIGNAL_SECONDS
     silence = status.silence + age if status.state == "playing" and age < inf else 0
@@ -88,6 +89,9 @@ def _row(path: Path, pulse: Pulse, design: str) -> dict[str, object]:
 
 def monitor(study: Study | Path | str) -> pd.DataFrame:
     """A row for each cubicle: participant, step, progress, time, earnings, silence, focus losses.
+
+    Args:
+        study: The staff's study.
 
     >>> manyarms.monitor("my-study")
     """

@@ -35,7 +35,14 @@ from manyarms.tasks.settings import validated
 
 
 def set_pin(study: StudyFolder, pin: str) -> None:
-    """Set the PIN that staff type to pause, end or resume a session. Only its hash is kept."""
+    """Set the PIN that staff type to pause, end or resume a session. Only its hash is kept.
+
+    Args:
+        study: The staff's study.
+        pin: The new PIN.
+
+    >>> manyarms.set_pin("my-study", "739152")
+    """
     study = staff_study(study)
     replace_file(study.folder / LAB, settings_file(study.lab.with_pin(pin)))
 
@@ -56,7 +63,16 @@ def _save(study: Study, allotment: dict[str, str]) -> pd.DataFrame:
 
 
 def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
-    """Deal out the codes that have no cubicle yet. An offline PC may be using any of the rest."""
+    """Deal out the codes that have no cubicle yet, and return the allotment.
+
+    Codes that have a cubicle keep it, since an offline PC may be using them.
+
+    Args:
+        study: The staff's study.
+        names: The cubicles to deal the codes to.
+
+    >>> manyarms.allot("my-study", ["c1", "c2", "c3"])
+    """
     study = staff_study(study)
     for name in names:
         _check_name(name)
@@ -74,7 +90,16 @@ def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
 
 
 def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -> int:
-    """Allot a code to another cubicle. Returns how many of its answers the staff's study holds."""
+    """Allot a code to another cubicle. Returns how many of its answers the staff's study holds.
+
+    Args:
+        study: The staff's study.
+        code: The participant's code.
+        to: The cubicle's name.
+        new_cubicle: Whether that is a spare PC, which has no codes yet.
+
+    >>> manyarms.move("my-study", "KDW472", "c2")
+    """
     study = staff_study(study)
     code, allotment = study.code(code), study.allotment
     if new_cubicle:
@@ -96,7 +121,16 @@ def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -
 
 
 def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = False) -> Study:
-    """Make or update a cubicle's own copy. It gets no one else's data or schedules."""
+    """Make or update a cubicle's own copy. It gets no one else's data or schedules.
+
+    Args:
+        study: The staff's study.
+        name: A cubicle that was named to `allot`.
+        to: The copy's folder, on the cubicle's own disk.
+        offline: Whether the PC cannot reach the staff's study. Bring its data in with `merge`.
+
+    >>> manyarms.cubicle("S:/my-study", "c1", "C:/my-study")
+    """
     staff, to = staff_study(study), Path(to)
     if name not in staff.allotment.values():
         problem = unknown("cubicle", name, sorted(set(staff.allotment.values())))
@@ -128,7 +162,11 @@ def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = Fa
 
 def merge(study: StudyFolder, copies: Iterable[Path | str]) -> pd.DataFrame:
     """Take in the data and sealed bank details of cubicles' folders, and pass the staff's
-    decisions back to them.
+    decisions back to them. Returns the outcome for each code.
+
+    Args:
+        study: The staff's study.
+        copies: The cubicles' folders.
 
     >>> manyarms.merge("my-study", ["E:/cubicle1", "E:/cubicle2"])
     """

@@ -51,7 +51,8 @@ def take_orders(staff: Study, cubicle: Study) -> None:
     list_as_erased(cubicle, staff.erased)
     allotment, before = staff.allotment, cubicle.allotment
     own = [code for code, name in allotment.items() if name == cubicle.cubicle_name]
-    # These come first: with the allotment alone, a moved code could start afresh offline.
+    # Copy schedules and data before the allotment. If the network failed in between, a moved code
+    # would otherwise be allowed here without its earlier rows, and would start again.
     wanted, held = (own_files(study.folder) for study in (staff, cubicle))
     for schedule in {path for path in wanted if path.stem in own} - set(held):
         (cubicle.folder / schedule).parent.mkdir(parents=True, exist_ok=True)

@@ -79,7 +79,8 @@ def open_window(study: Study, *, locked: bool, screen: int = 0) -> Iterator[Wind
     from manyarms.tasks.display.window import Window
 
     window, interval = Window(typeface, locked=locked, screen=screen), sys.getswitchinterval()
-    # Neither a collection of PsychoPy's many objects nor the link's thread may delay a response.
+    # Keep responses prompt: spare the garbage collector PsychoPy's many objects, and make the
+    # thread that copies data hand back the interpreter quickly.
     gc.freeze()
     sys.setswitchinterval(0.0002)
     try:
@@ -186,8 +187,13 @@ def run(
 ) -> dict[str, str]:
     """Run or resume a session. Returns each code's outcome, such as finished or declined.
 
-    Without a participant, or with `stay`, a start screen takes one code after another until the
-    staff close it (Ctrl+Shift+S). A pilot runs in an ordinary window and is never analysed.
+    Args:
+        study: The study, or a cubicle's copy.
+        participant: A code from the roster. Without one, a start screen takes one code after
+            another until the staff close it (Ctrl+Shift+S).
+        pilot: Run in an ordinary window, and keep the data apart, never to be analysed.
+        stay: Go to the start screen after this participant, instead of closing.
+        screen: Which monitor to use, from 0.
 
     >>> manyarms.run("my-study", "KDW472")
     """

@@ -1,6 +1,7 @@
 """The player who sits at the window, and the staff menu that can interrupt them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from time import perf_counter, sleep
 from typing import Any
@@ -53,9 +54,9 @@ class Person:
         return response
 
     def _staff_agree(self) -> bool:
-        self._pause(perf_counter())  # so that the monitor calls them
+        self._pause(perf_counter())  # the monitor shows a pause, which brings the staff over
         try:
-            return self._admits_staff("resume.pin", inf)
+            return self._ask_pin_until_right()
         finally:
             self._resume()
 
@@ -140,20 +141,41 @@ class Person:
             self._paused_for += perf_counter() - self.paused_at
         self.paused_at = None
 
-    def _admits_staff(self, phrase: str = "staff.pin", seconds: float = PIN_SECONDS) -> bool:
-        lab, say = self.study.lab, self.context.say
+    def _pin_entry(self, phrase: str) -> Entry:
+        return Entry(self.context.say("staff.title"), self.context.say(phrase), secret=True)
+
+    def _refuse_pin(self, entry: Entry) -> Entry:
+        """Log a wrong PIN, and give the entry that says so."""
+        self.notify("wrong_pin", "")
+        return replace(entry, problem=self.context.say("staff.wrong_pin"))
+
+    def _ask_pin_until_right(self) -> bool:
+        """False if the staff give up, by leaving the PIN empty."""
+        if not self.study.lab.pin_hash:
+            return True
+        entry = self._pin_entry("resume.pin")
+        while pin := self.respond(entry, inf).value:
+            if self.study.lab.accepts(pin):
+                return True
+            entry = self._refuse_pin(entry)
+            sleep(WRONG_PIN_SECONDS)
+        return False
+
+    def _admits_staff(self) -> bool:
+        """One try only, since a participant may have pressed the staff's keys in mid-game."""
+        lab, entry = self.study.lab, self._pin_entry("staff.pin")
         if not lab.pin_hash:
             return True
-        pin = self.respond(Entry(say("staff.title"), say(phrase), secret=True), seconds)
-        if pin.value and lab.accepts(pin.value):
+        pin = self.respond(entry, PIN_SECONDS).value
+        if pin and lab.accepts(pin):
             return True
-        if pin.value:
-            self.notify("wrong_pin", "")
+        if pin:
+            self.window.show(screen_of(self._refuse_pin(entry), self.study, self.context).shapes())
             sleep(WRONG_PIN_SECONDS)
         return False
 
     def _staff_menu(self, called: float) -> None:
-        """With the right PIN the pause counts from the chord; without, the chord buys no time."""
+        """The right PIN pauses the clock from when the keys were pressed. Otherwise it runs on."""
         if self._with_staff:
             return
         self._with_staff, say = True, self.context.say

@@ -186,6 +186,12 @@ def check(
 ) -> pd.DataFrame:
     """Test the protocol, stimuli, folders, fonts, display and a real key press; a row for each.
 
+    Args:
+        study: The study, or a cubicle's copy.
+        display: Whether to open a window, to test the display and the keyboard.
+        screen: Which monitor to open it on, from 0.
+        key_seconds: How long to wait for the key press.
+
     >>> manyarms.check("my-study", display=False)
     """
     rows = _findings(study, display, screen, key_seconds)

@@ -90,7 +90,7 @@ class Recorder:
 
     def _write(self, table: str, line: bytes) -> None:
         path = table_path(self.folder, self.record.code, table)
-        # Going by name each time notices a file that was moved, deleted or edited meanwhile.
+        # Open the file anew for each row, to notice if it was moved, deleted or edited meanwhile.
         if not path.exists() or path.stat().st_size != self._sizes.get(table):
             self._mend(table)
         size = self._sizes[table]
@@ -124,7 +124,7 @@ class Recorder:
 def holding(study: Study, code: str) -> Iterator[None]:
     """Only one program at a time may write a code's files. A killed program's lock ends with it."""
     (study.folder / ".locks").mkdir(exist_ok=True)
-    # Cubicles and staff may have accounts of their own.
+    # Anyone may write the lock file, since cubicles and staff may log in as different users.
     lock = FileLock(study.folder / ".locks" / code, timeout=1, mode=0o666)
     try:
         lock.acquire()

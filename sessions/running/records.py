@@ -48,7 +48,8 @@ def columns_of(own_tables: Mapping[str, OwnTable]) -> dict[str, Columns]:
     tables = {name: (*task.columns, *RESPONSE) for name, task in built_in_tasks().items()}
     tables |= {name: table.columns for name, table in own_tables.items()}
     tables |= {ANSWERS: ("item", "value", "key", "example", *RESPONSE), EVENTS: ("event", "detail")}
-    # `time` is first so that the byte-order mark, which Excel needs, sticks to no column of note.
+    # Excel needs a byte-order mark, which some readers take as part of the first column's name.
+    # So `time`, which analyses rarely use, comes first.
     before, after = (
         ("time", "participant", "condition", "step"),
         ("elapsed", "cubicle", "simulated", "fingerprint"),

@@ -128,7 +128,8 @@ class Session:
         self._insist(self.recorder.begin)
         self.player.notify = self._note
         self._log("resumed" if resuming else "started", self.player.describe())
-        # What follows the last step that records anything is only read, so leaving then is fine.
+        # The session counts as finished before the closing screens, which record nothing, so
+        # that someone who leaves while reading them is still paid.
         farewell = len(steps)
         while farewell and steps[farewell - 1].kind in ("earnings", "debriefing"):
             farewell -= 1
@@ -143,7 +144,7 @@ class Session:
         return self.saved.status
 
     def _is_theirs(self) -> bool:
-        """Nothing is recorded, and no time counts, until the session is claimed."""
+        """Until the session is claimed no time counts, and only a wrong PIN is recorded."""
         steps, saved = self.study.protocol.steps, self.saved
         progress = self.say(
             "resume.progress",
@@ -152,6 +153,7 @@ class Session:
             played=saved.rounds,
             began=saved.header.started[:16].replace("T", " "),
         )
+        self.player.notify = self._note_wrong_pin
         try:
             claimed = self.ask(Resumption(f"{self.say('general.resumed')}\n\n{progress}")).value
         except WrapUp:
@@ -192,7 +194,7 @@ class Session:
         if outcome.endswith("_timeout"):
             self._tell(f"general.{outcome.replace('timeout', 'over')}")
         elif outcome == "wrapped_up":
-            self._take(step)  # a step that cannot be cut is still owed
+            self._take(step)  # a step that is always shown, such as bank details, starts again
 
     @property
     def _can_be_cut(self) -> bool:
@@ -276,6 +278,11 @@ class Session:
         with suppress(OSError):
             if not self.player.dismissed:
                 self._append("events", {"event": event, "detail": detail})
+
+    def _note_wrong_pin(self, event: str, detail: str) -> None:
+        if event == "wrong_pin":
+            self._origin = self.player.clock() - self.saved.elapsed
+            self._note(event, detail)
 
     def _append(self, table: str, cells: Mapping[str, object]) -> None:
         self.recorder.append(

@@ -33,8 +33,8 @@ def mark_simulated(folder: Study | Path | str) -> Study:
     return Study.open(study.folder)
 
 
-def _boxes(step: BombStep, person: str) -> int:
-    return round(step.boxes * Random(f"{person}/bomb").betavariate(4, 5))
+def _boxes(boxes: int, person: str) -> int:
+    return round(boxes * Random(f"{person}/bomb").betavariate(4, 5))
 
 
 def _ratings(scale: Scale, person: str) -> dict[str, str]:
@@ -51,7 +51,7 @@ def simulated_scores(study: Study, code: str, *, seed: int) -> dict[str, float]:
     """The instrument scores that `play_simulated` will give this participant."""
     scores: dict[str, float] = {}
     for step in study.protocol.steps_of(BombStep):
-        scores |= bomb_scores(_boxes(step, f"{seed}/{code}"), step.boxes)
+        scores |= bomb_scores(_boxes(step.boxes, f"{seed}/{code}"), step.boxes)
     for scale in study.scales.values():
         scores |= scale.score(_ratings(scale, f"{seed}/{code}"))
     return scores
@@ -101,7 +101,7 @@ class SimulatedPlayer:
                 button = button if prompt.forced is None else prompt.forced
                 return self.study.task(prompt.task).simulated_press(prompt, self.person, button)
             case BombChoice():
-                return _boxes(prompt.step, self.person), 12.0
+                return _boxes(prompt.grid.boxes, self.person), 12.0
             case Rating():
                 scale = self.study.scales[prompt.scale]
                 item = scale.items[prompt.position[0] - 1]

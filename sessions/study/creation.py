@@ -36,7 +36,13 @@ def new(
     participants: int = 60,
     seed: int | None = None,
 ) -> Study:
-    """Make a study folder that is ready to run. The same seed gives the same folder.
+    """Make a study folder that is ready to run.
+
+    Args:
+        folder: Where to make it. It must be new or empty.
+        preset: The ready-made protocol to start from, such as "study1".
+        participants: How many codes to put on the roster.
+        seed: The same seed gives the same folder. By default it is random.
 
     >>> manyarms.new("my-study", "study1", participants=90, seed=1)
     """
@@ -55,7 +61,11 @@ def new(
 def draw(study: Study | Path | str, *, participants: int | None = None) -> Study:
     """Draw the stimuli and assignments again after editing the protocol, keeping the codes.
 
-    Once the study holds data or has cubicles, this only adds codes, up to `participants`.
+    Once the study holds data or has cubicles, this only adds codes.
+
+    Args:
+        study: The staff's study.
+        participants: How many codes the roster should have. By default, as many as now.
 
     >>> manyarms.draw("my-study", participants=120)
     """

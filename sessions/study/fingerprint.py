@@ -81,7 +81,16 @@ def require_unchanged(study: Study) -> None:
 
 
 def amend(study: StudyFolder, reason: str) -> str:
-    """Approve the design as it is now. Earlier rows keep their own fingerprint."""
+    """Approve a design that changed after collection began, and return its new fingerprint.
+
+    Earlier rows keep their own fingerprint.
+
+    Args:
+        study: The staff's study.
+        reason: Why it changed. This is kept in amendments.csv.
+
+    >>> manyarms.amend("my-study", "Corrected a typing error in the instructions")
+    """
     study = staff_study(study)
     current = fingerprint(study)
     entry = {"time": datetime.now().astimezone().isoformat(timespec="seconds")}

@@ -144,7 +144,8 @@ class Study:
     def seat(self, code: str) -> Seat:
         seat = self.roster.get(code) or self.roster[self.code(code)]
         place = f"{self.folder / ROSTER}, participant {code}"
-        if not (self.data / code / "session.json").is_file():  # a name that has worked can stay
+        # A code that already has a session has proved usable as a file name.
+        if not (self.data / code / "session.json").is_file():
             require_file_name(code, place)
         if seat.condition not in (self.protocol.conditions or ("",)):
             problem = unknown("condition", seat.condition, self.protocol.conditions)

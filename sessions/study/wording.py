@@ -31,6 +31,9 @@ _ANY_TASK = {
     "rest": "# Take a break\n\nYou have finished block {block} of {blocks}, with {points} points.",
 }
 _GIVEN_BY_THE_GAME = {"games", "rounds", "block", "blocks", "points"}
+_FIRST_GAME = "before_first_game"
+# Studies made by release 0.1.0 have these phrases' sections, but not the phrases.
+_ADDED_SINCE_RELEASE = {"staff.wrong_pin"}
 
 
 @cache
@@ -68,9 +71,21 @@ def screens_file(study: Study) -> bytes:
     return (_SCREENS_HEADER + tomli_w.dumps(sections, multiline_strings=True)).encode()
 
 
+def _with_first_game(phrases: Mapping[str, str]) -> dict[str, str]:
+    """Where a task has no words for a game without practice, its `before_main` stands in. So a
+    study that has only its own `before_main`, perhaps translated, goes on showing that."""
+    stand_ins = {
+        key.removesuffix("before_main") + _FIRST_GAME: text
+        for key, text in phrases.items()
+        if key.endswith(".before_main")
+    }
+    return {**stand_ins, **phrases}
+
+
 def untranslated(study: Study) -> list[str]:
     """What the study's own file lacks, so that built-in English is shown."""
-    missing = [key for key in english(study) if key not in study.materials.phrases]
+    own = _with_first_game(study.materials.phrases)
+    missing = [key for key in english(study) if key not in own]
     sections = {key.split(".")[0] for key in study.materials.phrases}
     whole = [f"[{key.split('.')[0]}]" for key in missing if key.split(".")[0] not in sections]
     return [*dict.fromkeys(whole), *(key for key in missing if key.split(".")[0] in sections)]
@@ -104,7 +119,8 @@ class Wording:
 def wording_of(study: Study, code: str = "", condition: str | None = None) -> Wording:
     protocol, payment = study.protocol, study.protocol.payment
     facts: dict[str, object] = {"code": code}
-    wording = Wording({**english(study), **study.materials.phrases}, protocol, facts)
+    phrases = _with_first_game(english(study)) | _with_first_game(study.materials.phrases)
+    wording = Wording(phrases, protocol, facts)
     facts |= {
         "show_up_fee": wording.money(payment.show_up_fee),
         "one_unit": wording.money(Decimal(1)),
@@ -146,7 +162,8 @@ def require_sound_texts(study: Study) -> None:
         raise ManyarmsError(f"{path}: {unknown('key', min(strays), known)}")
     # A whole section may be absent, as in a study that was made before the section was.
     sections = {key.split(".")[0] for key in phrases}
-    if missing := {key for key in _common() if key.split(".")[0] in sections} - phrases.keys():
+    required = {key for key in _common() if key.split(".")[0] in sections} - _ADDED_SINCE_RELEASE
+    if missing := required - phrases.keys():
         section, key = min(missing).split(".")
         raise ManyarmsError(f'{path}: under [{section}], add the line {key} = "…" with its text.')
     wording = wording_of(study)
@@ -157,7 +174,7 @@ def require_sound_texts(study: Study) -> None:
     pictures = [name for task in study.tasks for name in task.pictures]
     for key, phrase in phrases.items():
         allowed = {*wording.facts, *_PLACEHOLDER.findall(known[key])}
-        allowed |= _GIVEN_BY_THE_GAME if key.split(".")[1] in _ANY_TASK else set()
+        allowed |= _GIVEN_BY_THE_GAME if key.split(".")[1] in (*_ANY_TASK, _FIRST_GAME) else set()
         _check_text(f"{path}, at {key}", phrase, allowed, pictures)
     for name, text in study.materials.pages.items():
         _check_text(f"{study.folder / 'text' / name}.txt", text, set(wording.facts), pictures)

@@ -105,8 +105,8 @@ class BanditScreen(TurnScreen):
         turn, names = self.prompt, self.context.say("bandit.names").split()
         shapes = card(60, 442, 1160, 258)
         shapes.append(Label(self.context.say("bandit.history"), 80, 466, 16, MUTED, align="left"))
-        # A longer game starts again at the top, behind a gap. Scrolling would repaint every chip,
-        # and so delay the feedback.
+        # When the grid is full, new rounds overwrite the oldest, with a few blank places between
+        # them. Scrolling would repaint every chip, and so delay the feedback.
         places, played = min(turn.rounds, HISTORY_LENGTH), len(turn.history)
         oldest = max(played - places + HISTORY_GAP, 0) if turn.rounds > places else 0
         shown = {day % places: turn.history[day] for day in range(oldest, played)}

@@ -128,7 +128,7 @@ class Bandit(Task):
         return name
 
     def _shuffled(self, rewards: np.ndarray, step: BanditStep, seat: Seat, phase: str) -> Schedule:
-        """The shuffle follows from the seed, so it resumes too."""
+        """The buttons are shuffled from the seed, so a resumed session gets the same order."""
         arms, chance = self.scale.arms, Random(f"{self.setup.seed}/{seat.code}/{step.name}/{phase}")
         buttons = chance.sample(range(arms), arms)
         return [Game(rewards, np.array(self.design.means), buttons=buttons)] if len(rewards) else []

@@ -31,7 +31,10 @@ class ScreenContext:
     Attributes:
         say: Gives a phrase in the study's wording, as `say("leapfrog.round", round=3)`.
         key_name: Gives a key's name in the study's wording.
+        boxes_worth: Gives what a number of the bomb task's boxes pays, as text.
+        typeface: The study's font, which measures and wraps text.
         proceed: The key that goes on.
+        picture: Gives the shapes of a task's picture, from its name and this context.
 
     >>> manyarms.Label(context.say("leapfrog.choose"), 640, 100)
     """

@@ -21,6 +21,7 @@ class Box(NamedTuple):
 
     Attributes:
         x, y: Its top left corner.
+        width, height: Its size.
         colour: Such as "#2450D8".
         radius: Of its corners.
         key: The key that a click on it stands for.
@@ -44,8 +45,13 @@ class Label(NamedTuple):
     """One line of text, centred on `y`. It shrinks rather than overflow `room`.
 
     Attributes:
+        text: The words.
         x, y: Its place on the 1280 × 720 sheet.
+        size: Of the letters.
+        colour: Such as "#2450D8".
+        bold: Whether the letters are bold.
         align: Whether `x` is its "left", "centre" or "right".
+        room: The most width it may take.
 
     >>> manyarms.Label("Round 3", 640, 60, size=28, bold=True)
     """

@@ -65,8 +65,9 @@ def draw_schedule(step: HorizonStep, rng: np.random.Generator) -> pd.DataFrame:
     """Draw one participant's games, a row a trial. Sides are 0 (left) and 1 (right)."""
     differences = [sign * size for size in step.differences for sign in (-1, 1)]
     cells = rng.permutation(list(product(step.horizons, FORCED_ON_RIGHT, differences)))
-    # The anchor's mean and side cycle down this list. That crosses them with the cells when there
-    # are enough games, and otherwise balances them in each horizon and information condition.
+    # Deal out each pairing of the anchor's mean and side to the games in turn. With enough games,
+    # every cell of the design gets every pairing. With fewer, the pairings are still balanced
+    # within each horizon and information condition.
     cells = cells[np.lexsort((cells[:, 1] == 2, cells[:, 0]))]
     order = rng.permutation(step.games)
     horizon, on_right, difference = np.repeat(cells, step.games // len(cells), axis=0)[order].T

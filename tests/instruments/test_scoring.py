@@ -32,8 +32,11 @@ def test_a_bomb_in_the_last_collected_box_destroys_them_all():
     assert (boxes_kept(30, bomb=30), boxes_kept(30, bomb=31)) == (0, 30)
 
 
-def test_scales_reverse_items_and_leave_incomplete_scores_out():
-    scale = read_settings(Scale, TEMPLATES / "scales/maximization.toml")
+def test_scales_reverse_items_and_leave_incomplete_scores_out(tmp_path):
+    text = (TEMPLATES / "scales/maximization.toml").read_text("utf-8")
+    path = tmp_path / "scale.toml"
+    path.write_text(text.replace('id = "max6"', 'id = "max6"\nreversed = true'), "utf-8")
+    scale = read_settings(Scale, path)
     given = {f"max{number}": str(number) for number in range(1, 7)}
     parts = {"alternative_search": 1.5, "decision_difficulty": 3.5, "high_standards": 3.5}
     assert scale.example and scale.score(given) == {"maximiz": pytest.approx(17 / 6), **parts}

@@ -54,9 +54,13 @@ def play(study, code, script=None, seed=1, **options):
     return player.prompts
 
 
+def is_bandit(prompt):
+    return isinstance(prompt, Turn) and prompt.task == "bandit"
+
+
 def at_round(played, exception=Closed):
     def script(prompt):
-        if isinstance(prompt, Turn) and not prompt.practice and len(prompt.history) == played:
+        if is_bandit(prompt) and not prompt.practice and len(prompt.history) == played:
             raise exception
 
     return script
@@ -66,6 +70,17 @@ def gives_account(prompt, iban=IBAN):
     if isinstance(prompt, Entry) and prompt.item in ("name", "iban"):
         return Response({"name": "Test Holder", "iban": iban}[prompt.item])
     return None
+
+
+def bandit_games(study, code):
+    """The paid game of each bandit step."""
+    bandit = study.task("bandit")
+    return [game for step in bandit.setup.steps for game in bandit.schedule(step, study.seat(code))]
+
+
+def horizon_trials(study, code, step="horizon"):
+    horizon = study.task("horizon")
+    return horizon.trials(horizon.step(step), study.seat(code))
 
 
 def record_of(study, code):

@@ -9,7 +9,7 @@ from manyarms.errors import ManyarmsError
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.cubicles.monitor import overview
 from manyarms.sessions.running.launch import Station, refusal
-from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.game import Turn
 from tests.mishaps import held_open
 from tests.sessions.helpers import (
     IBAN,
@@ -134,7 +134,7 @@ def test_a_moved_code_stops_on_the_old_pc_as_soon_as_that_hears_of_it(lab):
     code = code_of(old)
 
     def moves_at_round_20(prompt, station):
-        if isinstance(prompt, BanditTurn) and len(prompt.history) == 20:
+        if isinstance(prompt, Turn) and len(prompt.history) == 20:
             manyarms.move(staff, code, "c2")
             station.link.exchange()
 

@@ -21,7 +21,7 @@ from manyarms.sessions.running.records import read_records
 from manyarms.sessions.running.runner import Session, WrapUp
 from manyarms.sessions.study.folder import Study
 from manyarms.tables import read_table
-from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.game import Turn
 from tests.sessions.helpers import (
     IBAN,
     Scripted,
@@ -57,7 +57,7 @@ def test_twelve_cubicles_lose_and_duplicate_nothing_when_the_shared_folder_goes_
         code = code_of(pc)
 
         def script(prompt):
-            played = len(prompt.history) if isinstance(prompt, BanditTurn) else 0
+            played = len(prompt.history) if isinstance(prompt, Turn) else 0
             if played == 20:
                 wait_for(
                     lambda: (staff.data / code / f"{code}_bandit.csv").exists(), "a first copy"
@@ -187,7 +187,7 @@ def test_the_monitor_shows_a_live_session_then_its_silence(lab, monkeypatch, com
     code, station, seen = code_of(pc), Station(pc, pilot=False), []
 
     def script(prompt):
-        if isinstance(prompt, BanditTurn) and len(prompt.history) == 37:
+        if isinstance(prompt, Turn) and len(prompt.history) == 37:
             player.notify("focus_lost", "")
             with station.link:
                 seen.append(session.saved.earnings.total)

@@ -14,12 +14,12 @@ from manyarms.sessions.running.recorder import open_recorder
 from manyarms.sessions.running.records import table_path
 from manyarms.sessions.running.runner import Closed, Session, StaffCall
 from manyarms.sessions.study.creation import draw
-from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Response
 from tests.sessions.helpers import Scripted, answers_of, at_round, edit, play, record_of
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Needs fork and resource limits")
-WATCHED = ("rules.py", "bomb.py", "scales.py", "questions.py", "recorder.py", "disk.py")
+WATCHED = ("game.py", "bomb.py", "scales.py", "questions.py", "recorder.py", "disk.py")
 HORIZON = 'kind = "horizon"\ngames = 16\ndifferences = [8]\n\n[[steps]]\nkind = "demographics"'
 
 
@@ -126,7 +126,7 @@ def test_a_mishap_to_the_files_in_mid_session_loses_nothing(fresh, tmp_path, mis
     }
 
     def script(prompt):
-        if isinstance(prompt, BanditTurn) and len(prompt.history) == 20:
+        if isinstance(prompt, Turn) and len(prompt.history) == 20:
             happen[mishap]()
         if isinstance(prompt, StaffCall):
             return Response((tmp_path / "away").rename(study.data))
@@ -143,7 +143,7 @@ def test_each_choice_is_on_disk_before_its_reward_is_shown(fresh):
     code, on_disk = study.codes[0], []
 
     def script(prompt):
-        if isinstance(prompt, BanditTurn) and not prompt.practice:
+        if isinstance(prompt, Turn) and not prompt.practice:
             on_disk.append((len(prompt.history), len(record_of(study, code).paid("bandit"))))
 
     play(study, code, script)
@@ -164,7 +164,7 @@ def test_a_full_disk_pauses_for_staff_and_loses_nothing(fresh, monkeypatch):
             calls.append((prompt.text, len(record_of(study, code).paid("bandit"))))
             full[0] = len(calls) < 2
             return Response(True)
-        full[0] = isinstance(prompt, BanditTurn) and len(prompt.history) == 50
+        full[0] = isinstance(prompt, Turn) and len(prompt.history) == 50
         return None
 
     monkeypatch.setattr(os, "fsync", fsync)

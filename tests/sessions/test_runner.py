@@ -11,11 +11,12 @@ from manyarms.sessions.running.runner import Receipt, Resumption, WrapUp
 from manyarms.sessions.running.simulated import mark_simulated, play_simulated, simulated_scores
 from manyarms.sessions.study import fingerprint
 from manyarms.sessions.study.payoff import Payment
-from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Entry, Pages, Question, Response
 from tests.sessions.helpers import (
     IBAN,
     at_round,
+    bandit_games,
     contents,
     edit,
     files_holding,
@@ -32,12 +33,12 @@ from tests.sessions.helpers import (
 )
 def test_earnings_are_exact_and_rounded_up(clicks, boxes, total):
     payment = Payment(bandit_points_per_unit=1500, box_value=0.05)
-    assert str(payment.earnings(clicks, 999, boxes).total) == total
+    assert str(payment.earnings({"bandit": clicks, "horizon": 999}, boxes).total) == total
 
 
 def test_a_currency_without_cents_is_paid_in_whole_units():
     payment = Payment(currency="jpy", decimals=0, show_up_fee=500, horizon_points_per_unit=7)
-    assert payment.earnings(horizon_points=50).total == Decimal(508)
+    assert payment.earnings({"horizon": 50}).total == Decimal(508)
 
 
 def test_only_real_sepa_ibans_pass():
@@ -71,9 +72,12 @@ def test_simulated_participants_play_the_given_arms_and_get_the_promised_scores(
     study = mark_simulated(fresh("study2").folder)
     code, arms = study.codes[0], np.random.default_rng(0).integers(3, size=(2, 100))
     promised = simulated_scores(study, code, seed=4)
-    play_simulated(study, code, seed=4, bandit_arms=arms)
+    games = bandit_games(study, code)
+    steps = [step.name for step in study.task("bandit").setup.steps]
+    plan = {step: [(game, own)] for step, game, own in zip(steps, games, arms, strict=True)}
+    play_simulated(study, code, seed=4, arms=plan)
     record = record_of(study, code)
-    rows, games = record.paid("bandit"), study.bandit_games(code)
+    rows = record.paid("bandit")
     assert [int(row["arm"]) - 1 for row in rows] == list(arms.ravel())
     assert record.points("bandit") == sum(
         g.rewards[range(100), a].sum() for g, a in zip(games, arms, strict=True)
@@ -152,7 +156,7 @@ def test_a_session_that_is_cut_short_still_takes_bank_details_and_pays(fresh, ca
     shown = play(study, study.codes[0], lambda prompt: stop(prompt) or gives_account(prompt))
     (record,) = read_records(study)
     assert record.count(cause) == 1 and record.finished and record.bomb is None
-    assert 0 < len(record.paid("bandit")) < 100 and record.earnings.bandit > 0
+    assert 0 < len(record.paid("bandit")) < 100 and record.earnings.tasks["bandit"] > 0
     assert isinstance(shown[-2], Receipt) and iban_of(study, record.code) == IBAN
     assert record.status == "cut short"
 
@@ -191,7 +195,7 @@ def test_a_change_after_collection_began_is_caught_until_amended(fresh, file, ol
     play(study, first)
     owed = record_of(study, first).earnings
     if file.endswith("csv"):
-        rewards = study.stimuli["set1"][0]
+        rewards = study.task("bandit").sets["set1"][0]
         old, new = f"set1,1,{rewards[0]},", f"set1,1,{rewards[0] - 1},"
     study = edit(study, old, new, file)
     with pytest.raises(ManyarmsError, match=f"{file} changed after collection began"):
@@ -208,7 +212,7 @@ def test_feedback_can_be_held_on_screen(fresh):
     shown = play(study, study.codes[0])
     times = [float(row["elapsed"]) for row in record_of(study, study.codes[0]).paid("bandit")]
     assert min(np.diff(times)) > 30
-    assert [p.open for p in shown if isinstance(p, BanditTurn)][-4:] == [True, True, True, False]
+    assert [p.open for p in shown if isinstance(p, Turn)][-4:] == [True, True, True, False]
 
 
 def test_skipping_bank_details_needs_a_confirmation_and_can_be_taken_back(fresh):

@@ -8,12 +8,12 @@ import pytest
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.running.launch import require_playable
 from manyarms.sessions.running.preflight import check
-from manyarms.sessions.study.creation import draw, new, set_likeness
+from manyarms.sessions.study.creation import draw, new
 from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint
 from manyarms.sessions.study.folder import Study
 from manyarms.tasks.bandit.design import draw_rewards
 from manyarms.tasks.gittins import optimal_total
-from tests.sessions.helpers import edit, play, record_of
+from tests.sessions.helpers import bandit_games, edit, horizon_trials, play, record_of
 
 
 def contents(folder):
@@ -32,11 +32,11 @@ def test_a_seed_repeats_the_whole_folder(tmp_path):
 def test_new_shows_how_alike_its_sets_are_and_overwrites_nothing(tmp_path, command):
     code, printed, _ = command("new", tmp_path / "s", "--preset", "bandit", "--seed", 3)
     study = Study.open(tmp_path / "s")
-    totals = set_likeness(study)["optimal_total"]
+    totals = study.task("bandit").likeness()["optimal_total"]
     assert code == 0 and f"{totals[0]:.0f}" in printed and len(totals) == 5
     rng = np.random.default_rng(0)
     by_chance = optimal_total(
-        np.stack([draw_rewards(study.protocol.bandit, 100, rng) for _ in range(100)])
+        np.stack([draw_rewards(study.task("bandit").design, 100, rng) for _ in range(100)])
     )
     assert totals.std() < by_chance.std() / 3
     assert "already in use" in command("new", tmp_path / "s")[2]
@@ -46,21 +46,25 @@ def test_new_shows_how_alike_its_sets_are_and_overwrites_nothing(tmp_path, comma
 
 def test_study3_balances_lengths_and_sets_and_short_games_open_the_long(tmp_path):
     study = new(tmp_path / "s", "study3", participants=40, seed=1)
-    games = [study.bandit_games(code)[0] for code in study.codes]
-    assert set(Counter((game.condition, game.set) for game in games).values()) == {2}
-    assert {game.condition for game in games[:4]} == {"20", "50", "100", "200"}
-    for game in games:
-        assert np.array_equal(game.rewards, study.stimuli[game.set][: int(game.condition)])
+    seats, sets = [study.seat(code) for code in study.codes], study.task("bandit").sets
+    assert set(Counter((seat.condition, seat.sets[0]) for seat in seats).values()) == {2}
+    assert {seat.condition for seat in seats[:4]} == {"20", "50", "100", "200"}
+    for seat in seats:
+        (game,) = bandit_games(study, seat.code)
+        assert np.array_equal(game.rewards, sets[seat.sets[0]][: int(seat.condition)])
 
 
 def test_study2_plays_two_different_sets(fresh):
     study = fresh("study2")
-    assert all(len({game.set for game in study.bandit_games(code)}) == 2 for code in study.codes)
+    for code in study.codes:
+        first, second = bandit_games(study, code)
+        assert len(set(study.seat(code).sets)) == 2
+        assert not np.array_equal(first.rewards, second.rewards)
 
 
 def test_each_participant_has_a_horizon_schedule_of_their_own(fresh):
     study = fresh("horizon-short")
-    assert len({study.horizon_schedule(code).to_csv() for code in study.codes}) == 12
+    assert len({horizon_trials(study, code).to_csv() for code in study.codes}) == 12
 
 
 def test_edited_arms_need_a_new_draw_and_then_play(fresh):
@@ -81,9 +85,7 @@ def test_once_there_are_data_draw_only_adds_codes(fresh):
     with pytest.raises(ManyarmsError, match="must stay as they are"):
         draw(study)
     larger = draw(study, participants=14)
-    assert (
-        larger.codes[:12] == study.codes and len(larger.horizon_schedule(larger.codes[13])) == 600
-    )
+    assert larger.codes[:12] == study.codes and len(horizon_trials(larger, larger.codes[13])) == 600
     assert before.items() < contents(study.folder / "stimuli").items()
 
 

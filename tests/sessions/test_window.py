@@ -11,7 +11,17 @@ import pytest
 from manyarms.sessions.cubicles import seating as cubicles
 from manyarms.sessions.cubicles.monitor import monitor
 from tests import xvfb
-from tests.sessions.helpers import IBAN, edit, files_holding, iban_of, record_of
+from tests.sessions.helpers import (
+    IBAN,
+    at_round,
+    bandit_games,
+    edit,
+    files_holding,
+    horizon_trials,
+    iban_of,
+    play,
+    record_of,
+)
 from tests.xvfb import running, seated, virtual_screen, wait_for
 
 pytestmark = pytest.mark.skipif(not xvfb.AVAILABLE, reason="Needs Xvfb, xdotool, openbox, PsychoPy")
@@ -31,7 +41,7 @@ def test_a_bandit_session_survives_a_kill_and_is_paid_and_described(fresh, tmp_p
     buttons = [1 + (day // 3 + day // 7) % 3 for day in range(100)]
     run = ("run", study.folder, "--participant", code)
 
-    def play(seat, days):
+    def play_days(seat, days):
         for day in days:
             seat.see(f"Day {day + 1} of 100")
             (seat.click if day % 4 == 0 else seat.press)(str(buttons[day]))
@@ -47,7 +57,7 @@ def test_a_bandit_session_survives_a_kill_and_is_paid_and_described(fresh, tmp_p
             seat.press("space")
             seat.see("Day 1 of 100")
             seat.xdotool("keydown", buttons[0], "sleep", 1.2, "keyup", buttons[0])  # one response
-            play(seat, range(1, 40))
+            play_days(seat, range(1, 40))
         assert len(record_of(study, code).paid("bandit")) == 40
         with seated(screen, tmp_path, *run) as seat:
             seat.skip_to("Day 41 of 100")
@@ -56,7 +66,7 @@ def test_a_bandit_session_survives_a_kill_and_is_paid_and_described(fresh, tmp_p
             seat.see("Please call the lab staff")
             away.rename(study.data)
             seat.press("space")
-            play(seat, range(41, 100))
+            play_days(seat, range(41, 100))
             seat.skip_to("Your earnings")
             receipt = seat.text
             seat.press("space")
@@ -70,7 +80,7 @@ def test_a_bandit_session_survives_a_kill_and_is_paid_and_described(fresh, tmp_p
     assert len({(row["button"], row["arm"]) for row in rows}) == 3
     assert all(float(row["rt"]) > 0 for row in rows)
     arms = [int(row["arm"]) for row in rows]
-    table = study.bandit_games(code)[0].rewards
+    table = bandit_games(study, code)[0].rewards
     clicks = sum(int(table[day, arm - 1]) for day, arm in enumerate(arms))
     owed = Decimal(100 + ceil(clicks / 15)) / 100
     assert f"{clicks} clicks" in receipt and f"Total | EUR {owed:.2f}" in receipt
@@ -103,6 +113,7 @@ def try_to_leave(seat, study, code):
 
     seat.press("ctrl+shift+s")
     seat.enter("0000", shown="••••")
+    seat.see("Wrong PIN")
     seat.see("Day 3 of 10")
     seat.press("ctrl+shift+s")
     seat.enter("4711", shown="••••")
@@ -169,17 +180,44 @@ def test_study1_runs_by_keyboard_from_the_start_screen_and_stays_locked(fresh, t
     assert iban_of(study, code) == IBAN and not files_holding(study.folder, IBAN)
 
 
+def test_a_wrong_pin_on_resuming_is_said_and_recorded(fresh, tmp_path):
+    study = fresh("bandit")
+    cubicles.set_pin(study, "4711")
+    code = study.codes[0]
+    play(study, code, at_round(5))
+    elapsed = record_of(study, code).elapsed
+    with virtual_screen(SIZE) as screen, seated(screen, tmp_path, "run", study.folder) as seat:
+        seat.see("participant code")
+        seat.enter(code)
+        seat.see("Welcome back")
+        seat.press("space")
+        seat.enter("0000", shown="••••")
+        seat.see("Wrong PIN")
+        record = record_of(study, code)
+        assert (record.count("wrong_pin"), record.count("resumed")) == (1, 0)
+        assert record.elapsed == elapsed
+        seat.press("Return")
+        seat.see("Welcome back")
+        seat.press("space")
+        seat.enter("1111", shown="••••")
+        seat.see("Wrong PIN")
+        seat.enter("4711", shown="••••")
+        seat.see("Day 6 of 100")
+    events = [row["event"] for row in record_of(study, code).tables["events"]]
+    assert events[events.index("wrong_pin") :][:3] == ["wrong_pin", "wrong_pin", "resumed"]
+
+
 def test_a_horizon_game_is_killed_midway_and_resumes(fresh, tmp_path):
     study = edit(
         fresh("horizon-short"), "practice_games = 2", "practice_games = 0\npause_seconds = 0.05"
     )
     code = study.codes[0]
-    trials = list(study.horizon_schedule(code).query("game <= 4").itertuples())
+    trials = list(horizon_trials(study, code).query("game <= 4").itertuples())
     sides = [int(t.forced_side) if t.trial <= 4 else t.Index % 2 for t in trials]
     cut = next(t.Index for t in trials if (t.game, t.trial) == (2, 3))
     run = ("run", study.folder, "--participant", code)
 
-    def play(seat, chosen):
+    def play_trials(seat, chosen):
         for trial in chosen:
             seat.see(f"Game {trial.game} of 80")
             keys = ["left", "right"][:: 1 - 2 * sides[trial.Index]]
@@ -195,12 +233,12 @@ def test_a_horizon_game_is_killed_midway_and_resumes(fresh, tmp_path):
             seat.skip_to("What does the length")
             seat.press("2", "space", "3", "space")
             seat.skip_to("Game 1 of 80")
-            play(seat, trials[:cut])
+            play_trials(seat, trials[:cut])
             before_kill = seat.text
         with seated(screen, tmp_path, *run) as seat:
             seat.skip_to("Game 2 of 80")
             assert seat.text == before_kill and before_kill.count("XX") == 2
-            play(seat, trials[cut:])
+            play_trials(seat, trials[cut:])
             seat.see("Game 5 of 80")
             seat.press("ctrl+shift+s", "3", "space")
             seat.see("Payment details")
@@ -232,6 +270,7 @@ def test_a_pilot_meets_a_deadline_and_the_dynamic_bomb_and_leaves_no_data(fresh,
         seated(screen, tmp_path, "run", study.folder, "--pilot") as seat,
     ):
         seat.skip_to("The campaign begins")
+        assert "shuffled" not in seat.text
         seat.press("space")
         seat.see("Your banners earned 0 clicks")
         seat.skip_to("Press Space to stop")

@@ -10,19 +10,28 @@ if not find_spec("psychopy"):
 
 from PIL import Image
 
-from manyarms.sessions.running.screens import SCREENS, screen_context
+from manyarms.sessions.running.screens import SCREENS, screen_context, screen_of
 from manyarms.sessions.study.creation import new
-from manyarms.tasks.bandit.rules import BanditTurn
+from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.display.painter import Painter
 from manyarms.tasks.display.shapes import Label
 from manyarms.tasks.display.typeface import Typeface
+from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Pages, Question
 
 
 @pytest.fixture(scope="module")
-def look(tmp_path_factory):
-    study = new(tmp_path_factory.mktemp("display") / "study", participants=1, seed=1)
-    return screen_context(study.materials.wording(), Typeface())
+def study(tmp_path_factory):
+    return new(tmp_path_factory.mktemp("display") / "study", participants=1, seed=1)
+
+
+@pytest.fixture(scope="module")
+def context(study):
+    return screen_context(study, wording_of(study), Typeface())
+
+
+def bandit_turn(rounds, history, **state):
+    return Turn("bandit", "bandit", False, 1, 1, rounds, history, **state)
 
 
 def painted(painter, shapes, onto=None):
@@ -33,22 +42,22 @@ def painted(painter, shapes, onto=None):
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (1024, 768), (1920, 1200)])
-def test_repainting_only_the_changes_gives_the_same_pixels(context, size):
+def test_repainting_only_the_changes_gives_the_same_pixels(study, context, size):
     history = tuple((None, 0) if day == 3 else (day % 3, 17 * day % 101) for day in range(12))
     painter, image = Painter(size, context.typeface), None
     for played in range(13):
-        turn = BanditTurn(1, False, 12, (0, 1, 2), history[:played], open=played < 12)
-        shapes = SCREENS[BanditTurn](turn, context).shapes()
+        turn = bandit_turn(12, history[:played], open=played < 12)
+        shapes = screen_of(turn, study, context).shapes()
         image = painted(painter, shapes, image)
     assert np.array_equal(image, painted(Painter(size, context.typeface), shapes))
 
 
 @pytest.mark.parametrize("played", [1, 199, 200, 201, 777])
-def test_feedback_repaints_little_however_long_the_game(context, played):
+def test_feedback_repaints_little_however_long_the_game(study, context, played):
     history = tuple((day % 3, 1000 + day) for day in range(played))
     painter = Painter((1280, 720), context.typeface)
     for shown in (history[:-1], history):
-        shapes = SCREENS[BanditTurn](BanditTurn(1, False, 1000, (0, 1, 2), shown), context).shapes()
+        shapes = screen_of(bandit_turn(1000, shown), study, context).shapes()
         patches = painter.patches(shapes)
     assert sum(patch.width * patch.height for _, patch in patches) < 1280 * 720 / 10
     assert any(getattr(shape, "text", "").endswith(f" {999 + played}") for shape in shapes)

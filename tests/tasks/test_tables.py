@@ -138,5 +138,5 @@ def test_what_is_written_is_read_back(tmp_path_factory, rows):
 
 
 def test_escaping_needs_no_pandas(pytestconfig):
-    code = "import sys, tasks.tables; sys.exit('pandas' in sys.modules)"
+    code = "import sys, manyarms.tables; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=pytestconfig.rootpath).returncode == 0
