@@ -143,7 +143,7 @@ def test_the_shortest_runs_still_give_a_result(small_bandit, command, chains, wa
         (("--prior", "trait_sd"), "NAME=NUMBER"),
         (("--stan", "absent.stan"), "no file absent.stan"),
         (("--priors-from", "nowhere"), "not a saved result"),
-        (("--model", "horizon-kalman"), "no horizon choices"),
+        (("--model", "horizon-kalman"), "no horizon task. Choose a model of its own task"),
     ],
 )
 def test_bad_options_are_explained(small_bandit, command, options, message):
