@@ -12,7 +12,7 @@ import pandas as pd
 
 from manyarms.disk import replacing_folder, require_closed, require_writable, restore_folders
 from manyarms.errors import ManyarmsError
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 
 RECORD = "record.json"
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.tables import read_table, table_bytes, to_numbers
+from manyarms.table_files import read_table, table_bytes, to_numbers
 
 MAX_ARMS, MAX_ROUNDS = 9, 50_000
 REDRAW = "Run `manyarms draw` to draw the stimuli again"

@@ -34,6 +34,9 @@ def describe(
         # With a column for each condition, a terminal has no room for the meanings too.
         shown = wide if wide.shape[1] == 1 else wide.droplevel("meaning")
         show(shown.reset_index(allow_duplicates=True))
+        for meaning in described["describe"].query("value.isna()")["meaning"].unique():
+            if meaning.startswith("No "):  # a benchmark that does not apply, and why
+                print(f"{meaning}.", file=sys.stderr)
         for name, table in described.items():
             if len(table) and name.endswith(("_condition_tests", "scales")):
                 title = name.replace("_condition_tests", ": effects of condition").capitalize()

@@ -11,7 +11,7 @@ from manyarms.modeling.data.loading import scale_items
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
 from manyarms.modeling.diagnostics.statistics import cronbach_alpha
 from manyarms.modeling.tasks.registry import analysis_of
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 
 
 def _headcount(data: Dataset) -> Description:

@@ -15,7 +15,7 @@ from manyarms.modeling.data.loading import load
 from manyarms.modeling.payments import ledger
 from manyarms.modeling.payments.owed import CONFLICT, STATUSES, owed_from_data, owed_in_lab
 from manyarms.sessions.study.folder import Study
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 
 SPREADSHEET = "payments.csv"
 

@@ -17,7 +17,7 @@ from manyarms.modeling.data.loading import notes
 from manyarms.modeling.payments import ledger
 from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.study.folder import PROTOCOL, Study
-from manyarms.tables import read_table, table_bytes
+from manyarms.table_files import read_table, table_bytes
 
 REGISTER = "bank-files.csv"
 _SUFFIXES = (".csv", ".xml")

@@ -12,7 +12,7 @@ import pandas as pd
 from manyarms.disk import replace_file
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.study.folder import Study
-from manyarms.tables import read_table, table_bytes, to_numbers
+from manyarms.table_files import read_table, table_bytes, to_numbers
 
 LEDGER = "paid.csv"
 BACKUP = "paid.backup"

@@ -20,7 +20,7 @@ from manyarms.sessions.study.fingerprint import file_digests
 from manyarms.sessions.study.folder import ROSTER, Study
 from manyarms.sessions.study.stimuli import DRAWN_WITH, own_files
 from manyarms.sessions.study.wording import require_sound_texts
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 
 
 def simulate(

@@ -12,7 +12,7 @@ from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.population import Population, gamma_names, tau_names
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.results import RECORD
-from manyarms.tables import read_table, to_numbers
+from manyarms.table_files import read_table, to_numbers
 
 PRIOR, PUBLISHED = "prior", "published"
 Values = Fit | Path | str | Mapping[str, float]

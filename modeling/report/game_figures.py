@@ -20,9 +20,10 @@ def arm_name(arm: int, arms: Arms) -> str:
     return f"Arm {arm}" + " (best)" * (arm == best_arm(arms))
 
 
-def chance_of_a_hit(arms: Arms) -> float:
-    best = arms.best_in({})
-    return 1 / arms.count if np.isnan(best).any() else float(best.mean())
+def chance_of_a_hit(arms: Arms, rounds: pd.DataFrame) -> float:
+    """More than one in the number of arms, where best arms tie."""
+    best = arms.best_in(rounds)
+    return 1 / arms.count if np.isnan(best).all() else float(np.nanmean(best))
 
 
 def game_name(game: pd.Series) -> str:
@@ -46,7 +47,7 @@ def draw_choices(axes: Axes, rounds: pd.DataFrame, arms: int) -> None:
     axes.set(yticks=range(1, arms + 1), ylim=(arms + 0.4, 0.6))
 
 
-def learning(by_round: pd.DataFrame, arms: Arms) -> Figure:
+def learning(by_round: pd.DataFrame, arms: Arms, rounds: pd.DataFrame) -> Figure:
     figure, (switching, hits) = panels(2, 2.8)
     groups = style.conditions(by_round)
     for place, (label, rows) in enumerate(groups):
@@ -61,7 +62,7 @@ def learning(by_round: pd.DataFrame, arms: Arms) -> Figure:
         hits.plot(rows["round"], rows["optimal_hit_rate"], color=GREY, lw=0.9, label="Optimal play")
     for axes, chance, title in (
         (switching, 1 - 1 / arms.count, "A  Switching to another arm"),
-        (hits, chance_of_a_hit(arms), "B  Choosing the best arm"),
+        (hits, chance_of_a_hit(arms, rounds), "B  Choosing the best arm"),
     ):
         axes.axhline(chance, color=INK, lw=0.7, ls=":", label="Random play")
         axes.set_title(title)

@@ -13,7 +13,7 @@ from manyarms.disk import delete, replacing, require_closed, require_writable
 from manyarms.modeling.report.content import Plot, Section, Table
 from manyarms.modeling.report.latex import as_latex
 from manyarms.modeling.report.wording import headings, numeric_columns, rows
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 
 DPI = 200
 MAX_PAGE_ROWS = 1000

@@ -30,7 +30,7 @@ def section_of_any(analysis: Analysis, study: Described) -> Section:
         Plot(
             f"{task}_learning",
             "Switching and choices of the best arm, over the rounds of a game.",
-            draw.learning(study.tables[f"{task}_by_round"], data.arms[task]),
+            draw.learning(study.tables[f"{task}_by_round"], data.arms[task], data.rounds[task]),
         ),
     ]
     with running_own_code(task):

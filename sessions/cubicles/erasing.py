@@ -8,7 +8,7 @@ from manyarms.sessions.cubicles.status import STATUS
 from manyarms.sessions.running.recorder import holding
 from manyarms.sessions.study.folder import ALLOTMENT, CONFLICTS, ERASED, ROSTER, Study
 from manyarms.sessions.study.roster import CODE, COLUMNS
-from manyarms.tables import name_key, read_table, table_bytes
+from manyarms.table_files import name_key, read_table, table_bytes
 
 OWN_COLUMNS = "participants.csv"
 

@@ -30,7 +30,7 @@ from manyarms.sessions.study.folder import (
 from manyarms.sessions.study.lab import Cubicle, settings_file
 from manyarms.sessions.study.roster import require_file_name, roster_table, with_staff_columns
 from manyarms.sessions.study.stimuli import DRAWN_WITH
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 from manyarms.tasks.settings import validated
 
 

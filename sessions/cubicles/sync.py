@@ -24,7 +24,7 @@ from manyarms.sessions.study.folder import ALLOTMENT, AMENDMENTS, LAB, PROTOCOL,
 from manyarms.sessions.study.lab import settings_file
 from manyarms.sessions.study.roster import roster_table
 from manyarms.sessions.study.stimuli import own_files
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 
 Seen = dict[str, object]
 FAILED = "not copied: "

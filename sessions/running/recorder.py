@@ -28,7 +28,7 @@ from manyarms.sessions.running.records import (
 )
 from manyarms.sessions.study import fingerprint
 from manyarms.sessions.study.folder import Study
-from manyarms.tables import escape_cell
+from manyarms.table_files import escape_cell
 from manyarms.tasks.prompts import Row
 from manyarms.tasks.python_step import PythonStep
 from manyarms.tasks.registry import built_in_tasks

@@ -17,7 +17,7 @@ from manyarms.instruments.bomb import BOMB_ITEM, BombStep, bomb_scores, boxes_ke
 from manyarms.instruments.questions import ComprehensionStep, DemographicsStep
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.payoff import Earnings, Payment
-from manyarms.tables import read_table, to_numbers, unescape_cell
+from manyarms.table_files import read_table, to_numbers, unescape_cell
 from manyarms.tasks.prompts import Row, points
 from manyarms.tasks.registry import built_in_tasks
 from manyarms.tasks.settings import Name

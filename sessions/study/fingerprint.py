@@ -15,7 +15,7 @@ from manyarms.disk import replace_file
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.running.records import Header, read_headers
 from manyarms.sessions.study.folder import AMENDMENTS, PROTOCOL, Study, StudyFolder, staff_study
-from manyarms.tables import read_table, table_bytes
+from manyarms.table_files import read_table, table_bytes
 from manyarms.tasks.registry import built_in_tasks
 from manyarms.tasks.settings import read_text
 

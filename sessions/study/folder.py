@@ -16,7 +16,7 @@ from manyarms.sessions.study.roster import (
     read_roster,
     require_file_name,
 )
-from manyarms.tables import read_table
+from manyarms.table_files import read_table
 from manyarms.tasks.python_step import PythonStep
 from manyarms.tasks.registry import known_tasks, load_plugin, running_own_code
 from manyarms.tasks.settings import read_settings, read_text, validated

@@ -8,7 +8,7 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.study.protocol import Protocol
-from manyarms.tables import name_key, read_table, table_bytes
+from manyarms.table_files import name_key, read_table, table_bytes
 from manyarms.tasks.task import Seat
 
 MAX_PARTICIPANTS = 5000

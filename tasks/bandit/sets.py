@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.tables import read_table
+from manyarms.table_files import read_table
 from manyarms.tasks.bandit.design import BanditDesign, BanditStep, draw_rewards
 from manyarms.tasks.game import PRACTICE
 from manyarms.tasks.gittins import optimal_paths

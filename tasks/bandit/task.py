@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 from manyarms.tasks.bandit import sets
 from manyarms.tasks.bandit.design import BanditDesign, BanditStep, draw_rewards
 from manyarms.tasks.game import MAIN, PRACTICE, Turn

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.tables import read_table
+from manyarms.table_files import read_table
 from manyarms.tasks.horizon.design import FORCED_TRIALS, SCHEDULE_COLUMNS, HorizonStep
 from manyarms.tasks.schedule import REDRAW, Game, Schedule, numbers_in
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 from manyarms.tasks.game import Turn
 from manyarms.tasks.horizon import design
 from manyarms.tasks.horizon.design import FORCED_TRIALS, HorizonStep

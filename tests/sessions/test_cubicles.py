@@ -20,7 +20,7 @@ from manyarms.sessions.running.launch import Station, refusal
 from manyarms.sessions.running.records import read_records
 from manyarms.sessions.running.runner import Session, WrapUp
 from manyarms.sessions.study.folder import Study
-from manyarms.tables import read_table
+from manyarms.table_files import read_table
 from manyarms.tasks.game import Turn
 from tests.sessions.helpers import (
     IBAN,

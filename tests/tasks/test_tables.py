@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from manyarms import tables
+from manyarms import table_files
 from manyarms.errors import ManyarmsError
-from manyarms.tables import escape_cell, read_table, table_bytes, to_numbers, unescape_cell
+from manyarms.table_files import escape_cell, read_table, table_bytes, to_numbers, unescape_cell
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -101,9 +101,9 @@ def test_a_refusal_names_the_file_and_the_cause(saved, content, name, cause):
 
 def test_files_past_the_limits_are_refused(saved):
     with pytest.raises(ManyarmsError, match="limit of 3,000,000 rows"):
-        read_table(saved("a,b\n" + "\n" * tables.MAX_ROWS))
+        read_table(saved("a,b\n" + "\n" * table_files.MAX_ROWS))
     with saved("").open("wb") as file:
-        file.truncate(tables.MAX_MEGABYTES * 10**6 + 1)
+        file.truncate(table_files.MAX_MEGABYTES * 10**6 + 1)
     with pytest.raises(ManyarmsError, match="limit of 250 MB"):
         read_table(file.name)
 
@@ -138,5 +138,5 @@ def test_what_is_written_is_read_back(tmp_path_factory, rows):
 
 
 def test_escaping_needs_no_pandas(pytestconfig):
-    code = "import sys, manyarms.tables; sys.exit('pandas' in sys.modules)"
+    code = "import sys, manyarms.table_files; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=pytestconfig.rootpath).returncode == 0

@@ -8,7 +8,7 @@ from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.data.exports.bids import bids_files
 from manyarms.modeling.data.exports.formats import hbayesdm_files, psych_ds_files, tidy_files
 from manyarms.modeling.data.loading import load
-from manyarms.tables import name_key
+from manyarms.table_files import name_key
 
 FORMATS = {
     "csv": tidy_files,

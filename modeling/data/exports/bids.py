@@ -9,7 +9,7 @@ from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.exports import codebook
 from manyarms.modeling.data.exports.formats import Files, json_text
 from manyarms.modeling.tasks.registry import analysis_of
-from manyarms.tables import map_cells, table_text
+from manyarms.table_files import map_cells, table_text
 
 BIDS_VERSION = "1.10.0"
 _RENAMED = {"rt": "response_time"}

@@ -7,7 +7,7 @@ import pandas as pd
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.exports import codebook
 from manyarms.modeling.tasks.registry import analysis_of
-from manyarms.tables import table_text
+from manyarms.table_files import table_text
 
 Files = dict[str, str]
 _FOR_EXCEL = "\ufeff"

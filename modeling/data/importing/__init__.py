@@ -18,7 +18,7 @@ from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses
 from manyarms.sessions.study.creation import imported_protocol
 from manyarms.sessions.study.folder import PROTOCOL, Study
 from manyarms.sessions.study.payoff import Payment
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 from manyarms.tasks.task import RewardScale
 
 AUDIT_FILE, TRAITS_FILE = "import-audit.csv", "traits.csv"

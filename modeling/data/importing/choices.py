@@ -11,7 +11,14 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE
 from manyarms.modeling.data.importing.findings import READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.layouts import Sheet
-from manyarms.tables import MISSING, cell_text, is_missing, map_cells, parse_numbers, to_numbers
+from manyarms.table_files import (
+    MISSING,
+    cell_text,
+    is_missing,
+    map_cells,
+    parse_numbers,
+    to_numbers,
+)
 
 MAX_COUNT = 10_000
 """The most rounds in a game, and games of a person."""

@@ -12,7 +12,7 @@ import pandas as pd
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.tasks.registry import built_in_analyses
 from manyarms.progress import progress
-from manyarms.tables import cell_text, is_missing, map_cells, name_key, read_table, to_numbers
+from manyarms.table_files import cell_text, is_missing, map_cells, name_key, read_table, to_numbers
 
 Columns = Mapping[str, str | Sequence[str]]
 """The user's own column names, by role."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.layouts import Sheet
-from manyarms.tables import cell_text, name_key, parse_numbers
+from manyarms.table_files import cell_text, name_key, parse_numbers
 
 MATCH_FILE = "id-matches.csv"
 _YES, _NO = ("yes", "y", "x", "1", "true"), ("", "no", "n", "0", "false")

@@ -11,7 +11,7 @@ from manyarms.instruments.bomb import bomb_scores
 from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.layouts import Sheet
 from manyarms.modeling.tasks.registry import built_in_analyses
-from manyarms.tables import is_missing, name_key, to_numbers
+from manyarms.table_files import is_missing, name_key, to_numbers
 
 PUBLISHED_TRAITS = ("log_crra", "SSR", "SSE", "maximiz")
 BOXES = 100

@@ -23,7 +23,7 @@ from manyarms.modeling.data.loading.recorded import load_recorded
 from manyarms.modeling.tasks.registry import built_in_analyses
 from manyarms.sessions.cubicles.erasing import OWN_COLUMNS
 from manyarms.sessions.study.folder import Study
-from manyarms.tables import read_table
+from manyarms.table_files import read_table
 
 _URGENT = ("design changed", "conflict", "stray file", "own columns", "best arm", "altered")
 notes = logging.getLogger("manyarms")

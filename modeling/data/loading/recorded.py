@@ -19,7 +19,7 @@ from manyarms.sessions.running.records import Record, read_record, session_folde
 from manyarms.sessions.study.fingerprint import require_unchanged
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.materials import miskeyed_items
-from manyarms.tables import parse_numbers
+from manyarms.table_files import parse_numbers
 from manyarms.tasks.prompts import Row
 from manyarms.tasks.schedule import by_arm
 

@@ -12,7 +12,7 @@ from manyarms.modeling.data.importing.layouts import Sheet
 from manyarms.modeling.tasks.bandit.arms import number_arms
 from manyarms.modeling.tasks.bandit.layouts import BANDIT, DRAWS
 from manyarms.modeling.tasks.bandit.sets import matching_sets, read_draws
-from manyarms.tables import map_cells, name_key
+from manyarms.table_files import map_cells, name_key
 
 PUBLISHED_ARMS = 3
 STUDY3_LENGTHS = (20, 50, 100, 200)

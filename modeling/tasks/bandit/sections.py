@@ -24,7 +24,7 @@ def _findings(study: Described) -> list[str]:
     value, games = study.overall, study.tables["bandit_by_participant"]
     long_enough = games["rounds"].max() >= 2 * EDGE_ROUNDS
     findings = []
-    chance = game_figures.chance_of_a_hit(study.data.arms["bandit"])
+    chance = game_figures.chance_of_a_hit(study.data.arms["bandit"], study.data.bandit)
     for name, did, reference in (
         ("hit_rate", "chose the best arm in", f" (chance is {share(chance)})"),
         ("switch_rate", "switched arms in", ""),
@@ -53,7 +53,7 @@ def behaviour(study: Described) -> Section:
             "bandit_learning",
             "Switching and choices of the best arm, "
             + ("in each tenth of the game." if len(labels) > 1 else "round by round."),
-            game_figures.learning(tables["bandit_by_round"], data.arms["bandit"]),
+            game_figures.learning(tables["bandit_by_round"], data.arms["bandit"], data.bandit),
         ),
     ]
     if len(examples := game_figures.examples(games)):

@@ -12,7 +12,7 @@ from manyarms.modeling.data.importing.choices import MAX_COUNT, natural_order
 from manyarms.modeling.data.importing.findings import CHECK, READ, Findings, some
 from manyarms.modeling.data.importing.layouts import Sheet
 from manyarms.modeling.tasks.bandit.arms import MAX_ARMS
-from manyarms.tables import is_missing, map_cells
+from manyarms.table_files import is_missing, map_cells
 from manyarms.tasks.game import PRACTICE
 
 MAX_SETS = 1000

@@ -31,18 +31,18 @@ def _cost(
     gain = (1 / (np.sqrt(2) * noise))[cell]
     log_odds = gain * (delta_reward + bonus[cell] * delta_info + bias[cell])
     p = expit(log_odds)
-    slopes = [-log_odds, gain * delta_info, gain]
+    derivatives = [-log_odds, gain * delta_info, gain]
 
     def total(per_trial: np.ndarray) -> np.ndarray:
         return np.bincount(cell, per_trial, len(values))
 
     cost = total(np.logaddexp(0, log_odds) - right * log_odds)
-    gradient = np.column_stack([total((p - right) * slope) for slope in slopes])
+    gradient = np.column_stack([total((p - right) * derivative) for derivative in derivatives])
     hessian = np.empty((len(values), 3, 3))
-    for i, slope in enumerate(slopes):
-        weighted = p * (1 - p) * slope
+    for i, derivative in enumerate(derivatives):
+        weighted = p * (1 - p) * derivative
         for j in range(i + 1):
-            hessian[:, i, j] = hessian[:, j, i] = total(weighted * slopes[j])
+            hessian[:, i, j] = hessian[:, j, i] = total(weighted * derivatives[j])
     cost += noise / NOISE_MEAN + (bonus / BONUS_SD) ** 2 / 2
     gradient[:, _LOG_NOISE] += noise / NOISE_MEAN
     gradient[:, _BONUS] += bonus / BONUS_SD**2

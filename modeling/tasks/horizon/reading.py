@@ -8,7 +8,7 @@ from manyarms.modeling.data.importing import choices
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.layouts import Sheet, missing_column
 from manyarms.modeling.tasks.horizon.layouts import LONG, ONLINE, TIDY_HORIZON, WIDE
-from manyarms.tables import map_cells
+from manyarms.table_files import map_cells
 from manyarms.tasks.horizon.design import FORCED_TRIALS
 
 MAX_TRIALS = 100

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import manyarms
 from manyarms import ManyarmsError
 from manyarms.modeling.data.loading import audit
-from manyarms.tables import table_bytes
+from manyarms.table_files import table_bytes
 
 HEADER = "Rounds,usercode,picks,results,time_spent"
 TRAITS = "usercode,bomb_test,crra,SSR,SSE,maximiz,gameReward"
