@@ -5,6 +5,7 @@ A job carries all its data and returns its result, so workers need no shared dis
 
 import json
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, wait
 from contextlib import contextmanager, suppress
@@ -43,6 +44,10 @@ def _local_pool(jobs: int) -> Iterator[Pool]:
         yield executor, lambda: None
     except BaseException as error:
         executor.shutdown(kill_workers=True)
+        # loky's queue frees its semaphores in this thread. Exiting first would report them leaked.
+        for thread in threading.enumerate():
+            if thread.name == "QueueFeederThread":
+                thread.join(timeout=1)
         if isinstance(error, BrokenExecutor):
             raise ManyarmsError(_KILLED) from None
         raise

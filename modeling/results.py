@@ -34,7 +34,15 @@ def require_savable(study: Path | None, name: str) -> None:
 
 @dataclass(eq=False, repr=False)
 class Results:
-    """`table` is the main result, `tables` has all of them by name, and `summary` the settings."""
+    """What `compare`, `contrast`, `profiles`, `recover` and `power` return.
+
+    Attributes:
+        table: The main result.
+        tables: Every table, by name.
+        summary: The settings, and the verdict.
+
+    >>> manyarms.compare("my-study").table
+    """
 
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame]
@@ -62,16 +70,23 @@ class Results:
         (folder / RECORD).write_text(record, encoding="utf-8")
 
     @classmethod
-    def open(cls, folder: Path) -> Self:
+    def open(cls, folder: Path | str) -> Self:
+        """Read a saved result.
+
+        Args:
+            folder: Its folder, under the study's results/.
+
+        >>> manyarms.Results.open("my-study/results/power").table
+        """
         try:
-            record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+            record = json.loads(Path(folder, RECORD).read_text(encoding="utf-8"))
+            tables = {name: pd.DataFrame(columns) for name, columns in record["tables"].items()}
+            return cls(record["summary"], tables)
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             raise ManyarmsError(
                 f"{folder} is not a saved result, or is damaged. Check the path, or delete the "
                 "folder and run its command again."
             ) from None
-        tables = {name: pd.DataFrame(columns) for name, columns in record["tables"].items()}
-        return cls(record["summary"], tables)
 
     def __repr__(self) -> str:
         return f"{self.summary['verdict']}\n{self.table.to_string(index=False, max_rows=20)}"

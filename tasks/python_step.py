@@ -16,6 +16,7 @@ _GIVEN = ("phase", "round", "reward", "rt")
 _TAKEN = (
     *("time", "participant", "condition", "step", "elapsed", "cubicle", "simulated"),
     *("fingerprint", "practice", *_GIVEN),
+    *("task", "game", "arm", "forced", "finished", "participant_id"),  # which exports use
 )
 
 
@@ -36,7 +37,7 @@ class PythonStep(Step):
         if taken := [
             name for name in self.columns if name in _TAKEN or self.columns.count(name) > 1
         ]:
-            raise ValueError(f"there is a column '{taken[0]}' already. Take it out of columns")
+            raise ValueError(f"there is a column '{taken[0]}' already. Give yours another name")
         return self
 
     @property

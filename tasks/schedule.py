@@ -37,6 +37,7 @@ class Game:
 
     def __post_init__(self) -> None:
         rewards, means = np.asarray(self.rewards), np.asarray(self.means)
+        rewards, means = rewards + 0, means + 0  # True and False become 1 and 0
         if (
             rewards.ndim != 2
             or not rewards.size

@@ -41,7 +41,7 @@ def run(*arguments, fails=False, **environment):
         env=os.environ | environment,
     )
     assert bool(done.returncode) == fails and "Traceback" not in done.stderr, done.stderr
-    return done.stderr if fails else done.stdout
+    return done.stdout + done.stderr if fails else done.stdout
 
 
 def edit(path, *pairs):
@@ -179,6 +179,26 @@ def test_the_manuals_task_runs_as_printed(tmp_path, monkeypatch):
     for line in blocks["console"].splitlines():
         run(*line.split()[1:])
     assert "In coins, participants" in Path("trial/results/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "failure"),
+    [
+        ("[step.gap, 2 * step.gap]", "[0, step.gap]", "draws other games"),
+        ('"#12894F"', '"oranje"', "oranje"),
+        ("Two arms pay", "Two frogs pay", ""),
+    ],
+)
+def test_check_catches_an_edit_that_would_spoil_a_session(study, old, new, failure):
+    edit(study / "leapfrog.py", (old, new))
+    found = run("check", study, "--no-display", fails=bool(failure), COLUMNS="400")
+    assert (failure or "Ready") in found
+
+
+def test_a_python_steps_column_cannot_be_one_that_exports_overwrite(study):
+    shutil.copy(EXAMPLES / "stroop.py", study)
+    edit(study / "protocol.toml", ('[[steps]]\nkind = "earnings"', STROOP), ('"ink"', '"task"'))
+    assert "column 'task' already" in run("draw", study, fails=True)
 
 
 def test_a_fault_in_the_task_names_its_line(study):

@@ -34,6 +34,15 @@ def read_ledger(study: Study) -> pd.DataFrame:
     return entries
 
 
+def finish_interrupted(study: Study) -> pd.DataFrame:
+    """Back up any entries that an interruption left in the ledger alone, and return them."""
+    entries, backup = read_ledger(study), study.folder / BACKUP
+    late = entries[len(_read(study, backup)) :] if backup.exists() else entries[:0]
+    if len(late):
+        replace_file(backup, table_bytes(entries))
+    return late
+
+
 def _payments(entries: pd.DataFrame) -> Counter[tuple[str, str, Decimal]]:
     return Counter(zip(entries["batch"], entries["participant"], entries["amount"], strict=True))
 

@@ -189,6 +189,9 @@ def cancel_payment(
         entries = entries[entries["batch"] == batch]
         standing = {code: amount for code, amount in ledger.paid_so_far(entries).items() if amount}
         wanted = ledger.spelled(study, codes) or set(standing)
+        late = ledger.finish_interrupted(study)
+        if not standing and set(late["batch"]) == {batch}:
+            return late
         if not wanted or wanted - set(standing):
             whose = some(sorted(wanted - set(standing))) or "anyone"
             raise ManyarmsError(

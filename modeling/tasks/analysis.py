@@ -215,7 +215,8 @@ class Analysis:
         if "forced" in rounds and rounds["forced"].any():
             raise ManyarmsError(
                 f"The task '{self.task}' has forced rounds, which the learning models would take "
-                "for free choices. They fit only tasks without them."
+                "for free choices. They fit only tasks without them; simulate it with "
+                "--model random."
             )
         made = rounds.dropna(subset=["arm", "reward"])
         paid = [name for name in ("reward", *by_arm("draw", arms.count)) if name in made]

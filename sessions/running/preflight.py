@@ -98,6 +98,8 @@ def _fonts(study: Study) -> str:
 
 def _screens(study: Study) -> str:
     """Draw each task's screen for a whole game, so that a fault in it meets no participant."""
+    from PIL.ImageColor import getrgb
+
     from manyarms.sessions.running.screens import screen_context, typeface_of
 
     seat = study.seat((study.own_codes or study.codes)[0])
@@ -107,10 +109,10 @@ def _screens(study: Study) -> str:
             with running_own_code(task.name):
                 task.practice(step, seat)
                 for turn in sample_turns(task.name, step.name, task.schedule(step, seat)):
-                    if not all(
-                        isinstance(s, Box | Label) for s in task.screen(turn, context).shapes()
-                    ):
-                        raise ManyarmsError(f"{task.name}: shapes() must list only Box and Label.")
+                    for shape in task.screen(turn, context).shapes():
+                        if not isinstance(shape, Box | Label):
+                            raise ManyarmsError(f"{task.name}: shapes() may list Box and Label.")
+                        getrgb(shape.colour)
     return f"{len(study.tasks)} task(s) can be drawn"
 
 

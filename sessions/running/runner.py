@@ -2,7 +2,7 @@
 
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from math import inf
 from random import Random, SystemRandom
@@ -25,7 +25,7 @@ from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.game import play_step
 from manyarms.tasks.prompts import Pages, Response, Row
 from manyarms.tasks.python_step import PythonStep, StepRecorder
-from manyarms.tasks.registry import failure_in
+from manyarms.tasks.registry import built_in_tasks, failure_in
 from manyarms.tasks.task import GameStep
 
 STEP_OVER = ("step_done", "step_timeout")
@@ -205,7 +205,8 @@ class Session:
         match step:
             case GameStep():
                 task = self.study.task(step.kind)
-                play_step(self, task, task.step(step.name), self.study.seat(self.code))
+                with nullcontext() if task.name in built_in_tasks() else self._guarding(task.name):
+                    play_step(self, task, task.step(step.name), self.study.seat(self.code))
             case PythonStep():
                 self._run_own_code(step)
             case BombStep():
@@ -236,10 +237,16 @@ class Session:
             seat, seed = self.study.seat(self.code), self.study.protocol.seed
             function_of(self.study, step)(window, StepRecorder(self, step, seat, seed, attend))
 
-        try:
+        with self._guarding(step.plugin):
             self.player.lend_window(use)
+
+    @contextmanager
+    def _guarding(self, source: str) -> typing.Iterator[None]:
+        """A fault in a researcher's code calls the staff, and does not open the desktop."""
+        try:
+            yield
         except (Exception, SystemExit) as error:  # PsychoPy scripts often call core.quit()
-            problem = error if isinstance(error, ManyarmsError) else failure_in(error, step.plugin)
+            problem = error if isinstance(error, ManyarmsError) else failure_in(error, source)
             self._log("step_failed", str(problem))
             self.player.respond(StaffCall(f"# {self.say('staff.title')}\n\n{problem}"), inf)
             raise problem from None

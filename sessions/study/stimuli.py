@@ -1,15 +1,20 @@
 """The files under stimuli/. Each task draws and reads its own."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from pathlib import Path
+
+import numpy as np
 
 from manyarms.errors import ManyarmsError
 from manyarms.progress import progress
 from manyarms.sessions.study.folder import Study
-from manyarms.tasks.registry import running_own_code
+from manyarms.tasks.registry import built_in_tasks, running_own_code
 from manyarms.tasks.schedule import REDRAW
 from manyarms.tasks.settings import read_text
+from manyarms.tasks.task import Task
 
 STIMULI, DRAWN_WITH = "stimuli", "stimuli/drawn-with.json"
 
@@ -18,10 +23,29 @@ def _drawn_with(study: Study) -> dict[str, object]:
     return {name: given for task in study.tasks for name, given in task.drawn_with().items()}
 
 
+def _code_digests(task: Task) -> list[str]:
+    """Of an outside task's source, and of a sample of what it draws."""
+    source = read_text(Path(str(sys.modules[type(task).__module__].__file__)))
+    with running_own_code(task.name):
+        sample = [
+            (game.rewards.tolist(), game.means.round(6).tolist(), game.block, game.buttons)
+            + tuple(map(game.forced_arm, range(game.rounds)))
+            for step in task.setup.steps
+            for seed in range(3)
+            for game in task.draw(step, np.random.default_rng(seed))
+        ]
+    return [sha256(text.encode()).hexdigest()[:12] for text in (source, repr(sample))]
+
+
+def _drawn_by(study: Study) -> dict[str, list[str]]:
+    outside = [task for task in study.tasks if task.name not in built_in_tasks()]
+    return {f"{task.name} code": _code_digests(task) for task in outside}
+
+
 def draw_shared_files(study: Study) -> dict[str, bytes]:
     """The files that all codes share. The last one vouches for the rest, so is written last."""
     files = {name: file for task in study.tasks for name, file in task.draw_shared_files().items()}
-    return files | {DRAWN_WITH: f"{json.dumps(_drawn_with(study))}\n".encode()}
+    return files | {DRAWN_WITH: f"{json.dumps(_drawn_with(study) | _drawn_by(study))}\n".encode()}
 
 
 def draw_own_files(study: Study, codes: Sequence[str]) -> Iterator[tuple[Path, bytes]]:
@@ -48,6 +72,13 @@ def require_stimuli(study: Study) -> None:
         if drawn.get(name) != settings:
             raise ManyarmsError(
                 f"{study.folder}: the {name} settings differ from the stimuli's. {REDRAW}."
+            )
+    for name, now in _drawn_by(study).items():
+        # Neither a new comment nor another NumPy's random numbers is a change of design.
+        if set(now).isdisjoint(drawn.get(name, ())):
+            raise ManyarmsError(
+                f"{study.folder}: the {name} now draws other games than the stimuli. Undo the "
+                f"edit, or: {REDRAW}."
             )
     for task in study.tasks:
         task.require_stimuli()
