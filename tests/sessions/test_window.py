@@ -39,7 +39,7 @@ def test_a_bandit_session_survives_a_kill_and_is_paid_and_described(fresh, tmp_p
     with virtual_screen(SIZE) as screen:
         with seated(screen, tmp_path, *run) as seat:
             seat.skip_to("Day 1 of 10 ")
-            seat.press("KP_1", "KP_End", "KP_Down", "ampersand", "quotedbl", "2", "3", "1", "2")
+            seat.press("KP_1", "KP_End", "KP_Down", "1", "3", "2", "3", "1", "2")
             seat.xdotool(
                 "keydown", "3", "keydown", "space", "sleep", 1.2, "keyup", "3", "keyup", "space"
             )
