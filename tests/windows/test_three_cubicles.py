@@ -35,8 +35,7 @@ def resume(seat, code, played):
     assert f"after {played} rounds" in " ".join(seat.text.replace("|", " ").split())
     seat.press("space")
     seat.enter("0000", shown="••••")
-    seat.see("Welcome back")
-    seat.press("space")
+    seat.see("Wrong PIN")
     seat.enter("4711", shown="••••")
 
 
