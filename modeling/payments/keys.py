@@ -26,7 +26,7 @@ from manyarms.sessions.bank.sealing import (
     unlock,
 )
 from manyarms.sessions.bank.takeover import PRIVATE, readable_accounts, seal_readable_accounts
-from manyarms.sessions.cubicles.copying import SETTLED, in_use, rivals
+from manyarms.sessions.cubicles.copying import in_use, is_disputed, rivals
 from manyarms.sessions.running.records import keep_aside
 from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
 from manyarms.sessions.study.lab import settings_file
@@ -137,7 +137,7 @@ def set_account(study: StudyFolder, code: str, name: str, iban: str) -> None:
             f"{code} has no session here, so the account could go to whoever plays it next. "
             "Check the code, or merge their cubicle first."
         )
-    if any(not (copy.folder / SETTLED).exists() for copy in rivals(study, code)):
+    if is_disputed(study, code):
         raise ManyarmsError(
             f"{code} has different copies, so it is not known whose account this is. Run "
             "`manyarms settle` first."

@@ -82,10 +82,10 @@ def paid_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:
     return paid
 
 
-def paid_in(entries: pd.DataFrame, batches: set[str]) -> set[str]:
-    """Whose payment in these batches has not been cancelled."""
+def paid_in(entries: pd.DataFrame, batches: set[str]) -> dict[str, Decimal]:
+    """Each code's payment in these batches, unless it was cancelled."""
     standing = paid_so_far(entries[entries["batch"].isin(batches)])
-    return {code for code, amount in standing.items() if amount}
+    return {code: amount for code, amount in standing.items() if amount}
 
 
 def due_after_erasure(entries: pd.DataFrame) -> dict[str, Decimal]:
@@ -107,8 +107,9 @@ def add_entries(study: Study, batch: str, payments: pd.DataFrame) -> pd.DataFram
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     added = payments.assign(time=now, batch=batch)[_COLUMNS].reset_index(drop=True)
     entries = pd.DataFrame([*read_ledger(study).to_dict("records"), *added.to_dict("records")])
+    content = table_bytes(entries)
     for name in (LEDGER, BACKUP):
-        replace_file(study.folder / name, table_bytes(entries))
+        replace_file(study.folder / name, content)
     return added
 
 

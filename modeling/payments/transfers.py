@@ -187,7 +187,7 @@ def cancel_payment(
         if batch not in (batches := entries.loc[entries["amount"] != 0, "batch"].unique()):
             raise unknown("batch", batch, batches)
         entries = entries[entries["batch"] == batch]
-        standing = {code: amount for code, amount in ledger.paid_so_far(entries).items() if amount}
+        standing = ledger.paid_in(entries, {batch})
         wanted = ledger.spelled(study, codes) or set(standing)
         late = ledger.finish_interrupted(study)
         if not standing and set(late["batch"]) == {batch}:
