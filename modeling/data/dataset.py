@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 EVERYONE = "all"
 GAME = ["participant", "condition", "game"]
+Rounds: TypeAlias = Mapping[str, np.ndarray] | pd.DataFrame
 
 
 def in_label_order(labels: Iterable[str]) -> list[str]:
@@ -44,24 +45,40 @@ class Arms:
     """The means are unknown, but the arms were numbered from the best to the worst."""
     sets: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Reward tables that participants shared, round × arm, by name."""
+    best_source: str = "the design’s means"
+    """What says which arm is best; empty if nothing does."""
+    scale_source: str = "the protocol"
+    """Where `prior_mean` and `sd` come from."""
 
     @classmethod
     def of(cls, scale: RewardScale) -> Arms:
         return cls(scale.arms, scale.prior_mean, scale.sd)
 
-    def means_in(self, rounds: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
+    def means_in(self, rounds: Rounds) -> np.ndarray:
         """The arms' means, along the last axis; NaN if they are unknown.
 
         They come from the rounds' columns mean1, mean2, … if those exist, or else from `means`.
         """
         if "mean1" in rounds:
-            return np.stack([np.asarray(rounds[n]) for n in by_arm("mean", self.count)], axis=-1)
+            return self._stacked(rounds, "mean")
         return np.array(self.means or [np.nan] * self.count)
 
-    def best_in(self, rounds: Mapping[str, np.ndarray] | pd.DataFrame) -> np.ndarray:
-        """Along the last axis, 1 for a best arm and 0 for another. NaN if unknown or all tie."""
-        known = "mean1" in rounds or not self.ranked
-        return best_arms(self.means_in(rounds) if known else -np.arange(self.count))
+    def regret_base(self, rounds: Rounds) -> np.ndarray:
+        """What each arm was worth, along the last axis: its mean, else its draw, else NaN."""
+        drawn = "draw1" in rounds and "mean1" not in rounds and self.means is None
+        return self._stacked(rounds, "draw") if drawn else self.means_in(rounds)
+
+    def best_in(self, rounds: Rounds) -> np.ndarray:
+        """Along the last axis, 1 for a best arm and 0 for another. NaN if unknown or all tie.
+
+        A column of correct choices among over two arms says this only of the arm chosen.
+        """
+        if "best1" in rounds:
+            return self._stacked(rounds, "best")
+        return best_arms(-np.arange(self.count) if self.ranked else self.regret_base(rounds))
+
+    def _stacked(self, rounds: Rounds, stem: str) -> np.ndarray:
+        return np.stack([np.asarray(rounds[name]) for name in by_arm(stem, self.count)], axis=-1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,6 +134,26 @@ class Dataset:
         """
         labels = {label for rows in self.rounds.values() for label in rows["condition"].unique()}
         return in_label_order(labels - {""})
+
+    @property
+    def order(self) -> pd.Series:
+        """Each participant's conditions in the order played, such as "sham, real".
+
+        It is NaN for someone with one condition, or whose sessions and games do not show it.
+
+        >>> data.order.value_counts()
+        """
+        orders = pd.Series(np.nan, self.participants.index, object, name="order")
+        for rows in self.rounds.values():
+            games = rows[[*GAME, "session"]].drop_duplicates()
+            places = games["session"] * (games["game"].max() + 1) + games["game"]
+            spans = places.groupby([games["participant"], games["condition"]]).agg(["min", "max"])
+            spans = spans.sort_values("min").reset_index()
+            people = spans.groupby("participant")
+            mixed = spans.loc[spans["min"] <= people["max"].shift(), "participant"]
+            known = spans[(people["min"].transform("size") > 1) & ~spans["participant"].isin(mixed)]
+            orders.update(known.groupby("participant")["condition"].agg(", ".join).astype(object))
+        return orders
 
     def group(self, label: str) -> Dataset:
         """A dataset of one condition's games, and of the people who played them.

@@ -60,6 +60,7 @@ class Analysis:
         "arm": "float64",  # from 1; NaN when the deadline passed with no choice
         "reward": "float64",  # NaN when there was no choice
         "rt": "float64",  # seconds; NaN when unknown or impossible
+        "session": "int64",  # the visit, from 1
     }
     per_arm: ClassVar[Mapping[str, str]] = {"means": "mean", "draws": "draw"}
     """Recorded cells that list a number for each arm, and the stem of their columns."""
@@ -220,11 +221,12 @@ class Analysis:
             )
         made = rounds.dropna(subset=["arm", "reward"])
         paid = [name for name in ("reward", *by_arm("draw", arms.count)) if name in made]
-        return made[["participant", "condition", "round"]].assign(
+        truths = [*by_arm("mean", arms.count), *by_arm("best", arms.count)]
+        return made[["participant", "condition", "session", "round"]].assign(
             label=made["game"],
             choice=made["arm"] - 1,
             **{name: on_model_scale(made[name].to_numpy(), arms) for name in paid},
-            **{name: made[name] for name in by_arm("mean", arms.count) if name in made},
+            **{name: made[name] for name in truths if name in made},
         ), ()
 
     # Planning.
@@ -249,6 +251,7 @@ class Analysis:
         return {
             "game": np.repeat(np.arange(1, len(schedule) + 1), lengths),
             "round": np.concatenate([np.arange(1, length + 1) for length in lengths]),
+            "session": np.ones(sum(lengths), int),
             "forced": np.array(forced, float),
             "arm": np.ones(sum(lengths)),
             "reward": np.zeros(sum(lengths)),

@@ -19,6 +19,7 @@ _MEANINGS = {
     "participant": Meaning("The participant's code."),
     "task": Meaning("The name of the task."),
     "condition": Meaning("The condition's label; missing if the study has none."),
+    "session": Meaning("The participant's visit, from 1."),
     "game": Meaning("The game's number, from 1."),
     "round": Meaning("The paid round within the game, from 1."),
     "arm": Meaning(

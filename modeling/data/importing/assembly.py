@@ -40,6 +40,7 @@ class AuditedDataset(Dataset):
 
 
 def tidy(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+    rows = rows if "session" in rows else rows.assign(session=1)
     return rows.reindex(columns=list(columns)).astype(dict(columns)).reset_index(drop=True)
 
 

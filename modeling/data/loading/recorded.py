@@ -57,7 +57,8 @@ def _paid_columns(
             )
 
     for name, dtype in analysis.columns.items():
-        cells = [row[name.removeprefix("labelled_")] for row in rows]
+        absent = "1" if name == "session" else ""
+        cells = [row.get(name.removeprefix("labelled_"), absent) for row in rows]
         if dtype == "str":
             shared = {record.code: record.code}
             columns[name] = np.array(

@@ -42,6 +42,7 @@ class BanditAnalysis(Analysis):
         "reward": "float64",
         "rt": "float64",
         "labelled_set": "str",
+        "session": "int64",
     }
     per_arm = {}
     meanings = {

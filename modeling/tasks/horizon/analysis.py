@@ -17,6 +17,7 @@ from manyarms.modeling.tasks.analysis import Analysis
 from manyarms.modeling.tasks.horizon.model import Horizon
 from manyarms.modeling.tasks.registry import register_analysis
 from manyarms.tasks.horizon.design import FORCED_TRIALS, HorizonStep
+from manyarms.tasks.horizon.optimal import REWARD_SD
 from manyarms.tasks.schedule import Game, Schedule
 from manyarms.tasks.settings import validated
 
@@ -45,6 +46,9 @@ class HorizonAnalysis(Analysis):
         "rt": "float64",
         "mean_left": "float64",
         "mean_right": "float64",
+        "session": "int64",
+        "draw_left": "float64",  # what it would have paid, if a file gives that in place of means
+        "draw_right": "float64",
     }
     per_arm = {}
     place, choice, first_choice, length_unit = "trial", "side", 0, "games"
@@ -65,10 +69,13 @@ class HorizonAnalysis(Analysis):
         "side": ("Horizon: 0 for left, 1 for right; missing if no choice was made.", ""),
         "mean_left": ("Horizon: the left machine's true mean.", "points"),
         "mean_right": ("Horizon: the right machine's true mean.", "points"),
+        "draw_left": ("Horizon: what the left machine would have paid.", "points"),
+        "draw_right": ("Horizon: what the right machine would have paid.", "points"),
     }
 
     def arms_of(self, study: Study) -> Arms:
-        return Arms(2)
+        spreads = [step.sd for step in study.protocol.steps_of(HorizonStep)] or [REWARD_SD]
+        return Arms(2, sd=float(np.mean(spreads)))
 
     def checked(self, rounds: pd.DataFrame, arms: Arms, findings: Findings) -> pd.DataFrame:
         from manyarms.modeling.tasks.horizon.reading import without_unbegun_games
@@ -86,7 +93,7 @@ class HorizonAnalysis(Analysis):
     ) -> tuple[pd.DataFrame, Arms]:
         from manyarms.modeling.tasks.horizon.reading import horizon_rows
 
-        return horizon_rows(sheets, findings), Arms(2)
+        return horizon_rows(sheets, findings), Arms(2, sd=REWARD_SD)
 
     def summary(self, data: Dataset) -> str:
         return "the Horizon task (Wilson et al. 2014)"
