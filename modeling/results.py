@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 import json
+import shutil
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from html import escape
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from manyarms.disk import replacing_folder, require_closed, require_writable, restore_folders
+from manyarms.disk import (
+    delete,
+    replace_file,
+    replacing,
+    replacing_folder,
+    require_closed,
+    require_writable,
+    restore_folders,
+    visible,
+)
 from manyarms.errors import ManyarmsError
 from manyarms.table_files import table_bytes
 
@@ -32,6 +44,40 @@ def require_savable(study: Path | None, name: str) -> None:
         require_closed(folder)
 
 
+def replace_outputs(
+    folder: Path, command: str, files: Mapping[Path, bytes], unlisted: Iterable[Path] = ()
+) -> None:
+    """Write a command's files under `folder`, and delete those that only its last run wrote.
+
+    A file that it never wrote, or that has been edited since, is the user's and stays. `unlisted`
+    are its files from a release that kept no list.
+    """
+    require_writable(folder)
+    listing = folder / f".{command}.json"
+    try:
+        written = dict(json.loads(listing.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        earlier = set(unlisted)
+    else:
+        earlier = {
+            path
+            for name, digest in written.items()
+            if ".." not in name
+            and (path := folder / name).is_relative_to(folder)
+            and path.is_file()
+            and sha256(path.read_bytes()).hexdigest() == digest
+        }
+    outdated = earlier - set(files)
+    require_closed(*outdated)
+    with replacing(durable=False) as write:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write(path, content)
+    delete(*outdated)
+    digests = {p.relative_to(folder).as_posix(): sha256(x).hexdigest() for p, x in files.items()}
+    replace_file(listing, json.dumps(digests).encode(), durable=False)
+
+
 @dataclass(eq=False, repr=False)
 class Results:
     """What `compare`, `contrast`, `profiles`, `recover` and `power` return.
@@ -51,8 +97,27 @@ class Results:
     def table(self) -> pd.DataFrame:
         return next(iter(self.tables.values()))
 
-    def save(self, folder: Path) -> None:
-        with replacing_folder(folder) as draft:
+    @property
+    def file_names(self) -> list[str]:
+        return [RECORD, *(f"{name}.csv" for name in self.tables)]
+
+    def save(self, folder: Path | str) -> None:
+        """Write the tables, in place of any result that the folder holds. Other files stay.
+
+        Args:
+            folder: Where they go.
+
+        >>> manyarms.compare(choices).save("comparison")
+        """
+        folder = Path(folder)
+        try:
+            replaced = self.file_names + Results.open(folder).file_names
+        except ManyarmsError:
+            replaced = self.file_names
+        with replacing_folder(folder.resolve()) as draft:
+            if visible(folder):
+                shutil.copytree(folder, draft, symlinks=True, dirs_exist_ok=True)
+                delete(*(draft / name for name in replaced))
             self._write(draft)
 
     def save_in(self, study: Path | None, name: str) -> Self:
@@ -92,5 +157,11 @@ class Results:
         return f"{self.summary['verdict']}\n{self.table.to_string(index=False, max_rows=20)}"
 
     def _repr_html_(self) -> str:
-        table = self.table.to_html(index=False, float_format="{:.3f}".format)
-        return f"<p>{escape(self.summary['verdict'])}</p>{table}"
+        def shown(table: pd.DataFrame, rows: int | None) -> str:
+            return table.to_html(index=False, float_format="%.3f", na_rep="–", max_rows=rows)
+
+        folded = "".join(
+            f"<details><summary>{escape(name)}</summary>{shown(table, 20)}</details>"
+            for name, table in list(self.tables.items())[1:]
+        )
+        return f"<p>{escape(self.summary['verdict'])}</p>{shown(self.table, None)}{folded}"

@@ -1,6 +1,8 @@
 """Write a report: one HTML page that needs nothing else, and each figure and table as files."""
 
+import re
 from base64 import b64encode
+from collections.abc import Iterator
 from datetime import date
 from io import BytesIO
 from pathlib import Path
@@ -9,10 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.console import Console
 from rich.progress import track
 
-from manyarms.disk import delete, replacing, require_closed, require_writable
+from manyarms.disk import require_writable
 from manyarms.modeling.report.content import Plot, Section, Table
 from manyarms.modeling.report.latex import as_latex
 from manyarms.modeling.report.wording import headings, numeric_columns, rows
+from manyarms.modeling.results import replace_outputs
 from manyarms.table_files import table_bytes
 
 DPI = 200
@@ -43,13 +46,6 @@ def write_report(
     figures, tables = (folder / "report" / name for name in _FOLDERS)
     folder.parent.mkdir(parents=True, exist_ok=True)
     require_writable(folder)
-    earlier = {
-        path
-        for name, suffixes in _FOLDERS.items()
-        for suffix in suffixes
-        for path in (folder / "report" / name).glob(f"*.{suffix}")
-    }
-    require_closed(*earlier)
     blocks = [block for section in sections for block in section.blocks]
     console, images, files = Console(stderr=True), {}, dict[Path, bytes]()
     for block in track(
@@ -80,9 +76,13 @@ def write_report(
         grid=_grid,
     )
     page = folder / "report.html"
-    with replacing(durable=False) as write:
-        for path, content in (files | {page: html.encode()}).items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write(path, content)
-    delete(*earlier - set(files))  # an earlier report's files may show an outdated fit
+    replace_outputs(folder, "report", files | {page: html.encode()}, _files_named_in(page))
     return page
+
+
+def _files_named_in(page: Path) -> Iterator[Path]:
+    """The figures and tables of an earlier report."""
+    html = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+    for kind, name in re.findall(r' id="(figure|table)-([^"/\\]+)"', html):
+        for suffix in _FOLDERS[f"{kind}s"]:
+            yield page.parent / "report" / f"{kind}s" / f"{name}.{suffix}"

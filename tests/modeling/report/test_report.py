@@ -83,6 +83,8 @@ def test_findings_and_methods_follow_the_study(tmp_path, command):
     stale = study.results / "report" / "figures" / "old_fit.png"
     stale.parent.mkdir(parents=True)
     stale.touch()
+    (study.results / "report.html").write_text('<figure id="figure-old_fit">')
+    (own := stale.with_name("edited.png")).touch()
     assert command("report", study.folder, "--discount", "0.9")[0] == 0
     html = (study.results / "report.html").read_text(encoding="utf-8")
     for phrase in (
@@ -97,7 +99,7 @@ def test_findings_and_methods_follow_the_study(tmp_path, command):
     ):
         assert phrase in html
     assert "Wilson" not in html
-    assert not stale.exists()
+    assert own.exists() and not stale.exists()
 
 
 def test_wilsons_findings(wilson, tmp_path):
