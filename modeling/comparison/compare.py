@@ -12,9 +12,9 @@ from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.fit import announce_left_out
 from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
 from manyarms.modeling.fitting.preparing import tasks_of
-from manyarms.modeling.fitting.problem import Problem, Recipe, make_problem
+from manyarms.modeling.fitting.problem import Problem, make_problem
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.fitting.saved import opened, saved_fits
+from manyarms.modeling.fitting.saved import ASIDE, MODEL, opened, problem_of, saved_fits
 from manyarms.modeling.jobs import run_or_recall
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import task_of, usual_models
@@ -74,24 +74,15 @@ def compare(
     names = {name: task_of(name, data.tasks) for name in models or usual}
     problems, own = [], []
     for task in dict.fromkeys(names.values()):
-        # Every model sees the same people, even one that has no use for their traits.
-        recipe = Recipe(task, group, traits, exclude)
-        left_out = recipe.follow(data)[2]
-        without = [code for code, why in left_out.items() if why.startswith("lacks")]
-        for name in (name for name in names if names[name] == task):
-            problems.append(
-                make_problem(
-                    data,
-                    name,
-                    sampling,
-                    group=group,
-                    traits=traits,
-                    exclude=exclude,
-                    without=without,
-                )
+        problems += [
+            make_problem(
+                data, name, sampling, group=group, traits=traits, exclude=exclude, compared=True
             )
-        announce_left_out(replace(problems[-1], model="the comparison", left_out=left_out))
-        own += _own_programs(data, problems[-1], recipe)
+            for name in names
+            if names[name] == task
+        ]
+        announce_left_out(replace(problems[-1], model="the comparison"))
+        own += _own_programs(data, problems[-1])
 
     fits = fit_many(data, problems, scheduler) + [fit for fit, _ in own]
     table = pd.DataFrame([fit.summary for fit in fits]).reindex(columns=list(_MEASURES))
@@ -116,33 +107,26 @@ def compare(
     return Results(summary | {"fits": provenance(fits)}, tables).save_in(data.folder, "compare")
 
 
-def _own_programs(data: Dataset, like: Problem, recipe: Recipe) -> list[tuple[Fit, Problem]]:
+def _own_programs(data: Dataset, like: Problem) -> list[tuple[Fit, Problem]]:
     """The researcher's saved Stan fits that give a likelihood for these very choices."""
+    assert like.recipe
     found = []
-    for fit in saved_fits(data).values():
+    for name, fit in saved_fits(data).items():
         summary = fit.summary
-        if summary["program"] is None or summary["task"] != recipe.task:
+        if summary["program"] is None or summary["task"] != like.recipe.task or ASIDE in name:
             continue
-        games = Recipe(**summary["recipe"]).follow(data)[0] if summary["current"] else None
         if summary["waic"] is None:
             note(f"{fit.model} is not compared: it has no log_lik.")
-        elif games is None or games.people != like.games.people or summary["group"] != recipe.group:
+        elif summary["changed"] == MODEL:
+            note(f"{fit.model} is not compared: it was edited after its fit. Fit it again.")
+        elif (
+            summary["changed"]
+            or summary["group"] != like.recipe.group
+            or (problem := problem_of(data, summary)).games.people != like.games.people
+        ):
             note(f"{fit.model} is not compared: it was fitted to other data. Fit it again.")
         else:
-            sampling = replace(like.sampling, engine="stan")
-            found.append(
-                (
-                    fit,
-                    Problem(
-                        fit.model,
-                        like.family,
-                        games,
-                        sampling,
-                        recipe=recipe,
-                        program=summary["program"],
-                    ),
-                )
-            )
+            found.append((fit, replace(problem, sampling=replace(like.sampling, engine="stan"))))
     return found
 
 

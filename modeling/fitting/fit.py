@@ -34,6 +34,8 @@ def fit(
 ) -> Fit:
     """Fit a hierarchical model, or reuse the study's saved fit if nothing has changed.
 
+    A fit with other settings is kept beside the earlier ones.
+
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
         model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
@@ -73,11 +75,10 @@ def fit(
         exclude=exclude,
     )
     if priors_from is not None:
-        earlier = priors_from if isinstance(priors_from, Fit) else Fit.open(Path(priors_from))
-        problem = carrying_over(earlier, problem)
+        problem = carrying_over(Fit.of(priors_from), problem)
     announce_left_out(problem)
     if reused := saved.reusable(data, problem):
-        note(f"Reusing the saved fit of {problem.model}: the data and settings are unchanged.")
+        note(f"Reusing the saved fit of {problem.model}: its data, code and settings are the same.")
         return reused
     from manyarms.modeling.fitting.solving import solve
 

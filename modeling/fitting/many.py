@@ -20,9 +20,12 @@ def fit_many(data: Dataset, problems: Sequence[Problem], scheduler: str | None) 
 
 
 def provenance(fits: Sequence[Fit]) -> list[dict[str, Any]]:
-    """What a result built on these fits must remember, to notice later that the data changed."""
-    kept = ("model", "group", "converged", "seed", "recipe", "data_digest")
-    return [{key: fit.summary[key] for key in kept} for fit in fits]
+    """What a result built on these fits must remember, to notice later that they are outdated."""
+    kept = (
+        *("model", "group", "converged", "seed", "engine", "recipe", "data_digest"),
+        *("code", "program", "program_file"),
+    )
+    return [{key: fit.summary[key] for key in kept if key in fit.summary} for fit in fits]
 
 
 def unconverged_warning(fits: Sequence[Fit]) -> str:

@@ -1,13 +1,19 @@
 """A fit to be made: all that a worker needs, and a key that changes if any of it does."""
 
+from __future__ import annotations
+
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.engines.programs import program_text
 from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.fitting.code import code_digest
 from manyarms.modeling.fitting.preparing import prepare, tasks_of
 from manyarms.modeling.models.catalogue import NO_TRAITS
 from manyarms.modeling.models.family import Family
@@ -29,12 +35,14 @@ class Recipe:
     traits: Sequence[str] | None = None
     exclude: bool = True
     """Whether those who fail the task's test against chance are left out."""
-    without: Sequence[str] = ()
-    """People who lack a trait that another model in a comparison needs."""
+    also_needs: Sequence[str] | None = ()
+    """Traits that people must have because a rival model uses them. None means the study's."""
 
     def follow(self, data: Dataset) -> tuple[Games, tuple[int, ...], dict[str, str]]:
-        left_out = dict.fromkeys(self.without, "lacks a trait that the comparison uses")
-        if self.exclude and self.task in data.tasks:
+        left_out: dict[str, str] = {}
+        if self.also_needs is None or self.also_needs:
+            left_out = replace(self, traits=self.also_needs, also_needs=()).follow(data)[2]
+        elif self.exclude and self.task in data.tasks:
             at_chance = analysis_of(self.task).at_chance(data)
             left_out |= dict.fromkeys(sorted(at_chance), "no better than chance")
             if len(at_chance) == data.rounds[self.task]["participant"].nunique():
@@ -44,6 +52,19 @@ class Recipe:
         kept = data.only(set(data.participants.index) - set(left_out))
         games, levels, lacking = prepare(kept, self.task, self.traits, self.group)
         return games, levels, left_out | lacking
+
+    def problem(
+        self, data: Dataset, model: str, sampling: Sampling, program: str | None = None
+    ) -> Problem:
+        games, levels, left_out = self.follow(data)
+        analysis = analysis_of(self.task)
+        name = bare_model(model) if program is None else analysis.models[0]
+        family = analysis.family(name, data.arms[self.task], levels)
+        return Problem(model, family, games, sampling, Priors(), self, left_out, program)
+
+
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -57,11 +78,36 @@ class Problem:
     left_out: dict[str, str] = field(default_factory=dict)
     program: str | None = None
     """A researcher's own Stan text. The family then only says what the task is."""
+    program_file: str | None = None
+
+    @property
+    def code(self) -> str:
+        """Changes with the code that computes the model."""
+        if self.program is not None:
+            return _digest(self.program)
+        twin = program_text(self.family) if self.sampling.engine == "stan" else None
+        return _digest(code_digest(self.family), twin)
+
+    @property
+    def settings(self) -> str:
+        """Changes with what the user asked for, but not with the data or our code."""
+        recipe = self.recipe and json.dumps(asdict(self.recipe))
+        return _digest(recipe, self.sampling, self.priors, self.program)
 
     @property
     def key(self) -> str:
-        parts = (FORMAT, self.family, self.games.digest, self.sampling, self.priors, self.program)
-        return sha256(repr(parts).encode()).hexdigest()[:24]
+        return _digest(FORMAT, self.code, self.games.digest, self.sampling, self.priors)
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What a fit must remember, to tell later whether it is still current."""
+        return {
+            "recipe": self.recipe and json.loads(json.dumps(asdict(self.recipe))),
+            "left_out": self.left_out,
+            "code": self.code,
+            "settings": self.settings,
+            "program_file": self.program_file,
+        }
 
 
 def main_model(data: Dataset) -> str:
@@ -78,17 +124,19 @@ def make_problem(
     group: str = EVERYONE,
     traits: Sequence[str] | None = None,
     exclude: bool = True,
-    without: Sequence[str] = (),
+    compared: bool = False,
 ) -> Problem:
-    """With a Stan file, `model` only picks the task."""
-    traits = () if bare_model(model) == NO_TRAITS else traits
-    recipe = Recipe(task := task_of(model, tasks_of(data)), group, traits, exclude, without)
-    games, levels, left_out = recipe.follow(data)
-    family = analysis_of(task).family(bare_model(model), data.arms[task], levels)
-    priors = priors or Priors()
+    """With a Stan file, `model` only picks the task. Models `compared` see the same people."""
+    traits = None if traits is None else [traits] if isinstance(traits, str) else list(traits)
+    recipe = Recipe(task_of(model, tasks_of(data)), group, traits, exclude)
+    if bare_model(model) == NO_TRAITS:
+        recipe = replace(recipe, traits=(), also_needs=traits if compared else ())
     if stan is None:
-        priors.arrays(family, games.traits)  # a misspelt prior is reported before any work starts
-        return Problem(model, family, games, sampling, priors, recipe, left_out)
+        problem = replace(recipe.problem(data, model, sampling), priors=priors or Priors())
+        # A misspelt prior is reported before any work starts.
+        problem.priors.arrays(problem.family, problem.games.traits)
+        return problem
     if not stan.is_file():
         raise ManyarmsError(f"There is no file {stan}. Start one with `manyarms stan`.")
-    return Problem(stan.name, family, games, sampling, priors, recipe, left_out, read_text(stan))
+    problem = recipe.problem(data, stan.name, sampling, read_text(stan))
+    return replace(problem, program_file=str(stan.resolve()))

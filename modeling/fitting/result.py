@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,17 +34,19 @@ class Fit(Results):
     Attributes:
         summary: The verdict, WAIC, hit rates and settings.
         tables: `parameters`, `individuals` and whatever else the model has, by name.
-        source: The draws or their file, which `posterior` reads.
+        source: The draws, or the file that they were read from.
 
     >>> fit = manyarms.fit("my-study", "delta")
     >>> fit.summary["waic"], fit.tables["individuals"]
     """
 
     source: xr.DataTree | Path | None = None
+    _file: bytes | None = None
+    """The file's contents, since a later fit may take its place."""
 
     @cached_property
     def posterior(self) -> xr.DataTree:
-        """The draws, as an ArviZ DataTree. A saved fit reads them on first use.
+        """The draws, as an ArviZ DataTree.
 
         >>> fit.posterior["posterior"]["tau"].mean(["chain", "draw"])
         """
@@ -51,8 +55,9 @@ class Fit(Results):
         if isinstance(self.source, xr.DataTree):
             return self.source
         try:
-            return xr.load_datatree(str(self.source), engine="h5netcdf")
-        except OSError:
+            file = str(self.source) if self._file is None else BytesIO(self._file)
+            return xr.load_datatree(file, engine="h5netcdf")
+        except (OSError, ValueError):
             raise ManyarmsError(
                 f"{self.source} is missing or damaged. Delete its folder and fit the model again."
             ) from None
@@ -100,6 +105,10 @@ class Fit(Results):
         """
         return self.summary | {"parameters": records(self.parameters)}
 
+    @property
+    def file_names(self) -> list[str]:
+        return [*super().file_names, DRAWS]
+
     def _write(self, folder: Path) -> None:
         super()._write(folder)
         self.posterior.to_netcdf(folder / DRAWS, engine="h5netcdf")
@@ -113,7 +122,19 @@ class Fit(Results):
 
         >>> manyarms.Fit.open("my-study/results/fits/delta").parameters
         """
-        folder = Path(folder)
+        fit = cls.without_draws(Path(folder))
+        fit._file = b""
+        with suppress(OSError):  # its tables are of use without them
+            fit._file = Path(folder, DRAWS).read_bytes()
+        return fit
+
+    @classmethod
+    def of(cls, fit: Fit | Path | str) -> Fit:
+        return fit if isinstance(fit, Fit) else cls.open(fit)
+
+    @classmethod
+    def without_draws(cls, folder: Path) -> Self:
+        """For looking through many fits. `posterior` reads whatever is in the folder by then."""
         try:
             fit = super().open(folder)
             whole = fit.summary.keys() >= _ESSENTIAL and "parameters" in fit.tables
@@ -124,5 +145,5 @@ class Fit(Results):
                 f"{folder} is not a saved fit, or is damaged. Check the path, or delete the "
                 "folder and fit the model again."
             )
-        fit.source = folder / DRAWS
+        fit.source, fit.summary["saved_as"] = folder / DRAWS, folder.name
         return fit

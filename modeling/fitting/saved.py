@@ -1,19 +1,29 @@
-"""Where a study keeps its fits, and whether they still describe its data."""
+"""Where a study keeps its fits, and whether they still describe its data.
+
+results/fits/NAME has a model's latest fit, unless that one failed to converge where an earlier one
+did. Fits with other settings are kept beside it, each as NAME~KEY.
+"""
 
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from manyarms.disk import restore_folders, swap_in
+from manyarms.disk import delete, require_closed, restore_folders, swap_in
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Dataset, Source
 from manyarms.modeling.data.loading import load
+from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.fitting.problem import Problem, Recipe
 from manyarms.modeling.fitting.result import DRAWS, Fit
 from manyarms.modeling.results import RECORD, Results, require_savable
+from manyarms.tasks.settings import read_text
+
+ASIDE = "~"
+DATA, MODEL = "data", "model"
 
 
 def opened(source: Source) -> Dataset:
@@ -34,55 +44,122 @@ def folder_of(data: Dataset, problem: Problem) -> Path | None:
     return data.folder / "results" / "fits" / safe
 
 
-def _waiting(folder: Path) -> Path:
-    """Where a new fit is saved before it replaces the old one.
+def _fits_at(main: Path) -> dict[Path, Fit]:
+    """The whole fits in this folder and beside it."""
+    fits = {}
+    for folder in (main, *sorted(main.parent.glob(f"{main.name}{ASIDE}*"))):
+        with suppress(ManyarmsError):
+            if (folder / DRAWS).exists():
+                fits[folder] = Fit.without_draws(folder)
+    return fits
 
-    If a table of the old one is open in another program, the new one waits here for the next run.
-    """
-    return folder.with_name(f".{folder.name}.new")
+
+def _free_name(main: Path, key: str) -> Path:
+    folder = main.with_name(f"{main.name}{ASIDE}{key[:6]}")
+    while folder.exists():
+        folder = folder.with_name(f"{folder.name}+")
+    return folder
 
 
-def _fit_of(problem: Problem, folder: Path) -> Fit | None:
-    """The fit in this folder, unless it is missing, damaged or of another problem."""
-    try:
-        fit = Fit.open(folder)
-    except ManyarmsError:
-        return None
-    return fit if fit.summary["key"] == problem.key and (folder / DRAWS).exists() else None
+def _remove(folder: Path, fit: Fit) -> None:
+    """Delete a fit's own files, and its folder unless the user keeps something in it."""
+    delete(*(folder / name for name in fit.file_names))
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _file(data: Dataset, problem: Problem, folder: Path, main: Path) -> Path:
+    """Move this problem's saved fit to where it belongs, and delete those that it supersedes."""
+    fits = _fits_at(main)
+    fit, holder = fits.pop(folder), fits.get(main)
+    outranked = (
+        holder
+        and holder.converged
+        and not fit.converged
+        and all(are_current(data, [holder.summary]))
+    )
+    if folder != main and not outranked:
+        if main.exists():
+            require_closed(main)
+            swap_in(main, aside := _free_name(main, holder.summary["key"] if holder else "damaged"))
+            if holder:
+                fits[aside] = fits.pop(main)
+            else:
+                _remove(aside, fit)
+        swap_in(folder, main)
+        folder = main
+    for place, other in fits.items():
+        if other.summary.get("settings") == problem.settings:  # so of earlier data or code
+            _remove(place, other)
+    return folder
 
 
 def reusable(data: Dataset, problem: Problem) -> Fit | None:
     """The saved fit of this problem, if any. Otherwise, check now that a new one can be saved."""
-    if (folder := folder_of(data, problem)) is None:
+    if (main := folder_of(data, problem)) is None:
         return None
-    restore_folders(folder.parent)
-    if _fit_of(problem, _waiting(folder)):
-        swap_in(_waiting(folder), folder)
-    if fit := _fit_of(problem, folder):
-        fit.summary["left_out"] = problem.left_out
-    else:
-        require_savable(data.folder, f"fits/{folder.name}")
-    return fit
+    restore_folders(main.parent)
+    for folder, fit in _fits_at(main).items():
+        if fit.summary["key"] == problem.key:
+            fit = Fit.open(_file(data, problem, folder, main))
+            fit.summary |= problem.origin  # other options may have led to the same fit
+            return fit
+    require_savable(data.folder, f"fits/{main.name}")
+    return None
 
 
 def keep(data: Dataset, problem: Problem, fit: Fit) -> Fit:
-    if folder := folder_of(data, problem):
-        fit.save(_waiting(folder))
-        swap_in(_waiting(folder), folder)
+    fit.summary |= problem.origin
+    if main := folder_of(data, problem):
+        # Saved aside first: if a table of the earlier fit is open, this one waits for the next run.
+        fit.save(folder := _free_name(main, problem.key))
+        fit.summary["saved_as"] = _file(data, problem, folder, main).name
     return fit
 
 
-def are_current(data: Dataset, summaries: Iterable[dict]) -> list[bool]:
-    """For each saved fit's summary, whether the data behind it are still the study's."""
+def problem_of(data: Dataset, summary: dict) -> Problem:
+    """A saved fit's model and games, as today's data and code make them, with default priors."""
+    # Version 0.1 listed by name those whom a comparison left out.
+    recipe = Recipe(**{key: x for key, x in summary["recipe"].items() if key != "without"})
+    sampling = Sampling(summary.get("engine", "native"))
+    return recipe.problem(data, summary["model"], sampling, program=summary.get("program"))
 
-    @cache  # the fits of a comparison share a recipe
-    def digest(recipe: str) -> str | None:
+
+def _change(summary: dict, now: Problem) -> str | None:
+    if "code" not in summary:
+        # Version 0.1 had other priors for traits, no deviations within people, and passed
+        # divergent fits.
+        divergent = summary["converged"] and "diverged" in summary.get("verdict", "")
+        same_model = not divergent and (now.program is not None or len(now.games.traits) == 1)
+    elif (file := summary["program_file"]) and Path(file).is_file():
+        same_model = read_text(Path(file)) == summary["program"]
+    else:
+        same_model = summary["code"] == now.code
+    if not same_model:
+        return MODEL
+    return None if summary["data_digest"] == now.games.digest else DATA
+
+
+def changes(data: Dataset, summaries: Iterable[dict]) -> list[str | None]:
+    """For each saved fit's summary, what has changed since: `DATA`, `MODEL` or nothing."""
+
+    @cache  # fits that differ in their seed or priors share their games
+    def problem(described: str) -> Problem | None:
         try:
-            return Recipe(**json.loads(recipe)).follow(data)[0].digest
+            return problem_of(data, json.loads(described))
         except ManyarmsError:
             return None
 
-    return [digest(json.dumps(fit["recipe"])) == fit["data_digest"] for fit in summaries]
+    found = []
+    for summary in summaries:
+        kept = {key: summary[key] for key in ("model", "engine", "program") if key in summary}
+        now = problem(json.dumps(kept | {"recipe": summary["recipe"]}))
+        found.append(_change(summary, now) if now else DATA)
+    return found
+
+
+def are_current(data: Dataset, summaries: Iterable[dict]) -> list[bool]:
+    return [change is None for change in changes(data, summaries)]
 
 
 def saved_results(data: Dataset, name: str) -> Results | None:
@@ -93,18 +170,23 @@ def saved_results(data: Dataset, name: str) -> Results | None:
     if not (data.folder / "results" / name / RECORD).exists():
         return None
     found = Results.open(data.folder / "results" / name)
-    found.summary["current"] = all(are_current(data, found.summary.get("fits", [])))
+    fits = found.summary.get("fits", [])
+    changed = next(filter(None, changes(data, fits)), None)
+    if not changed and len(groups := {fit["group"] for fit in fits}) > 1:
+        played = set(data.rounds[fits[0]["recipe"]["task"]]["condition"]) - {""}
+        changed = DATA if played - groups else None  # a condition that was not contrasted
+    found.summary |= {"current": not changed, "changed": changed}
     return found
 
 
 def saved_fits(data: Dataset) -> dict[str, Fit]:
-    """Every saved fit by its folder's name. `summary["current"]` is false if the data changed."""
+    """Every saved fit by its folder's name, with `current` and `changed` in its summary."""
     if data.folder is None:
         return {}
     restore_folders(data.folder / "results" / "fits")
-    found = sorted(data.folder.glob(f"results/fits/[!.]*/{RECORD}"))
-    fits = {path.parent.name: Fit.open(path.parent) for path in found}
+    folders = sorted(path.parent for path in data.folder.glob(f"results/fits/[!.]*/{RECORD}"))
+    fits = {folder.name: Fit.without_draws(folder) for folder in folders}
     summaries = [fit.summary for fit in fits.values()]
-    for summary, current in zip(summaries, are_current(data, summaries), strict=True):
-        summary["current"] = current
+    for summary, changed in zip(summaries, changes(data, summaries), strict=True):
+        summary |= {"current": not changed, "changed": changed}
     return fits
