@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 app = typer.Typer()
-_FINDINGS_SHOWN = 12
-"""Of each topic; the saved audit has them all."""
 
 
 def _note(text: str) -> None:
@@ -29,7 +29,8 @@ def import_(
         list[Path],
         typer.Argument(
             metavar="FILE...",
-            help="Choices, and any traits, draws or confirmed ID matches: CSV, TSV or xlsx.",
+            help="Choices, and any traits, draws or confirmed ID matches: CSV, TSV, xlsx or MATLAB "
+            "files, or folders of them.",
         ),
     ],
     to: Annotated[Path, typer.Option(metavar="STUDY", help="The study folder to make.")],
@@ -42,6 +43,30 @@ def import_(
     arms: Annotated[
         str | None,
         typer.Option(help="The number of arms, or their labels from best to worst: 3, or B,A,C."),
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODE", help="A code for no response, such as -99. Repeat it."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Import a column that could identify people."),
+    ] = None,
+    ids: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHERE",
+            help="Where IDs restart: per-condition, per-session or per-file. Else: same.",
+        ),
+    ] = None,
+    names: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATTERN", help="What the files' names hold: '{participant}_day{session}'."
+        ),
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="The files' decimal mark: point or comma.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -57,14 +82,22 @@ def import_(
             )
         columns.setdefault(role, []).append(name)
     labels = None if arms is None else int(arms) if arms.isdecimal() else arms.split(",")
-    audit = import_files(files, to=to, columns=columns, arms=labels)
-    shown = audit if as_json else audit.groupby(["level", "topic"]).head(_FINDINGS_SHOWN)
+    audit = import_files(
+        files,
+        to=to,
+        columns=columns,
+        arms=labels,
+        missing=missing,
+        keep=keep,
+        ids=ids,
+        names=names,
+        decimal=decimal,
+    )
     if as_json:
         show(audit, as_json=True)
     else:
-        _print_audit(shown)
-    more = f", with {len(audit) - len(shown):,} more findings," * (len(shown) < len(audit))
-    _note(f"Imported to {to}. The audit{more} is in {to / AUDIT_FILE}.")
+        _print_audit(audit)
+    _note(f"Imported to {to}. The audit is in {to / AUDIT_FILE}.")
     if (audit["topic"] == "no traits").any():
         _note(
             f"Some IDs have no traits. In {to / MATCH_FILE}, write yes beside the pairs that are "
@@ -73,13 +106,23 @@ def import_(
 
 
 def _print_audit(audit: pd.DataFrame) -> None:
-    for level, findings in audit.groupby("level", sort=False):
-        print(str(level).capitalize())
-        for participant, source, message in findings[
-            ["participant", "source", "message"]
-        ].to_numpy():
-            about = ", ".join(filter(None, (participant, source)))
-            print(f"  {about}{': ' * bool(about)}{message}")
+    headings = audit["level"].mask(audit["topic"] == "summary", "summary")
+    width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
+    for heading, findings in audit.groupby(headings, sort=False):
+        print(str(heading).capitalize())
+        for codes, source, message in findings[["participant", "source", "message"]].to_numpy():
+            # A finding about several people names them itself.
+            about = ", ".join(filter(None, (codes * (", " not in codes), source)))
+            line = f"{about}{': ' * bool(about)}{message}"
+            print(
+                fill(
+                    line,
+                    width,
+                    initial_indent="  ",
+                    subsequent_indent="    ",
+                    break_on_hyphens=False,
+                )
+            )
 
 
 @app.command()

@@ -14,11 +14,14 @@ from manyarms.errors import unknown
 from manyarms.tasks.schedule import best_arms, by_arm
 
 if TYPE_CHECKING:
-    from manyarms.sessions.study.protocol import Protocol
+    from manyarms.sessions.study.protocol import Imported, Protocol
     from manyarms.tasks.task import RewardScale
 
 EVERYONE = "all"
 GAME = ["participant", "condition", "game"]
+PUBLISHED, MEASURED, STATED = "the published design", "what the arms paid", "the protocol"
+SCALE_COLUMNS = ("prior_mean", "reward_sd")
+"""In which our exports carry a scale that the rewards would not give again."""
 Rounds: TypeAlias = Mapping[str, np.ndarray] | pd.DataFrame
 
 
@@ -47,12 +50,24 @@ class Arms:
     """Reward tables that participants shared, round × arm, by name."""
     best_source: str = "the design’s means"
     """What says which arm is best; empty if nothing does."""
-    scale_source: str = "the protocol"
+    scale_source: str = STATED
     """Where `prior_mean` and `sd` come from."""
+    published: bool = False
+    """The files were in the layout of the task's own paper."""
 
     @classmethod
     def of(cls, scale: RewardScale) -> Arms:
         return cls(scale.arms, scale.prior_mean, scale.sd)
+
+    @classmethod
+    def imported(cls, facts: Imported, design: Arms | None) -> Arms:
+        """`design` is the published one whose layout the files had. A scale that the protocol
+        does not state is left to be measured."""
+        source = STATED if facts.has_scale else MEASURED
+        if design and "sd" in facts.model_fields_set:
+            same = (facts.prior_mean, facts.sd) == (design.prior_mean, design.sd)
+            source = PUBLISHED if same else source
+        return replace(cls.of(facts), scale_source=source, published=design is not None)
 
     def means_in(self, rounds: Rounds) -> np.ndarray:
         """The arms' means, along the last axis; NaN if they are unknown.

@@ -75,6 +75,11 @@ def owed_in_lab(study: Study, ledger: pd.DataFrame) -> pd.DataFrame:
 
 def owed_from_data(data: Dataset, terms: Payment) -> pd.DataFrame:
     """The published files give the bomb's outcome as `rewardRA`: 0 if it was among the boxes."""
+    if not (terms.rates or terms.show_up_fee):
+        notes.warning(
+            "Note: these data came with no payment terms, so points earn nothing. To price them, "
+            "set show_up_fee and TASK_points_per_unit under [payment] in protocol.toml."
+        )
     people = data.participants.reindex(columns=["bomb_boxes", "rewardRA", "gameReward"])
     people = people.apply(pd.to_numeric, errors="coerce")
     boxes = people["bomb_boxes"].where(people["rewardRA"] > 0).fillna(0).astype(int)

@@ -6,14 +6,15 @@ is imported where it is used.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.modeling.data.dataset import MEASURED, SCALE_COLUMNS, Arms, Dataset
 from manyarms.modeling.diagnostics.description import Description, Measure
 from manyarms.modeling.models import catalogue
 from manyarms.modeling.models.family import Family
@@ -22,7 +23,7 @@ from manyarms.tasks.schedule import Game, Schedule, by_arm
 
 if TYPE_CHECKING:
     from manyarms.modeling.data.importing.findings import Findings
-    from manyarms.modeling.data.importing.layouts import Layout, Sheet
+    from manyarms.modeling.data.importing.sheet import Layout, Sheet
     from manyarms.modeling.report.content import Block, Section
     from manyarms.modeling.report.described import Described
     from manyarms.sessions.study.folder import Study
@@ -113,10 +114,15 @@ class Analysis:
         """The kinds of table that `import` reads as this task's."""
         return ()
 
+    @property
+    def file_readers(self) -> Mapping[str, Callable[[Path], pd.DataFrame]]:
+        """By their suffix, the files of its own that it turns into a table of its layouts."""
+        return {}
+
     def read(
-        self, sheets: list[Sheet], labels: Any, known: Arms | None, findings: Findings
+        self, sheets: list[Sheet], known: Arms | None, findings: Findings
     ) -> tuple[pd.DataFrame, Arms]:
-        """The rounds in tables of its layouts. `labels` is the option --arms."""
+        """The rounds in tables of its layouts. `known` is what an earlier import found."""
         raise NotImplementedError
 
     def imported_files(self, data: Dataset) -> dict[str, pd.DataFrame]:
@@ -128,10 +134,6 @@ class Analysis:
         """The [payment] that imported data of this task are known to have had."""
         return {}
 
-    def assumptions(self, data: Dataset) -> list[str]:
-        """What `import` took for granted."""
-        return []
-
     # Exporting.
 
     def summary(self, data: Dataset) -> str:
@@ -140,8 +142,16 @@ class Analysis:
     def procedure(self) -> str:
         return "In each round the participant chose an arm and saw its reward."
 
-    def exported(self, rounds: pd.DataFrame) -> pd.DataFrame:
-        return rounds
+    def exported(self, rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
+        """With what only the protocol says of the arms, so that the table reads back the same."""
+        facts: dict[str, float] = {}
+        if arms.means:
+            facts |= dict(zip(by_arm("mean", arms.count), arms.means, strict=True))
+        if arms.ranked:
+            facts |= dict(zip(by_arm("best", arms.count), arms.best_in({}), strict=True))
+        if arms.scale_source != MEASURED:
+            facts |= dict(zip(SCALE_COLUMNS, (arms.prior_mean, arms.sd), strict=True))
+        return rounds.assign(**facts)
 
     def hbayesdm_tables(
         self, rounds: pd.DataFrame

@@ -12,7 +12,7 @@ from manyarms.sessions.study.folder import ROSTER, Study, to_play
 from manyarms.sessions.study.materials import SCREENS, TEMPLATES, file_of
 from manyarms.sessions.study.payoff import Payment
 from manyarms.sessions.study.presets import preset_files
-from manyarms.sessions.study.protocol import FORMAT
+from manyarms.sessions.study.protocol import FORMAT, Imported
 from manyarms.sessions.study.roster import (
     MAX_PARTICIPANTS,
     assign,
@@ -21,7 +21,6 @@ from manyarms.sessions.study.roster import (
     with_staff_columns,
 )
 from manyarms.sessions.study.wording import screens_file
-from manyarms.tasks.task import RewardScale
 
 
 def _check_size(participants: int) -> None:
@@ -111,8 +110,8 @@ def _add_texts(study: Study) -> None:
             replace_file(study.folder / file, content, durable=False)
 
 
-def imported_protocol(*, payment: Payment, scale: RewardScale, simulated: bool) -> bytes:
+def imported_protocol(payment: Payment, facts: Imported, *, simulated: bool) -> bytes:
     """For data that were collected elsewhere: nothing in it can be played."""
     settings = {"format": FORMAT, **({"simulated": True} if simulated else {})}
-    tables = {"payment": payment.model_dump(), "imported": scale.model_dump()}
+    tables = {"payment": payment.model_dump(), "imported": facts.model_dump(exclude_unset=True)}
     return tomli_w.dumps(settings | tables).encode()

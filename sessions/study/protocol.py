@@ -93,6 +93,34 @@ class Keys(Settings):
                 raise ValueError(f"the key '{key}' has two meanings. Give each its own key")
 
 
+class Imported(RewardScale):
+    """What is known about a task that was played elsewhere."""
+
+    ranked: bool = False
+    """The arms are numbered from the best to the worst."""
+    published: bool = False
+    """The files were in the layout of the task's own paper."""
+    keep: tuple[str, ...] = ()
+    """Columns that could identify people, and that exports may hold all the same."""
+
+    @property
+    def by_release_0_1(self) -> bool:
+        """That release did not record whether the arms were ranked."""
+        return "ranked" not in self.model_fields_set
+
+    @property
+    def has_scale(self) -> bool:
+        """Release 0.1.0 wrote 50 and 15 for any rewards from 0 to 100."""
+        assumed = self.by_release_0_1 and (self.prior_mean, self.sd) == (50, 15)
+        return "sd" in self.model_fields_set and not assumed
+
+    @model_validator(mode="after")
+    def _whole_scale(self) -> Self:
+        if len({"prior_mean", "sd"} & self.model_fields_set) == 1:
+            raise ValueError("give both prior_mean and sd, or neither")
+        return self
+
+
 class Protocol(Settings):
     """`read_protocol` adds the built-in tasks' steps, and a table for any that has settings."""
 
@@ -110,8 +138,7 @@ class Protocol(Settings):
     font: str | None = None
     payment: Payment = Field(default_factory=lambda: Payment.model_validate({}))
     keys: Keys = Field(default_factory=lambda: Keys.model_validate({}))
-    imported: RewardScale | None = None
-    """What is known about a task that was played elsewhere."""
+    imported: Imported | None = None
     steps: tuple[Any, ...] = ()
 
     def steps_of(self, kind: type[SomeStep]) -> list[SomeStep]:

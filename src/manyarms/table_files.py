@@ -9,14 +9,16 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
-from math import nan
+from contextlib import suppress
+from itertools import islice
+from math import inf, nan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from unicodedata import normalize
 from zipfile import BadZipFile, ZipFile
 
 from manyarms.errors import ManyarmsError
+from manyarms.foreign_formats import refuse_foreign
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,9 +32,24 @@ MISSING = frozenset(
 )
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_DECIMAL = re.compile(r"^[+-]?(?:0|\d{4,}|\d+(?=[.,](?!\d{3}$)))([.,])\d+$", re.MULTILINE)
+"""A number whose mark cannot be one of thousands."""
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+WORKBOOKS = (".xlsx", ".xlsm")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _INVISIBLE = "\ufeff\u200b\x1a"
 _DIGIT_SPACING = str.maketrans("−–", "--", " '’")
+
+
+class Grid(NamedTuple):
+    """A file's or a sheet's cells, from the header down."""
+
+    source: str
+    cells: np.ndarray
+    lines: Sequence[int]
+    separator: str = ""
+    known_names: int = 0
+    hidden: bool = False
 
 
 def escape_cell(text: str) -> str:
@@ -82,16 +99,15 @@ def _refuse_size(path: Path, amount: float, limit: int, unit: str) -> None:
         raise ManyarmsError(f"{path} is over the limit of {limit:,} {unit}. Split the file.")
 
 
-def _text_cells(path: Path, keys: set[str]) -> tuple[np.ndarray, int, str]:
-    """The cells from the header down, the header's place, and the separator."""
+def _text_grid(path: Path, keys: set[str]) -> Grid:
     import pandas as pd
+    from charset_normalizer import from_bytes
 
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ManyarmsError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.")
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=inf)
+    # In our order: the library's own favours cp1252 for some valid UTF-8, such as €5.
+    found = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    if found is None or "\0" in (text := io.StringIO(str(found), newline=None).read()):
+        raise ManyarmsError(f"{path} is not a table of text. Save it as 'CSV UTF-8' or as .xlsx.")
     _refuse_size(path, text.count("\n"), MAX_ROWS, "rows")
     top = [line[:100_000] for line in text[:2_000_000].split("\n", HEADER_WITHIN)[:HEADER_WITHIN]]
 
@@ -131,10 +147,10 @@ def _text_cells(path: Path, keys: set[str]) -> tuple[np.ndarray, int, str]:
         raise ManyarmsError(
             f'{path}{where}: a quotation mark (") is never closed. Remove it.'
         ) from None
-    return cells.to_numpy(), place, separator
+    return Grid(str(path), cells.to_numpy(), range(place + 1, place + 1 + len(cells)), separator)
 
 
-def _too_many_cells(path: Path, line: int) -> ManyarmsError:
+def _too_many_cells(path: Path | str, line: int) -> ManyarmsError:
     return ManyarmsError(
         f"{path}, line {line} has more cells than the header has names. Name every column, and "
         "put quotation marks around a cell that holds the separator."
@@ -146,19 +162,23 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
 
 
-def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+def _filled_rows(sheet: Any) -> Iterator[tuple[int, dict[int, str]]]:
+    """Only cells with a value count, since formatting may reach the sheet's far corner."""
     sheet.reset_dimensions()  # other programs often record them wrongly
-    for row in sheet.iter_rows():
-        yield [
+    for line, row in enumerate(sheet.iter_rows(), 1):
+        cells = {
             # A code such as 007 may be the number 7, shown in the format 000.
-            str(cell.value).zfill(len(cell.number_format))
+            cell.column: str(cell.value).zfill(len(cell.number_format))
             if type(cell.value) is int and not cell.number_format.strip("0")
             else cell_text(cell.value)
-            for cell in row[:MAX_COLUMNS]
-        ]
+            for cell in row
+            if cell.value is not None
+        }
+        if cells:
+            yield line, cells
 
 
-def _workbook_cells(path: Path, keys: set[str]) -> tuple[np.ndarray, int, str]:
+def _sheet_grids(path: Path, keys: set[str]) -> Iterator[Grid]:
     import numpy as np
     from openpyxl import load_workbook
 
@@ -167,19 +187,38 @@ def _workbook_cells(path: Path, keys: set[str]) -> tuple[np.ndarray, int, str]:
             unpacked = sum(part.file_size for part in archive.infolist())
         _refuse_size(path, unpacked / 1e6, MAX_MEGABYTES, "MB when unpacked")
         book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        headers = {sheet.title: _header(_sheet_rows(sheet), keys) for sheet in sheets}
-        best = max(headers, key=lambda title: headers[title][0])
-        rows = list(islice(_sheet_rows(book[best]), headers[best][1], None))
+        filled = {sheet: rows for sheet in book.worksheets if (rows := list(_filled_rows(sheet)))}
     except (BadZipFile, KeyError, ValueError, SyntaxError):
         raise ManyarmsError(
             f"{path} is not a readable workbook. Save it again as .xlsx, with no password."
         ) from None
-    if len(tables := [title for title, (fit, _) in headers.items() if fit[0] > 1]) > 1:
-        raise ManyarmsError(
-            f"{path} has tables on the sheets {', '.join(tables)}. Save each as its own file."
-        )
-    return np.array(list(zip_longest(*rows, fillvalue="")), dtype=object).T, headers[best][1], ""
+    for sheet, rows in filled.items():
+        (known, _), place = _header(([*cells.values()] for _, cells in rows), keys)
+        lines, rows_below = zip(*rows[place:], strict=True)
+        columns = sorted({column for cells in rows_below for column in cells})
+        _refuse_size(path, len(columns), MAX_COLUMNS, "columns")
+        _refuse_size(path, len(columns) * len(lines), MAX_MEGABYTES * 10**6, "cells")
+        cells = np.array([[row.get(n, "") for n in columns] for row in rows_below], dtype=object)
+        source = f"{path} [{sheet.title}]" if len(filled) > 1 else str(path)
+        yield Grid(source, cells, lines, "", known, sheet.sheet_state != "visible")
+
+
+def read_grids(path: Path, names: Collection[str]) -> list[Grid]:
+    """One for a text file, or one for each sheet. The header is the row with the most `names`."""
+    if not path.is_file():
+        raise ManyarmsError(f"{path} is missing, or is not a file. Check the path.")
+    refuse_foreign(path)
+    _refuse_size(path, path.stat().st_size / 1e6, MAX_MEGABYTES, "MB")
+    keys = set(map(name_key, names))
+    if path.suffix.lower() not in WORKBOOKS:
+        return [_text_grid(path, keys)]
+    if not (grids := list(_sheet_grids(path, keys))):
+        raise _empty(path)
+    return grids
+
+
+def _empty(source: Path | str) -> ManyarmsError:
+    return ManyarmsError(f"{source} is empty. Restore it, or give another file.")
 
 
 def read_table(
@@ -187,73 +226,91 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV or xlsx file. Every cell is text, and the index is the line number.
 
-    The header is the row with the most `required` and `known` names. Required columns are found
-    whatever their case or spacing, and come back spelled as asked for.
+    Required columns are found whatever their case or spacing, and come back spelled as asked for.
     """
+    grids = read_grids(Path(path), [*required, *known])
+    if len(tables := [grid.source for grid in grids if grid.known_names > 1]) > 1:
+        raise ManyarmsError(f"{' and '.join(tables)} both hold a table. Keep one in the file.")
+    return grid_table(max(grids, key=lambda grid: (not grid.hidden, grid.known_names)), required)
+
+
+def grid_table(grid: Grid, required: Collection[str] = ()) -> pd.DataFrame:
     import numpy as np
     import pandas as pd
 
-    path = Path(path)
-    if not path.is_file():
-        raise ManyarmsError(f"{path} is missing, or is not a file. Check the path.")
-    _refuse_size(path, path.stat().st_size / 1e6, MAX_MEGABYTES, "MB")
-    read = _workbook_cells if path.suffix.lower() in (".xlsx", ".xlsm") else _text_cells
-    cells, place, separator = read(path, set(map(name_key, [*required, *known])))
-    columns = [map_cells(column, _tidy) for column in cells.T]
+    columns = [map_cells(column, _tidy) for column in grid.cells.T]
     if not (columns := [column for column in columns if (column != "").any()]):
-        raise ManyarmsError(f"{path} is empty. Restore it, or give another file.")
-    spelling = {name_key(name): name for name in required}
+        raise _empty(grid.source)
+    spelling, header = {name_key(name): name for name in required}, grid.lines[0]
     names = [spelling.get(name_key(column[0]), column[0]) for column in columns]
     if absent := [name for name in required if name not in names]:
         raise ManyarmsError(
-            f"{path}, line {place + 1}: the header has no column '{absent[0]}'. Add it. "
+            f"{grid.source}, line {header}: the header has no column '{absent[0]}'. Add it. "
             f"The columns found are: {', '.join(filter(None, names))[:300]}."
         )
     if not names[-1]:
-        raise _too_many_cells(path, place + 1 + int(np.argmax(columns[-1] != "")))
+        raise _too_many_cells(grid.source, grid.lines[int(np.argmax(columns[-1] != ""))])
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise ManyarmsError(
-            f"{path}, line {place + 1}: two columns are named '{repeated[0]}'. Rename one."
+            f"{grid.source}, line {header}: two columns are named '{repeated[0]}'. Rename one."
         )
     named = {name: column for name, column in zip(names, columns, strict=True) if name}
     # Files that were pasted together repeat their header.
     kept = np.any([column != "" for column in named.values()], axis=0)
     kept &= np.any([column != column[0] for column in named.values()], axis=0)
-    lines = pd.Index(np.flatnonzero(kept) + place + 1, name="line")
-    table = pd.DataFrame({name: cell[kept] for name, cell in named.items()}, lines, dtype=object)
-    table.attrs = {"source": str(path), "decimal_comma": separator == ";"}
+    lines = pd.Index(np.asarray(grid.lines)[kept], name="line")
+    cells = np.column_stack([*named.values()])[kept]
+    table = pd.DataFrame(cells, lines, list(named), dtype=object)
+    table.attrs = {"source": grid.source, "decimal": _decimal_mark(cells, grid.separator)}
     return table
 
 
-def _written_numbers(cells: list[str], decimal_comma: bool) -> list[float]:
-    """The whole column decides whether the mark in 1,234 is a decimal one. Raises if it cannot."""
+def _decimal_mark(cells: np.ndarray, separator: str) -> str:
+    """The mark that a file's numbers show. If none: "?" if either is likely, else "".
+
+    A workbook's own numbers always have a point, whatever its text shows.
+    """
+    marks = set(_DECIMAL.findall("\n".join(set(cells.ravel())))) if separator else set()
+    return marks.pop() if len(marks) == 1 else "?" * (separator == ";")
+
+
+def _written_numbers(cells: list[str], decimal: str | None) -> list[float]:
+    """The column decides what the mark in 1,234 is, or else the file. Raises if neither can."""
     cells = [normalize("NFKC", cell).translate(_DIGIT_SPACING) for cell in cells]
     grouped = [_GROUPED.fullmatch(cell) for cell in cells]
-    decimal_marks = {
-        mark
-        for cell, groups in zip(cells, grouped, strict=True)
-        for mark in ".,"
-        if mark in ((groups[3] or "") if groups else cell if _NUMBER.fullmatch(cell) else "")
-    }
+    shown = set(_DECIMAL.findall("\n".join(cells)))
+    shown |= {",."[found[1] == ","] for found in grouped if found and (found[2] or found[3])}
+    marks = shown or set(decimal or "") - {"?"}
+    # Nobody writes three decimals for 12.500 and none for 950.
+    bare = any(cell.isdecimal() and len(cell) == 3 for cell in cells)
     numbers = []
     for cell, groups in zip(cells, grouped, strict=True):
-        if groups and (groups[2] or groups[3] or decimal_marks == set(".,") - {groups[1]}):
+        if groups and (groups[2] or groups[3] or marks == set(".,") - {groups[1]}):
             cell = cell.replace(groups[1], "")
-        elif groups and groups[1] == "," and not (decimal_marks or decimal_comma):
-            raise ValueError(cell)
+        elif groups and not marks and decimal is not None:
+            likely_point = groups[1] == "." and decimal != "?"
+            if not likely_point or bare and cell.endswith("0"):
+                raise ValueError(cell)
         numbers.append(float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else nan)
     return numbers
 
 
-def parse_numbers(cells: Sequence[str], *, decimal_comma: bool = True) -> np.ndarray:
-    """Floats, with NaN for a cell that is not a finite number."""
+def parse_numbers(cells: Sequence[str], *, decimal: str | None = None) -> np.ndarray:
+    """Floats, with NaN for a cell that is not a finite number. `decimal` is the file's mark."""
     import numpy as np
 
-    try:
-        numbers = np.array([float(cell) if cell else nan for cell in cells])
-    except ValueError:
-        numbers = np.array(_written_numbers(list(cells), decimal_comma))
-    return np.where(np.isfinite(numbers), numbers, nan)
+    numbers = None
+    if decimal in (None, "."):
+        with suppress(ValueError):
+            numbers = [float(cell) if cell else nan for cell in cells]
+    found = np.array(numbers or _written_numbers(list(cells), decimal))
+    return np.where(np.isfinite(found), found, nan)
+
+
+def place_of(cells: pd.Series | pd.DataFrame, row: int) -> str:
+    """A row's file and line. The index of a table from several files holds both."""
+    line = cells.index[row]
+    return "{}, line {}".format(*line if isinstance(line, tuple) else (cells.attrs["source"], line))
 
 
 def to_numbers(cells: pd.Series) -> pd.Series:
@@ -262,12 +319,12 @@ def to_numbers(cells: pd.Series) -> pd.Series:
 
     codes, distinct = pd.factorize(cells.to_numpy(object))
     try:
-        numbers = parse_numbers(distinct, decimal_comma=cells.attrs.get("decimal_comma", True))
+        numbers = parse_numbers(distinct, decimal=cells.attrs.get("decimal"))
     except ValueError as error:
         raise ManyarmsError(
-            f"{cells.attrs['source']}, line {(cells == str(error)).idxmax()}: the comma in "
-            f"{cells.name} '{error}' could mark decimals or thousands. Write a decimal point, and "
-            "no thousands separator."
+            f"{place_of(cells, int((cells == str(error)).argmax()))}: the mark in {cells.name} "
+            f"'{error}' could be for decimals or thousands. Write the numbers without thousands "
+            "marks, or tell `import` the decimal mark: --decimal point or --decimal comma."
         ) from None
     return pd.Series(numbers[codes], cells.index, name=cells.name)
 

@@ -43,6 +43,47 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text):
     assert list(to_numbers(table["rt"])) == [1.5, 0.25]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("word", ["früh", "€5", "Øre", "José’s"])
+def test_excels_encodings_keep_accents(saved, encoding, word):
+    table = read_table(saved(f"a;b\r\n{word};1\r\nx;2\r\n".encode(encoding)))
+    assert list(table["a"]) == [word, "x"]
+
+
+def test_a_workbooks_formatting_is_no_data_and_its_limit_refuses(tmp_path):
+    book = Workbook()
+    for row in (["a", "b"], [1, 2]):
+        book.active.append(row)
+    book.active["XFD50000"].number_format = "0.0"
+    book.save(tmp_path / "book.xlsx")
+    assert read_table(tmp_path / "book.xlsx").to_dict("index") == {2: {"a": "1", "b": "2"}}
+    for column in range(3, table_files.MAX_COLUMNS + 2):
+        book.active.cell(1, column, f"c{column}")
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(ManyarmsError, match="limit of 2,000 columns"):
+        read_table(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("a;b\n12.500;1,71\n950;1,8\n", 12500),
+        ("a;b\n12.500;1.71\n950;1.8\n", 12.5),
+        ('a,b\n"12,500",1.71\n950,1.8\n', 12500),
+        ("a,b\n1.234,x\n2.345,y\n", 1.234),
+        ("a;b\n12.500;x\n31.250;y\n", None),
+        ("a,b\n12.500,x\n950,y\n", None),
+    ],
+)
+def test_the_file_decides_what_a_mark_means_if_the_column_cannot(saved, text, first):
+    cells = read_table(saved(text))["a"]
+    if first is None:
+        with pytest.raises(ManyarmsError, match="line 2.*--decimal point"):
+            to_numbers(cells)
+    else:
+        assert to_numbers(cells).iloc[0] == first
+
+
 def test_the_index_is_the_line_in_the_file(saved):
     assert list(read_table(saved("Title\n\na,b\n1,2\n\n3,4\n")).index) == [4, 6]
 
@@ -80,8 +121,8 @@ def test_an_ambiguous_comma_is_refused(saved):
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
-        ("a,b\nZoë,1\n".encode("cp1252"), "t.csv", "not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "t.csv", "not UTF-8"),
+        (b"\x1f\x8b\x08\0", "t.rds", r"an R object.*write.csv\(readRDS"),
+        (b"\x1f\x8b\x08\0", "t.csv", "not a table of text"),
         ("", "t.csv", "empty"),
         ("a,b,c\n1,57,3\n2,5", "t.csv", "last line is cut short"),
         ("a,c\n1,2\n", "t.csv", "no column 'b'"),

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from manyarms.modeling.data.dataset import Dataset
-from manyarms.modeling.data.importing.traits import holds_iban
-from manyarms.modeling.data.loading import scale_items
+from manyarms.modeling.data.dataset import SCALE_COLUMNS, Dataset
+from manyarms.modeling.data.importing.identifiers import holds_iban, identifies
+from manyarms.modeling.data.loading import notes, scale_items
 from manyarms.modeling.tasks.registry import analysis_of
+from manyarms.table_files import name_key
 
 
 class Meaning(NamedTuple):
@@ -23,11 +24,13 @@ _MEANINGS = {
     "game": Meaning("The game's number, from 1."),
     "round": Meaning("The paid round within the game, from 1."),
     "arm": Meaning(
-        "The arm chosen, from 1 in the order of the design's means, or from the best in imported "
-        "data; missing if no choice was made."
+        "The arm chosen, from 1 in the order of the design's means, or in that of the import's "
+        "labels; missing if no choice was made."
     ),
     "reward": Meaning("The reward shown; missing if no choice was made.", "points"),
     "rt": Meaning("Response time; missing if unknown or impossible.", "s"),
+    "prior_mean": Meaning("What a newcomer is taken to expect of an arm.", "points"),
+    "reward_sd": Meaning("The standard deviation of an arm's rewards.", "points"),
     "forced": Meaning("1 on a forced trial, else 0."),
     "simulated": Meaning("1 for a simulated participant, 0 for a person."),
     "finished": Meaning("1 if the session was finished, else 0."),
@@ -47,20 +50,34 @@ _MEANINGS = {
     "rewardRA": Meaning("Bomb task earnings, as the source file gives them."),
     "age": Meaning("Age.", "year"),
 }
-_RESERVED = ("participant", "participant_id", "task", "simulated", "forced")
+_PER_ARM = {
+    "mean": Meaning("What arm {} paid on average in this round.", "points"),
+    "draw": Meaning("What arm {} would have paid in this round.", "points"),
+    "set_draw": Meaning("What arm {} would have paid in this round, by the game's set.", "points"),
+    "best": Meaning("1 if arm {} was a best arm in this round, 0 if not; missing if unknown."),
+}
+_RESERVED = ("participant", "participant_id", "task", "simulated", "forced", *SCALE_COLUMNS)
 
 
 def task_tables(data: Dataset) -> dict[str, pd.DataFrame]:
-    tables = {task: analysis_of(task).exported(data.rounds[task]) for task in data.tasks}
+    tables = {
+        task: analysis_of(task).exported(data.rounds[task], data.arms[task]) for task in data.tasks
+    }
     tables |= {name: rows for name, rows in data.steps.items() if len(rows)}
     return {name: rows.assign(simulated=int(data.simulated)) for name, rows in tables.items()}
 
 
 def people_table(data: Dataset) -> pd.DataFrame:
-    """Indexed by code. An account number that was typed into a free answer is taken out."""
+    """Indexed by code. An account number that was typed into a free answer is taken out, as are
+    identifiers that an earlier release imported."""
     people = data.participants.replace(float("inf"), float("nan"))
+    imported = data.protocol.imported if data.protocol else None
     for name, column in people.items():
-        if column.dtype.kind not in "iuf":
+        asked_for = not imported or name_key(name) in map(name_key, imported.keep)
+        if not asked_for and identifies(name, column.dropna().astype(str).unique()):
+            notes.warning(f"Note: {name} could identify people, and was not exported.")
+            del people[name]
+        elif column.dtype.kind not in "iuf":
             people[name] = column.mask(column.map(lambda cell: holds_iban(str(cell))).astype(bool))
     tables = [*data.rounds.values(), *data.steps.values()]
     taken = {*(name for rows in tables for name in rows), *_RESERVED} - {"condition"}
@@ -74,12 +91,8 @@ def meanings(data: Dataset, names: list[str]) -> dict[str, Meaning]:
     for task in data.tasks:
         known |= {name: Meaning(*meaning) for name, meaning in analysis_of(task).meanings.items()}
         for arm in range(1, data.arms[task].count + 1):
-            known[f"mean{arm}"] = Meaning(
-                f"What arm {arm} paid on average in this round.", "points"
-            )
-            known[f"draw{arm}"] = Meaning(
-                f"What arm {arm} would have paid in this round.", "points"
-            )
+            for stem, (text, units) in _PER_ARM.items():
+                known[f"{stem}{arm}"] = Meaning(text.format(arm), units)
     for scale in scale_items(data):
         caveat = " The items were examples, not the validated instrument." if scale.example else ""
         text = f"Mean of {scale.answers.shape[1]} items of the scale '{scale.scale}'.{caveat}"

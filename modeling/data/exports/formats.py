@@ -56,6 +56,7 @@ def _hbayesdm_table(rows: pd.DataFrame, choices: pd.Series, kept: list[str]) -> 
         "choice": choices,
         "gain": rows["reward"].clip(lower=0),
         "loss": rows["reward"].clip(upper=0),
+        "outcome": rows["reward"],
     }
     kept = [*kept, "simulated"] if rows["simulated"].any() else kept
     table = pd.DataFrame(columns).join(rows[kept])

@@ -9,17 +9,19 @@ import pandas as pd
 
 from manyarms.disk import filling, replacing, visible
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import Arms, Dataset
-from manyarms.modeling.data.importing.assembly import ArmLabels, AuditedDataset, assemble
-from manyarms.modeling.data.importing.findings import READ
-from manyarms.modeling.data.importing.layouts import MATCHES, Columns, Sheet, read_sheets
+from manyarms.modeling.data.dataset import MEASURED, Dataset
+from manyarms.modeling.data.importing.assembly import AuditedDataset, assemble
+from manyarms.modeling.data.importing.findings import Findings
+from manyarms.modeling.data.importing.layouts import MATCHES, read_sheets
 from manyarms.modeling.data.importing.matching import MATCH_FILE
+from manyarms.modeling.data.importing.options import ArmLabels, Codes, Columns, Options, texts
+from manyarms.modeling.data.importing.sheet import Sheet
 from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses
 from manyarms.sessions.study.creation import imported_protocol
 from manyarms.sessions.study.folder import PROTOCOL, Study
 from manyarms.sessions.study.payoff import Payment
+from manyarms.sessions.study.protocol import Imported
 from manyarms.table_files import table_bytes
-from manyarms.tasks.task import RewardScale
 
 AUDIT_FILE, TRAITS_FILE = "import-audit.csv", "traits.csv"
 FileOrTable: TypeAlias = Path | str | pd.DataFrame
@@ -31,16 +33,27 @@ def import_files(
     *,
     columns: Columns | None = None,
     arms: ArmLabels = None,
+    missing: Codes | None = None,
+    keep: Codes | None = None,
+    ids: str | None = None,
+    names: str | None = None,
+    decimal: str | None = None,
 ) -> pd.DataFrame:
     """Make a study folder from tables of choices, traits and draws, and return its audit.
 
+    What the files leave in doubt raises a `ManyarmsError` that names the option to give.
     To confirm ID matches, repeat the call with the match file added.
 
     Args:
-        files: One or more CSV, TSV or xlsx files, or DataFrames. Each is known by its headers.
+        files: CSV, TSV, xlsx or MATLAB files, folders of them, or DataFrames.
         to: The study folder to make. It must be new or empty.
         columns: Your own column names by role, such as `{"arm": "pick"}`.
         arms: The number of arms, or their labels from best to worst.
+        missing: The codes that mean no response, such as `[-99, 999]`; "none" if no other does.
+        keep: Columns to import although they could identify people.
+        ids: "same" if each ID is one person; else "per-condition", "per-session" or "per-file".
+        names: What the files' names hold, such as "{participant}_day{session}".
+        decimal: The files' decimal mark, "point" or "comma".
 
     >>> manyarms.import_files(["rounds.csv", "traits.xlsx"], to="study", columns={"arm": "pick"})
     """
@@ -48,16 +61,18 @@ def import_files(
     if not given:
         raise ManyarmsError("There is nothing to import. Give at least one file of choices.")
     sources = [file if isinstance(file, pd.DataFrame) else Path(file) for file in given]
-    sheets, folder = read_sheets(sources, columns or {}), Path(to)
-    data = assemble(sheets, arms)
-    own_files, audit = _task_files(data), _audit(data)
+    options = Options(columns or {}, arms, texts(missing), texts(keep), ids, names, decimal)
+    findings, folder = Findings(), Path(to)
+    data = assemble(sheets := read_sheets(sources, options, findings), findings)
+    own_files, audit = _task_files(data), findings.table()
+    protocol = {PROTOCOL: _protocol(data, options)}
     people = data.participants.drop(columns="condition").reset_index()
     tables = {f"data/{TRAITS_FILE}": people, AUDIT_FILE: audit}
     if len(data.id_matches):
         tables[MATCH_FILE] = data.id_matches
     repeat = _repeats_import(folder, sheets, own_files)
     with nullcontext(folder) if repeat else filling(folder) as target, replacing() as write:
-        for name, content in ({} if repeat else own_files | {PROTOCOL: _protocol(data)}).items():
+        for name, content in ({} if repeat else own_files | protocol).items():
             (target / name).parent.mkdir(exist_ok=True)
             write(target / name, content)
         for name, table in tables.items():
@@ -96,16 +111,10 @@ def imported_terms(data: Dataset) -> Payment:
     return Payment.model_validate(terms)
 
 
-def _protocol(data: Dataset) -> bytes:
-    arms = next((arms for arms in data.arms.values() if arms.ranked), Arms())
-    scale = RewardScale(arms=arms.count, prior_mean=arms.prior_mean, sd=arms.sd)
-    return imported_protocol(payment=imported_terms(data), scale=scale, simulated=data.simulated)
-
-
-def _audit(data: AuditedDataset) -> pd.DataFrame:
-    for task in data.tasks:
-        for assumption in analysis_of(task).assumptions(data):
-            data.findings.add(READ, "task", assumption)
-    audit = data.findings.table()
-    # The audit travels with the study and its report, so it keeps no folder of this computer.
-    return audit.assign(source=[Path(source).name for source in audit["source"]])
+def _protocol(data: Dataset, options: Options) -> bytes:
+    """Its [imported] table is about the first task. A measured scale is left to be measured."""
+    arms = data.arms[data.tasks[0]]
+    stated = {} if arms.scale_source == MEASURED else {"prior_mean": arms.prior_mean, "sd": arms.sd}
+    facts = {"arms": arms.count, "ranked": arms.ranked, "published": arms.published}
+    imported = Imported.model_validate(facts | stated | {"keep": options.keep})
+    return imported_protocol(imported_terms(data), imported, simulated=data.simulated)

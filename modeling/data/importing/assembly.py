@@ -1,6 +1,7 @@
 """Putting recognised tables together as one dataset."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -8,13 +9,15 @@ import pandas as pd
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Arms, Dataset
 from manyarms.modeling.data.importing import layouts, traits
-from manyarms.modeling.data.importing.findings import CHECK, READ, Findings, some
-from manyarms.modeling.data.importing.layouts import Layout, Sheet
+from manyarms.modeling.data.importing.findings import Findings, some
 from manyarms.modeling.data.importing.matching import matched_traits
-from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses
+from manyarms.modeling.data.importing.people import told_apart
+from manyarms.modeling.data.importing.sheet import Layout, Sheet
+from manyarms.modeling.data.importing.summary import summarise
+from manyarms.modeling.tasks.registry import built_in_analyses
 
-ArmLabels = int | Sequence[str | int] | None
-"""How many arms there are, or their labels from best to worst."""
+_FURTHER = re.compile(r"(mean|draw|best)\d+|forced")
+"""The columns that a task's table has only if its files do."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,6 @@ class AuditedDataset(Dataset):
 
 
 def tidy(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
-    rows = rows if "session" in rows else rows.assign(session=1)
     return rows.reindex(columns=list(columns)).astype(dict(columns)).reset_index(drop=True)
 
 
@@ -89,9 +91,11 @@ def with_columns(data: AuditedDataset, columns: pd.DataFrame) -> AuditedDataset:
     return replace(data, participants=people, traits=defaults)
 
 
-def _with_traits(data: AuditedDataset, sheets: list[Sheet], playing: list[Sheet]) -> AuditedDataset:
+def _with_traits(data: AuditedDataset, sheets: list[Sheet]) -> AuditedDataset:
     findings, codes = data.findings, data.participants.index
-    tables = [traits.constant_columns(sheet, findings) for sheet in playing]
+    visits = any((rows["session"] > 1).any() for rows in data.rounds.values())
+    playing = [sheet for sheet in sheets if sheet.layout.holds_choices]
+    tables = [traits.constant_columns(sheet, findings, visits=visits) for sheet in playing]
     if trait_sheets := _of(sheets, layouts.TRAITS):
         given = traits.read_traits(trait_sheets, findings)
         matched, pairs = matched_traits(codes, given, _of(sheets, layouts.MATCHES), findings)
@@ -108,49 +112,21 @@ def _of(sheets: list[Sheet], *kinds: Layout) -> list[Sheet]:
     return [sheet for sheet in sheets if sheet.layout in kinds]
 
 
-def _summarise(data: AuditedDataset) -> None:
-    for task, rows in data.rounds.items():
-        if len(rows):
-            games = rows.groupby(["participant", "condition", "game"]).size()
-            lengths = some(
-                f"{length} ({count:,})"
-                for length, count in games.value_counts().sort_index().items()
-            )
-            message = (
-                f"{rows['participant'].nunique():,} participants played {len(rows):,} "
-                f"{analysis_of(task).title} rounds in {len(games):,} games. "
-                f"Lengths (games): {lengths}."
-            )
-            data.findings.add(READ, "kept", message)
-    codes = data.participants.index
-    for code in codes[codes.str.casefold().duplicated(keep=False)]:
-        message = "Another ID differs only in letter case. They count as two people."
-        data.findings.add(CHECK, "similar IDs", message, code)
-    if data.groups:
-        data.findings.add(READ, "conditions", f"The conditions are {some(data.groups, 20)}.")
-
-
 def assemble(
-    sheets: list[Sheet], labels: ArmLabels = None, known: Mapping[str, Arms] | None = None
+    sheets: list[Sheet], findings: Findings, known: Mapping[str, Arms] | None = None
 ) -> AuditedDataset:
     """`known` has what an earlier import found out about each task's arms."""
-    findings, mappable = Findings(), layouts.mappable_roles()
-    for sheet in sheets:
-        roles = ", ".join(
-            f"{name} as {role}"
-            for role, name in sheet.columns.items()
-            if role in mappable and name != role
-        )
-        message = f"{len(sheet.table):,} rows of {sheet.layout.title}{'; ' * bool(roles)}{roles}."
-        findings.add(READ, "file", message, source=sheet.source)
-    if not (playing := [sheet for sheet in sheets if sheet.layout.holds_choices]):
+    if not any(sheet.layout.holds_choices for sheet in sheets):
         raise traits.not_choices(sheets[0])
+    sheets = told_apart(sheets, findings)
+    playing = [sheet for sheet in sheets if sheet.layout.holds_choices]
     simulated, rounds, arms = _is_simulated(playing), {}, {}
     for task, analysis in built_in_analyses().items():
         if _of(playing, *analysis.layouts):
             own = _of(sheets, *analysis.layouts)
-            rows, arms[task] = analysis.read(own, labels, (known or {}).get(task), findings)
-            rounds[task] = tidy(rows, analysis.columns)
+            rows, arms[task] = analysis.read(own, (known or {}).get(task), findings)
+            further = [name for name in rows if _FURTHER.fullmatch(name)]
+            rounds[task] = tidy(rows, {**analysis.columns, **dict.fromkeys(further, "float64")})
     if not any(map(len, rounds.values())):
         raise ManyarmsError(
             f"{some(s.source for s in playing)}: no row holds a usable choice. Check the file."
@@ -158,6 +134,7 @@ def assemble(
     data = AuditedDataset(
         _players(rounds), rounds, arms=arms, simulated=simulated, findings=findings
     )
-    data = _with_traits(data, sheets, playing)
-    _summarise(data)
+    data = _with_traits(data, sheets)
+    if known is None:
+        summarise(data, sheets, findings)
     return data

@@ -1,7 +1,5 @@
 """What the tables of all tasks have in common: people, conditions, times and repeated rows."""
 
-import re
-from collections.abc import Iterable
 from unicodedata import normalize
 
 import numpy as np
@@ -9,43 +7,38 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE
+from manyarms.modeling.data.importing import software
 from manyarms.modeling.data.importing.findings import READ, SET_ASIDE, Findings
-from manyarms.modeling.data.importing.layouts import Sheet
-from manyarms.table_files import (
-    MISSING,
-    cell_text,
-    is_missing,
-    map_cells,
-    parse_numbers,
-    to_numbers,
-)
+from manyarms.modeling.data.importing.missing import MissingCodes
+from manyarms.modeling.data.importing.sheet import Sheet
+from manyarms.table_files import is_missing, map_cells, to_numbers
 
 MAX_COUNT = 10_000
 """The most rounds in a game, and games of a person."""
 LONGEST_SECONDS = 3600
 _MILLISECONDS_FROM = 50
 _TOTALS = ("total", "totals", "sum", "mean", "average")
+_KEYS = ("participant", "session", "condition", "block", "game")
 _UNPAID = ("practice", "training", "pilot")
 
 
-def natural_order(labels: Iterable[str]) -> list[str]:
-    """Sorted so that game2 comes before game10."""
-    return sorted(
-        set(labels), key=lambda s: (re.sub(r"\d+", lambda n: n[0].zfill(20), s.lower()), s)
-    )
-
-
-def arm_label(cell: str) -> str:
-    """Normalise a label: 2, 2.0 and 2,0 all become "2", and a becomes "A"."""
-    number = float(parse_numbers([cell])[0])
-    return (
-        "" if cell.lower() in MISSING else cell.upper() if np.isnan(number) else cell_text(number)
-    )
+def trial_rows(sheet: Sheet, codes: MissingCodes, findings: Findings) -> Sheet:
+    """A long table's rows of paid play, without its codes for no response."""
+    choice = sheet.layout.choice
+    software.refuse_several_clicks(sheet)
+    for role in filter(sheet.columns.get, (choice, "reward", "rt")):
+        sheet = codes.blanked(sheet, sheet.columns[role], role, numbers=role != choice)
+    return played_rows(sheet, sheet.layout.place, choice, findings)
 
 
 def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sheet:
     """Drop practice rows, and the notes, totals and NA rows that belong to no round."""
     practice = map_cells(sheet.cells("phase"), lambda cell: cell.lower() in _UNPAID).astype(bool)
+    practice |= sheet.flags("practice") == 1
+    for role in (
+        () if sheet.ours else filter(sheet.columns.get, ("phase", "block", "game", "condition"))
+    ):
+        practice |= map_cells(sheet.cells(role), software.PRACTICE.search).astype(bool)
     if practice.any():
         findings.add(
             READ,
@@ -56,6 +49,8 @@ def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sh
     nobody = (sheet.cells("participant") == "").to_numpy()
     unplaced = is_missing(sheet.cells(place)) if place in sheet.columns else False
     empty = is_missing(sheet.cells(choice)) & (unplaced | nobody)
+    if "reward" in sheet.columns:  # a key that was pressed on another screen
+        empty |= unplaced & is_missing(sheet.cells("reward"))
     empty[-1:] |= sheet.table.iloc[-1:, 0].str.lower().isin(_TOTALS).to_numpy()
     if empty.any():
         findings.add_rows(
@@ -69,24 +64,27 @@ def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sh
     return sheet.rows(kept)
 
 
-def _conditions(sheet: Sheet, findings: Findings) -> np.ndarray:
-    """A label that was typed in several ways, such as Sham and sham, is one condition."""
-    labels, usual, spelling = sheet.labels("condition"), dict[str, str](), {}
+def one_spelling(labels: np.ndarray, name: str, source: str, findings: Findings) -> np.ndarray:
+    """A label that was typed in several ways, such as Sham and sham, is one label."""
+    usual, spelling = dict[str, str](), {}
     for label in pd.Series(labels, dtype=object).value_counts().index:
         key = normalize("NFKC", label).casefold().rstrip(".")
         spelling[label] = usual.setdefault(key, label)
         if spelling[label] != label:
-            message = f"The condition '{label}' was read as '{spelling[label]}'."
-            findings.add(READ, "conditions", message, source=sheet.source)
+            message = f"In {name}, '{label}' was read as '{spelling[label]}'."
+            findings.add(READ, "spellings", message, source=source)
     return map_cells(labels, spelling.__getitem__)
 
 
-def people_and_conditions(sheet: Sheet, findings: Findings) -> pd.DataFrame:
-    labels = _conditions(sheet, findings)
-    sheet.refuse(
-        labels == EVERYONE, "condition", "That word stands for everyone. Rename the condition."
-    )
-    return sheet.origins().assign(condition=labels)
+def labelled_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
+    """Whose each row is, where it came from, and its session, condition and block."""
+    labels = {
+        role: one_spelling(sheet.labels(role), role, sheet.source, findings)
+        for role in ("session", "condition", "block")
+    }
+    fix = "That word stands for everyone. Rename the condition."
+    sheet.refuse(labels["condition"] == EVERYONE, "condition", fix)
+    return sheet.origins().assign(**labels)
 
 
 def times(sheet: Sheet, column: str) -> np.ndarray:
@@ -95,13 +93,26 @@ def times(sheet: Sheet, column: str) -> np.ndarray:
     return np.where(np.isnan(numbers) & ~is_missing(sheet.cells(column)), -1, numbers)
 
 
-def in_seconds(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
-    """One file's rows, without the times that cannot be true."""
-    seconds = rows["rt"].to_numpy()
-    if (seconds > 0).any() and (median := np.median(seconds[seconds > 0])) > _MILLISECONDS_FROM:
-        message = f"The median response time is {median:g}, so times were read as milliseconds."
-        findings.add(READ, "response time", message, source=rows["source"].iloc[0])
-        seconds = seconds / 1000
+def without_codes(
+    rows: pd.DataFrame, made: pd.Series, codes: MissingCodes, findings: Findings
+) -> pd.DataFrame:
+    """With no code among the rewards and times, and with the times in seconds.
+
+    Where no choice was `made`, whatever they hold is a filler.
+    """
+    for name in ("reward", "rt"):
+        rows[name] = codes.without(rows[name].where(made).to_numpy(), name)
+    codes.ask_about_numbers(rows, ["reward", "rt"])
+    return _in_seconds(rows, findings)
+
+
+def _in_seconds(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    """Each file has its own unit. Times that cannot be true are blanked."""
+    medians = rows["rt"].where(rows["rt"] > 0).groupby(rows["source"]).transform("median")
+    for source in rows.loc[medians > _MILLISECONDS_FROM, "source"].unique():
+        message = f"The median time is above {_MILLISECONDS_FROM}, so times are milliseconds."
+        findings.add(READ, "response time", message, source=source)
+    seconds = rows["rt"].to_numpy() / np.where(medians > _MILLISECONDS_FROM, 1000, 1)
     impossible = (seconds <= 0) | (seconds > LONGEST_SECONDS)
     if impossible.any():
         message = "An impossible or unreadable response time was blanked; the choice is kept"
@@ -109,20 +120,47 @@ def in_seconds(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     return rows.assign(rt=np.where(impossible, np.nan, seconds))
 
 
-def without_repeats(rows: pd.DataFrame, place: list[str], findings: Findings) -> pd.DataFrame:
-    """Sorted by `place`. A row that was pasted twice counts once; two that disagree are refused."""
-    rows = rows.sort_values(place, kind="stable", ignore_index=True)
+def _what_tells_apart(one: pd.Series, other: pd.Series, sheets: list[Sheet]) -> str:
+    """The option that would put two rows with one round's number in different games."""
+    if one["source"] != other["source"]:
+        return (
+            "If the files hold different people, add --ids per-file. If they hold different "
+            "sessions, conditions or games, say so by their names, as in --names '*_{session}'."
+        )
+    sheet = next(s for s in sheets if one["source"] in s.table.index.unique(0))
+    table, counter = sheet.table.loc[one["source"]], sheet.columns.get(sheet.layout.place)
+    keys = [name for role, name in sheet.columns.items() if role in (*_KEYS, sheet.layout.place)]
+    for name in [*sheet.spare, *filter(None, [sheet.columns.get("phase")])] if counter else ():
+        if table[name].nunique() <= len(table) / 4 and not table.duplicated([*keys, name]).any():
+            changes = (table != table.shift()).sum()
+            if changes[name] > changes[counter]:
+                swapped = f"--column game={counter} --column round={name}"
+                return f"If {counter} numbers the games, add {swapped}."
+            return (
+                f"{name} tells them apart: add --column game={name}, or give it the role session, "
+                "condition or participant."
+            )
+    return (
+        "If they belong to different games, say which column tells them apart with --column "
+        "game=NAME, session=NAME or condition=NAME. If none does, and a game begins wherever the "
+        "count starts again, add --column game=restart."
+    )
+
+
+def without_repeats(
+    rows: pd.DataFrame, place: list[str], sheets: list[Sheet], findings: Findings
+) -> pd.DataFrame:
+    """A row that was pasted twice counts once; two that disagree are refused."""
     if not (again := rows.duplicated(place)).any():
         return rows
     copies = rows.drop(columns=["source", "line"]).duplicated()
     if (differing := again & ~copies).any():
-        second = differing.idxmax()
-        one, other = rows.loc[second - 1], rows.loc[second]
+        other = rows.loc[differing.idxmax()]
+        one = rows[(rows[place] == other[place]).all(axis=1)].iloc[0]
         raise ManyarmsError(
             f"{one['source']}, line {one['line']} and {other['source']}, line {other['line']} are "
             f"both {place[-1]} {one[place[-1]]} of participant {one['participant']}, and they "
-            "differ. Remove one. If they belong to different games, say which column tells them "
-            "apart: --column game=NAME or --column condition=NAME."
+            f"differ. {_what_tells_apart(one, other, sheets)} Otherwise, remove one."
         )
     findings.add_rows(SET_ASIDE, "repeated rows", rows[again], "Exact repeats were counted once")
     return rows[~again].reset_index(drop=True)
@@ -135,9 +173,8 @@ def without_idle_people(rows: pd.DataFrame, choice: str, findings: Findings) -> 
 
 
 def without_half_rows(rows: pd.DataFrame, choice: str, findings: Findings) -> pd.DataFrame:
-    """Treat a choice without a reward, or the reverse, as missed, since models need both."""
-    half = rows[choice].isna() != rows["reward"].isna()
-    message = "A choice with no reward, or the reverse, counts as a round with no choice"
+    """Treat a choice without a reward as missed, since models need both."""
+    half = rows[choice].notna() & rows["reward"].isna()
+    message = "A choice with no reward counts as a round with no choice"
     findings.add_rows(SET_ASIDE, "incomplete rows", rows[half], message)
-    played = rows[choice].notna() & ~half
-    return rows.assign(**{name: rows[name].where(played) for name in (choice, "reward", "rt")})
+    return rows.assign(**{name: rows[name].mask(half) for name in (choice, "rt")})

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import pandas as pd
 
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
-from manyarms.modeling.data.importing.layouts import Sheet
+from manyarms.modeling.data.importing.sheet import Sheet
 from manyarms.table_files import cell_text, name_key, parse_numbers
 
 MATCH_FILE = "id-matches.csv"
@@ -74,15 +74,19 @@ def matched_traits(
     confirmed = _confirmed(match_sheets, players, spare)
     rows = [(code, partner, "yes", "confirmed") for code, partner in confirmed.items()]
     for code, partner in confirmed.items():
-        findings.add(READ, "ID match", f"Has the traits of {partner}, as confirmed.", code)
+        findings.add(
+            READ, "ID match", f"Has the traits of another ID, as confirmed ({partner}).", code
+        )
     players = [code for code in players if code not in confirmed]
     spare = sorted(set(spare) - set(confirmed.values()))
     partners = _likely_partners(players, spare)
     for code in players:
         partner, reason = partners.get(code, ("", "no likely partner"))
         rows.append((code, partner, "", reason))
-        hint = f" {partner} may be the same person: confirm it in {MATCH_FILE}." if partner else ""
-        findings.add(CHECK, "no traits", f"Has choices but no row of traits.{hint}", code)
+        hint = f" ({partner} may be the same person)" if partner else ""
+        findings.add(
+            CHECK, "no traits", f"Has choices but no row of traits; see {MATCH_FILE}{hint}.", code
+        )
     suggested = {partner for partner, _ in partners.values()}
     rows += [("", code, "", "no likely partner") for code in spare if code not in suggested]
     for code in spare:

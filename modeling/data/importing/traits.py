@@ -8,8 +8,14 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.instruments.bomb import bomb_scores
+from manyarms.modeling.data.dataset import SCALE_COLUMNS
+from manyarms.modeling.data.importing.choices import one_spelling
 from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Findings
-from manyarms.modeling.data.importing.layouts import Sheet
+from manyarms.modeling.data.importing.identifiers import holds_bank_details, identifies
+from manyarms.modeling.data.importing.layouts import has_a_row_a_person
+from manyarms.modeling.data.importing.missing import MissingCodes
+from manyarms.modeling.data.importing.sheet import NO_LABEL, Sheet
+from manyarms.modeling.data.importing.software import BOOKKEEPING
 from manyarms.modeling.tasks.registry import built_in_analyses
 from manyarms.table_files import is_missing, name_key, to_numbers
 
@@ -19,26 +25,8 @@ _SPELLINGS = {
     name_key(name): name
     for name in (*PUBLISHED_TRAITS, "bomb_test", "crra", "rewardRA", "gameReward", "condition")
 }
-_IBAN = re.compile(r"\b[A-Z]{2}\d\d( ?[A-Z\d]{4}){2,7} ?[A-Z\d]{1,4}\b", re.IGNORECASE)
-_BANK_COLUMN = re.compile(r"(?<![a-z])(iban|bic)(?![a-z])|account.?(holder|number)", re.IGNORECASE)
-_ABOUT_A_TRIAL = {
-    "task",
-    "button",
-    "arms",
-    "total",
-    "time",
-    "step",
-    "device",
-}
-_ABOUT_A_TRIAL |= {"timed_out", "dropped_frames", "elapsed", "forced", "block"}
-
-
-def holds_iban(text: str) -> bool:
-    if not (candidates := [found[0] for found in _IBAN.finditer(text)]):
-        return False
-    from manyarms.sessions.bank.details import valid_iban
-
-    return any(map(valid_iban, candidates))
+_ABOUT_A_TRIAL = {"task", "button", "arms", "total", "time", "step", "device", "timed_out"}
+_ABOUT_A_TRIAL |= {"dropped_frames", "elapsed", "forced", "block", *SCALE_COLUMNS}
 
 
 def typed(cells: pd.Series, findings: Findings, source: str = "") -> pd.Series:
@@ -49,26 +37,52 @@ def typed(cells: pd.Series, findings: Findings, source: str = "") -> pd.Series:
         and not absent.all()
         and cells.name not in (*PUBLISHED_TRAITS, "crra", "bomb_test")
     ):
-        return cells.where(~cells.isin(["", "NA", "NaN", "#N/A"]))
+        return cells.where(~cells.isin(NO_LABEL))
     for code, cell in cells[numbers.isna() & ~absent].items():
-        message = f"{cells.name} is '{cell[:60]}', not a finite number, so it counts as missing."
+        shown = re.sub("[()]", "", cell[:60])
+        message = f"A value of {cells.name} that is no number counts as missing ({shown})."
         findings.add(SET_ASIDE, "trait value", message, code, source)
     return numbers
 
 
-def _by_person(sheet: Sheet, names: Iterable[str], findings: Findings) -> pd.DataFrame:
-    codes, columns = pd.Index(sheet.cells("participant"), dtype=str, name="participant"), {}
+def _shareable(sheet: Sheet, names: Iterable[str], findings: Findings) -> list[str]:
+    kept, private = [], []
     for name in names:
-        if _BANK_COLUMN.search(name) or any(map(holds_iban, sheet.table[name].unique())):
+        cells = sheet.table[name].unique()
+        if holds_bank_details(name, cells):
             message = f"The column {name} holds bank details, which are never copied into the data."
             findings.add(SET_ASIDE, "bank details", message, source=sheet.source)
-            continue
-        to_numbers(sheet.table[name])  # refuses an ambiguous number while its line is still known
-        cells = sheet.table[name].set_axis(codes).rename(_SPELLINGS.get(name_key(name), name))
-        columns[cells.name] = (
-            cells if cells.name == "condition" else typed(cells, findings, sheet.source)
+        elif name_key(name) in map(name_key, sheet.options.keep) or not identifies(name, cells):
+            kept.append(name)
+        else:
+            private.append(name)
+    if private:
+        message = (
+            f"Not imported, as they could identify people: {', '.join(private)}. To import one "
+            f"all the same, add --keep {private[0]}."
         )
-    return pd.DataFrame({name: cells.array for name, cells in columns.items()}, codes)
+        findings.add(SET_ASIDE, "identifiers", message, source=sheet.source)
+    return kept
+
+
+def _by_person(sheet: Sheet, names: Iterable[str], findings: Findings) -> pd.DataFrame:
+    people, columns = pd.Index(sheet.cells("participant"), dtype=str, name="participant"), {}
+    codes = MissingCodes(sheet.options.missing, findings)
+    for name in _shareable(sheet, names, findings):
+        cells = codes.blanked(sheet, name, name, numbers=True).table[name]
+        to_numbers(cells)  # refuses an ambiguous number while its line is still known
+        cells = cells.set_axis(people).rename(_SPELLINGS.get(name_key(name), name))
+        values = cells if cells.name == "condition" else typed(cells, findings, sheet.source)
+        if values.dtype.kind == "f":
+            values[:] = codes.without(values.to_numpy(), name, trait=True)
+            if not sheet.ours and cells.name not in ("crra", "bomb_test"):  # 99 is a score of both
+                found = {name: values.to_numpy()}
+                codes.ask_about_numbers(pd.DataFrame(found | dict(sheet.origins().items())), [name])
+        else:
+            given = values.notna()
+            values[given] = one_spelling(values[given].to_numpy(), name, sheet.source, findings)
+        columns[cells.name] = values.array
+    return pd.DataFrame(columns, people)
 
 
 def merged(tables: list[pd.DataFrame], findings: Findings) -> pd.DataFrame:
@@ -89,7 +103,7 @@ def read_traits(sheets: list[Sheet], findings: Findings) -> pd.DataFrame:
             SET_ASIDE, "empty rows", sheet.rows(nobody).origins(), "Traits with no ID were left out"
         )
         sheet = sheet.rows(~nobody)
-        if len(sheet.table) > 4 * sheet.cells("participant").nunique():
+        if not has_a_row_a_person(sheet):
             raise not_choices(sheet)
         tables.append(
             _by_person(sheet, sheet.table.columns.drop(sheet.columns["participant"]), findings)
@@ -105,17 +119,23 @@ def not_choices(sheet: Sheet) -> ManyarmsError:
     )
 
 
-def constant_columns(sheet: Sheet, findings: Findings) -> pd.DataFrame:
-    """A table of choices may repeat facts about the person, such as age, on each of their rows."""
+def constant_columns(sheet: Sheet, findings: Findings, *, visits: bool) -> pd.DataFrame:
+    """A table of choices may repeat facts about the person, such as age, on each of their rows.
+
+    In a study without repeat `visits`, a column of sessions is one: the lab's sitting.
+    """
     person = pd.factorize(sheet.cells("participant"))[0]
     first = np.unique(person, return_index=True)[1]
     taken = _ABOUT_A_TRIAL.union(*(task.columns for task in built_in_analyses().values()))
     spare = [
         name
-        for name in sheet.table.columns.drop(list(sheet.columns.values()))
+        for name in sheet.spare
         if name.lower() not in taken
         and not re.fullmatch(sheet.layout.trial_columns, name_key(name))
+        and not BOOKKEEPING.fullmatch(name)
     ]
+    if not (visits or sheet.ours) and sheet.cells("session").nunique() > 1:
+        spare.append(sheet.columns["session"])
     constant = [
         name
         for name in spare
@@ -136,19 +156,22 @@ def with_risk_scores(people: pd.DataFrame, findings: Findings) -> pd.DataFrame:
             scores[code] = own = bomb_scores(int(boxes), BOXES)
             if own["bomb_dominated"]:
                 message = (
-                    f"{boxes:g} boxes pay nothing for certain. CRRA is taken as {own['crra']:.3g}."
+                    "The boxes collected pay nothing for certain, so CRRA is that of the nearest "
+                    f"count that could pay ({boxes:g} boxes, CRRA {own['crra']:.3g})."
                 )
                 findings.add(CHECK, "bomb task", message, code)
             elif abs(crra - own["crra"]) > 0.01 * max(1, own["crra"]):
                 message = (
-                    f"crra is {crra:g}, but {boxes:g} boxes give {own['crra']:.3g}, which is used."
+                    "crra disagrees with the boxes collected, which are used "
+                    f"({crra:g}, where {boxes:g} boxes give {own['crra']:.3g})."
                 )
                 findings.add(CHECK, "bomb task", message, code)
         elif np.isnan(boxes) and crra > 0:
             scores[code] = {"crra": crra, "log_crra": np.log(crra)}
         elif not np.isnan([boxes, crra]).all():
             message = (
-                f"bomb_test {boxes:g} with crra {crra:g} is impossible, so CRRA counts as missing."
+                "bomb_test and crra are impossible, so CRRA counts as missing "
+                f"({boxes:g} and {crra:g})."
             )
             findings.add(SET_ASIDE, "bomb task", message, code)
     names = list(bomb_scores(1)) if "bomb_test" in people else ["crra", "log_crra"]

@@ -10,14 +10,14 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Dataset, Source
 from manyarms.modeling.data.importing import AUDIT_FILE, TRAITS_FILE, choice_files
 from manyarms.modeling.data.importing.assembly import (
-    ArmLabels,
     AuditedDataset,
     ScaleItems,
     assemble,
     with_columns,
 )
 from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Finding, Findings, some
-from manyarms.modeling.data.importing.layouts import Columns, read_sheets, read_traits_sheet
+from manyarms.modeling.data.importing.layouts import read_sheets, read_traits_sheet
+from manyarms.modeling.data.importing.options import ArmLabels, Codes, Columns, Options, texts
 from manyarms.modeling.data.importing.traits import read_traits
 from manyarms.modeling.data.loading.recorded import load_recorded
 from manyarms.modeling.tasks.registry import built_in_analyses
@@ -30,15 +30,22 @@ notes = logging.getLogger("manyarms")
 
 
 def load(
-    source: Source | Study, *, columns: Columns | None = None, arms: ArmLabels = None
+    source: Source | Study,
+    *,
+    columns: Columns | None = None,
+    arms: ArmLabels = None,
+    missing: Codes | None = None,
+    ids: str | None = None,
 ) -> Dataset:
     """Read a study folder, or a long table of choices, as a `Dataset`.
 
     Args:
         source: A study folder, a file or DataFrame of choices, or a `Dataset`, which is returned
-            as it is. `columns` and `arms` apply only to a file or DataFrame.
+            as it is. The other arguments apply only to a file or DataFrame.
         columns: Your own column names by role, such as `{"arm": "pick"}`.
         arms: The number of arms, or their labels from best to worst.
+        missing: The codes that mean no response, such as `[-99, 999]`; "none" if no other does.
+        ids: "same" if each ID is one person; else "per-condition" or "per-session".
 
     >>> data = manyarms.load("my-study")
     >>> data.participants
@@ -48,8 +55,9 @@ def load(
     if isinstance(source, str):
         source = Path(source)
     if isinstance(source, pd.DataFrame) or isinstance(source, Path) and source.is_file():
-        data = assemble(read_sheets([source], columns or {}), arms)
-        if aside := sum(finding.level == SET_ASIDE for finding in data.findings):
+        findings, options = Findings(), Options(columns or {}, arms, texts(missing), ids=ids)
+        data = assemble(read_sheets([source], options, findings), findings)
+        if aside := (findings.table()["level"] == SET_ASIDE).sum():
             notes.warning(f"Note: {aside} thing(s) were set aside. manyarms.audit lists them.")
     else:
         data = _load_study(Study.open(source))
@@ -89,7 +97,8 @@ def _load_imported(study: Study) -> AuditedDataset:
     if not (files := choice_files(study)):
         raise ManyarmsError(f"{study.data} has lost its tables. Import the files to a new folder.")
     stated = {task: analysis.arms_of(study) for task, analysis in built_in_analyses().items()}
-    data = assemble(read_sheets(files, {}), known={t: arms for t, arms in stated.items() if arms})
+    known = {task: arms for task, arms in stated.items() if arms}
+    data = assemble(read_sheets(files, Options(), Findings()), Findings(), known)
     if data.simulated != study.simulated:
         raise ManyarmsError(
             f"{study.folder}: the protocol and the rows disagree about being simulated. Import "

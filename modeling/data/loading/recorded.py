@@ -113,13 +113,13 @@ def _person(study: Study, record: Record, findings: Findings) -> dict[str, objec
         findings.add(
             CHECK,
             "unfinished",
-            f"The session is unfinished. Its {len(paid):,} paid rounds are kept.",
+            f"The session is unfinished, and its paid rounds are kept ({len(paid):,}).",
             code,
         )
     for name, topic, message in (
-        ("missed_deadlines", "missed deadline", "{} round(s) passed with no choice."),
-        ("timeouts", "cut short", "A time limit or the staff cut the session short {} time(s)."),
-        ("focus_losses", "focus lost", "The window lost the focus {} time(s)."),
+        ("missed_deadlines", "missed deadline", "Rounds passed with no choice ({})."),
+        ("timeouts", "cut short", "A time limit or the staff cut the session short ({}×)."),
+        ("focus_losses", "focus lost", "The window lost the focus ({}×)."),
     ):
         if facts[name]:
             findings.add(CHECK, topic, message.format(facts[name]), code)
@@ -137,7 +137,7 @@ def _person(study: Study, record: Record, findings: Findings) -> dict[str, objec
         findings.add(
             CHECK,
             "bomb task",
-            f"Collected {scores['bomb_boxes']} boxes, which pays nothing for certain.",
+            f"The boxes collected pay nothing for certain ({scores['bomb_boxes']}).",
             code,
         )
     return {**facts, **scores, "condition": record.header.condition}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from manyarms.tasks.schedule import Game, Schedule
 
 if TYPE_CHECKING:
     from manyarms.modeling.data.importing.findings import Findings
-    from manyarms.modeling.data.importing.layouts import Layout, Sheet
+    from manyarms.modeling.data.importing.sheet import Layout, Sheet
     from manyarms.modeling.report.content import Block, Section
     from manyarms.modeling.report.described import Described
     from manyarms.sessions.study.folder import Study
@@ -54,9 +55,18 @@ class BanditAnalysis(Analysis):
     def arms_of(self, study: Study) -> Arms:
         task = study.task(self.task)
         assert isinstance(task, Bandit)
-        scale, imported = task.scale, bool(study.protocol.imported)
-        means = None if imported else task.design.means
-        return Arms(scale.arms, scale.prior_mean, scale.sd, means, imported, task.sets)
+        if not (imported := study.protocol.imported):
+            return replace(Arms.of(task.scale), means=task.design.means, sets=task.sets)
+        from manyarms.modeling.tasks.bandit.reading import BY_LAYOUT, BY_USER
+        from manyarms.modeling.tasks.bandit.released import facts_in_audit
+
+        if imported.by_release_0_1:
+            ranked, published = facts_in_audit(study)
+        else:
+            ranked, published = imported.ranked, imported.published
+        arms = Arms.imported(imported, Arms() if published else None)
+        ranking = (BY_LAYOUT if published else BY_USER) if ranked else ""
+        return replace(arms, sets=task.sets, best_source=ranking)
 
     def checked(self, rounds: pd.DataFrame, arms: Arms, findings: Findings) -> pd.DataFrame:
         from manyarms.modeling.tasks.bandit.sets import matching_sets
@@ -70,11 +80,11 @@ class BanditAnalysis(Analysis):
         return BANDIT, DRAWS
 
     def read(
-        self, sheets: list[Sheet], labels: Any, known: Arms | None, findings: Findings
+        self, sheets: list[Sheet], known: Arms | None, findings: Findings
     ) -> tuple[pd.DataFrame, Arms]:
         from manyarms.modeling.tasks.bandit.reading import read_bandit
 
-        return read_bandit(sheets, labels, known, findings)
+        return read_bandit(sheets, known, findings)
 
     def imported_files(self, data: Dataset) -> dict[str, pd.DataFrame]:
         rounds, drawn = data.rounds[self.task], data.arms[self.task].sets
@@ -83,17 +93,15 @@ class BanditAnalysis(Analysis):
         return files | ({sets.FILE: sets.sets_table(drawn)} if drawn else {})
 
     def imported_terms(self, data: Dataset) -> dict[str, object]:
-        """Ferecatu and De Bruyn's (2022) terms for a bandit on their scale; otherwise none."""
-        arms = data.arms[self.task]
-        published = (arms.prior_mean, arms.sd) == (50, 15)
+        """Ferecatu and De Bruyn's (2022) terms, for files in their layout."""
+        published = data.arms[self.task].published
         return {"show_up_fee": 1, "bandit_points_per_unit": 1500} if published else {}
 
-    def assumptions(self, data: Dataset) -> list[str]:
-        arms = data.arms[self.task]
-        return [
-            f"Assumed {arms.count} arms, a first expectation of {arms.prior_mean:g} and a reward "
-            f"SD of {arms.sd:g}. Change these, and the payment terms, in protocol.toml."
-        ]
+    def exported(self, rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
+        from manyarms.modeling.tasks.bandit.sets import EXPORTED, with_draws
+
+        rounds = super().exported(rounds, arms)
+        return with_draws(rounds, arms.sets, EXPORTED) if arms.sets else rounds
 
     def summary(self, data: Dataset) -> str:
         return f"a {data.arms[self.task].count}-armed bandit"

@@ -5,6 +5,7 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.diagnostics.benchmarks import SUFFIXES, benchmarks_by_round
+from manyarms.tasks.schedule import by_arm
 
 POLICIES = {
     "random_total": "Random (expected)",
@@ -18,26 +19,46 @@ _TOTALS = [name for name in POLICIES if name != "total"]
 _HITS = [f"optimal_hit{suffix}" for suffix in SUFFIXES.values()]
 
 
+def _tables(games: pd.DataFrame, arms: Arms, length: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """The reward tables of games of one length, and each row's place among them, or -1.
+
+    A game that paid something else than its set holds has a table of its own.
+    """
+    sets = {name: arms.sets.get(name, np.empty(0))[:length] for name in games["set"].unique()}
+    sets = {
+        name: each for name, each in sets.items() if len(each) == length and np.isfinite(each).all()
+    }
+    tables, places = list(sets.values()), pd.Index(list(sets)).get_indexer(games["set"])
+    if tables:
+        rounds, paid = games["round"].to_numpy() - 1, games["reward"].to_numpy()
+        chosen = games["arm"].fillna(1).to_numpy(int) - 1
+        differs = (places >= 0) & (np.abs(np.stack(tables)[places, rounds, chosen] - paid) > 0)
+        for game in games["game_id"][differs].unique():
+            own = (games["game_id"] == game).to_numpy()
+            tables.append(tables[places[own][0]].astype(float))
+            tables[-1][rounds[own & differs], chosen[own & differs]] = paid[own & differs]
+            places[own] = len(tables) - 1
+    return tables, places
+
+
 def with_benchmarks(rounds: pd.DataFrame, arms: Arms, discount: float) -> pd.DataFrame:
     """Add each benchmark's play to every round; NaN where the game's reward table is unknown."""
     added = {name: np.full(len(rounds), np.nan) for name in (*_TOTALS, *_HITS)}
+    best = np.broadcast_to(arms.best_in(rounds), (len(rounds), arms.count))
+    if "draw1" in rounds:  # the arms may drift, so the Gittins index does not apply
+        draws = rounds[by_arm("draw", arms.count)].to_numpy()[None]
+        found = benchmarks_by_round(draws, best, (), prior_mean=0, sd=1, discount=discount)
+        added |= {name: values[0] for name, values in found.items()}
     for length, games in rounds.groupby("length"):
-        known = {name: arms.sets.get(name, np.empty(0))[:length] for name in games["set"].unique()}
-        known = {
-            name: table
-            for name, table in known.items()
-            if len(table) == length and np.isfinite(table).all()
-        }
-        if not known:
+        tables, places = _tables(games, arms, int(length))
+        if not tables:
             continue
-        table = pd.Index(list(known)).get_indexer(games["set"])
-        rows, place = games.index[table >= 0], games["round"].to_numpy()[table >= 0] - 1
+        rows, place = games.index[places >= 0], games["round"].to_numpy()[places >= 0] - 1
+        marks = np.full((len(tables), int(length), arms.count), np.nan)
+        marks[places[places >= 0], place] = best[rows]
         scale = {"prior_mean": arms.prior_mean, "sd": arms.sd, "discount": discount}
-        found = benchmarks_by_round(
-            np.stack([*known.values()]), arms.best_in({}), SUFFIXES, **scale
-        )
-        for name, values in found.items():
-            added[name][rows] = values[table[table >= 0], place]
+        for name, values in benchmarks_by_round(np.stack(tables), marks, SUFFIXES, **scale).items():
+            added[name][rows] = values[places[places >= 0], place]
     return rounds.assign(**added)
 
 

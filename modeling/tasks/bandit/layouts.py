@@ -1,16 +1,28 @@
 """The kinds of table that hold bandit rounds, or their reward sets."""
 
-from manyarms.modeling.data.importing.layouts import CHOICES, Layout
+from manyarms.modeling.data.importing.sheet import Layout, having
+from manyarms.modeling.data.importing.usual_names import ARM, CHOICES, ROUND
 
+_CORRECT = (
+    *("correct", "accuracy", "acc", "is_correct", "corr", "optimal", "is_optimal", "is_best"),
+    *("chose_best", "correct_choice", "optimal_choice", "best_choice", "hit"),
+)
+_BEST = (
+    *("best_arm", "optimal_arm", "correct_arm", "best_option", "correct_option", "better_arm"),
+    *("correct_response", "correct_key", "corrAns", "good_arm", "best"),
+)
 BANDIT = Layout(
     "bandit rounds",
     CHOICES
-    | {"round": ("round", "rounds", "trial"), "arm": ("arm", "picks", "choice"), "loss": ("loss",)}
-    | {"game": ("game",), "set": ("labelled_set", "set"), "timed_out": ("timed_out",)},
+    | {"round": ROUND, "arm": ARM, "loss": ("loss",), "correct": _CORRECT, "best": _BEST}
+    | {"set": ("labelled_set", "set"), "timed_out": ("timed_out",)},
     required=("participant", "arm", "reward"),
-    telling=("round", "arm", "reward"),
-    mappable=("round", "arm", "loss", "set"),
-    general=True,
+    claims=having(2, "round", "arm", "reward"),
+    mappable=("round", "arm", "loss", "set", "correct", "forced"),
+    choice="arm",
+    place="round",
+    trial_columns=r"setdraw\d+",
+    last_resort=True,
 )
 DRAWS = Layout(
     "stimulus sets",
@@ -21,6 +33,7 @@ DRAWS = Layout(
         "second": ("B", "arm2"),
     },
     required=("round", "first", "second"),
-    telling=("first", "second"),
+    claims=having(2, "first", "second"),
     holds_choices=False,
+    trial_columns=r"[a-z]|arm\d+",
 )

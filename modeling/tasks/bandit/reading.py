@@ -1,20 +1,25 @@
 """Long tables of bandit choices, as rows of `Dataset.bandit`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import Arms
-from manyarms.modeling.data.importing import choices
-from manyarms.modeling.data.importing.assembly import ArmLabels
+from manyarms.modeling.data.dataset import MEASURED, Arms
+from manyarms.modeling.data.importing import choices, games, scale
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
-from manyarms.modeling.data.importing.layouts import Sheet
-from manyarms.modeling.tasks.bandit.arms import number_arms
+from manyarms.modeling.data.importing.missing import MissingCodes
+from manyarms.modeling.data.importing.options import NONE, ArmLabels
+from manyarms.modeling.data.importing.sheet import Sheet
+from manyarms.modeling.tasks.bandit import best
+from manyarms.modeling.tasks.bandit import sets as stimuli
+from manyarms.modeling.tasks.bandit.arms import arm_labels, check_best_is_first
 from manyarms.modeling.tasks.bandit.layouts import BANDIT, DRAWS
-from manyarms.modeling.tasks.bandit.sets import matching_sets, read_draws
-from manyarms.table_files import map_cells, name_key
+from manyarms.table_files import is_missing, name_key
 
-PUBLISHED_ARMS = 3
+PUBLISHED = Arms()
+BY_LAYOUT, BY_USER = "the published layout, where it is arm 1", "the ranking given at import"
 STUDY3_LENGTHS = (20, 50, 100, 200)
 _GAME = ["participant", "game"]
 
@@ -24,65 +29,69 @@ def is_published(sheet: Sheet) -> bool:
     return [name_key(sheet.columns[role]) for role in ("arm", "reward")] == ["picks", "results"]
 
 
-def _is_our_own(sheet: Sheet) -> bool:
-    return bool(sheet.named("timed_out") or sheet.named("labelled_set"))
-
-
 def _counted_from_one(rows: pd.DataFrame, findings: Findings) -> pd.Series:
     """A file may have been pasted together from some that count from 0 and some from 1."""
-    if rows["round"].min() != 0:
+    zero_based = rows["round"].groupby(rows["source"]).transform("min") == 0
+    if not zero_based.any():
         return rows["round"]
-    findings.add(
-        READ, "rounds", "Rounds counted from 0 now count from 1.", source=rows["source"].iloc[0]
-    )
-    games = rows.groupby(["participant", "condition", "game"])["round"]
-    first, last = games.transform("min"), games.transform("max")
+    findings.add(READ, "rounds", "Rounds counted from 0 now count from 1.")
+    # A count may run on through a person's games.
+    people = rows.groupby(["source", "participant"])["round"]
+    first, last = people.transform("min"), people.transform("max")
     ends = last[first == 0].unique()
-    return rows["round"] + ((first == 0) | last.isin(ends) | ~last.isin(ends + 1))
+    return rows["round"] + (zero_based & ((first == 0) | last.isin(ends) | ~last.isin(ends + 1)))
+
+
+def _refuse_running_totals(sheet: Sheet, rows: pd.DataFrame) -> None:
+    rises = (
+        rows.sort_values("round", kind="stable")
+        .groupby(games.LABELS, sort=False)["reward"]
+        .diff()
+        .dropna()
+    )
+    if len(rises) >= 30 and (rises >= 0).all() and (rises > 0).mean() > 0.25:
+        name = sheet.columns["reward"]
+        raise ManyarmsError(
+            f"{sheet.source}: {name} never falls within a game, so it may be a running total. Name "
+            f"each round's reward with --column reward=NAME, or confirm --column reward={name}."
+        )
 
 
 def _file_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
-    sheet = choices.played_rows(sheet, "round", "arm", findings)
-    rows = choices.people_and_conditions(sheet, findings).assign(
+    won = sheet.flags("reward")  # TRUE and FALSE are 1 and 0
+    rewards = won if _are_flags(sheet, won) else sheet.numbers("reward")
+    # Beside a gain and a loss, an outcome is their sum already.
+    if "loss" in sheet.stated or sheet.named("gain", "win") not in sheet.spare:
+        rewards = rewards - np.abs(np.nan_to_num(sheet.numbers("loss")))
+    rows = choices.labelled_rows(sheet, findings).assign(
         game=sheet.labels("game"),
         labelled_set=sheet.labels("set"),
-        arm=map_cells(sheet.cells("arm"), choices.arm_label),
-        reward=sheet.numbers("reward") - np.abs(np.nan_to_num(sheet.numbers("loss"))),
+        arm=sheet.choices("arm"),
+        reward=rewards,
         rt=choices.times(sheet, "rt"),
+        forced=(sheet.flags("forced") == 1).astype(float),
     )
-    if "round" in sheet.columns:
+    if counted := "round" in sheet.columns:
         rows["round"] = sheet.counts("round", choices.MAX_COUNT)
         rows["round"] = _counted_from_one(rows, findings)
     else:
-        rows["round"] = rows.groupby(["participant", "condition", "game"]).cumcount() + 1
-        sheet.refuse(
-            rows["round"] > choices.MAX_COUNT,
-            "participant",
-            f"A game can have up to {choices.MAX_COUNT:,} rounds.",
-        )
+        rows["round"] = rows.groupby(["source", "participant"]).cumcount() + 1
         message = "No column numbers the rounds, so they were taken in the order of the rows."
         findings.add(READ, "rounds", message, source=sheet.source)
-    return choices.in_seconds(rows, findings)
+    if not sheet.ours:
+        rows["block"] = games.blocks_that_are_games(rows, sheet)
+        if "game" not in sheet.stated:
+            games.refuse_conditions_of_rounds(rows, sheet)
+    if not counted:
+        fix = f"A game can have up to {choices.MAX_COUNT:,} rounds."
+        sheet.refuse(rows.groupby(games.LABELS).cumcount() >= choices.MAX_COUNT, "participant", fix)
+    if not (sheet.ours or "reward" in sheet.stated):
+        _refuse_running_totals(sheet, rows)
+    return rows
 
 
-def _numbered_games(rows: pd.DataFrame) -> pd.Series:
-    """A person's games in the order of their labels, and then of their conditions."""
-    ranks = {
-        name: rows[name].map(
-            {s: n for n, s in enumerate(choices.natural_order(rows[name].unique()))}
-        )
-        for name in ("game", "condition")
-    }
-    order = (ranks["game"] * len(rows) + ranks["condition"]).astype("int64")
-    return order.groupby(rows["participant"]).rank(method="dense").astype("int64")
-
-
-def _restarted(rows: pd.DataFrame) -> pd.Series:
-    """Some files go on counting rounds from one game into the next."""
-    spans = rows.groupby(_GAME)["round"].agg(["min", "max"])
-    before = spans["max"].groupby("participant").shift()
-    offsets = before.where(spans["min"] == before + 1, 0).astype("int64").rename("offset")
-    return rows["round"] - rows.join(offsets, on=_GAME)["offset"]
+def _are_flags(sheet: Sheet, flags: np.ndarray) -> bool:
+    return bool((~np.isnan(flags) | is_missing(sheet.cells("reward"))).all())
 
 
 def _last_played(rows: pd.DataFrame) -> pd.Series:
@@ -122,55 +131,99 @@ def _with_gaps_filled(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     return filled
 
 
-def bandit_rows(
-    sheets: list[Sheet], arms: ArmLabels, findings: Findings
-) -> tuple[pd.DataFrame, int]:
-    """The rounds, with where each came from, and the number of arms."""
-    rows = pd.concat([_file_rows(sheet, findings) for sheet in sheets], ignore_index=True)
-    published, our_own = all(map(is_published, sheets)), all(map(_is_our_own, sheets))
-    if rows.empty:
-        return rows, PUBLISHED_ARMS
-    arms = PUBLISHED_ARMS if arms is None and published else arms
-    rows["arm"], count = number_arms(rows, arms, published or our_own, findings)
-    rows["game"] = _numbered_games(rows)
-    rows = choices.without_repeats(rows, [*_GAME, "round"], findings)
-    rows["round"] = _restarted(rows)
+def _numbered_arms(
+    sheets: list[Sheet], arms: ArmLabels, codes: MissingCodes, findings: Findings
+) -> tuple[pd.DataFrame, list[str]]:
+    """The sheets' rows with what they say of each arm, and the arms' labels."""
+    parts = [_file_rows(sheet, findings) for sheet in sheets]
+    if (rows := pd.concat(parts, ignore_index=True)).empty:
+        return rows, []
+    from_one = all(sheet.ours or is_published(sheet) for sheet in sheets)
+    counts = (len(family.names) for sheet in sheets for family in sheet.per_arm.values())
+    arms = next(counts, None) if arms is None else arms
+    if arms is None:
+        codes.ask_about_choices(rows, "arm")
+    rows = choices.without_codes(rows, rows["arm"] != "", codes, findings)
+    labels = arm_labels(rows, arms, from_one, findings)
+    ends = np.cumsum([0, *map(len, parts)])
+    further = [
+        pd.DataFrame(best.arm_columns(sheet, own := rows[start:end], labels), own.index)
+        for sheet, start, end in zip(sheets, ends, ends[1:], strict=False)
+    ]
+    numbers = rows["arm"].map({label: float(n) for n, label in enumerate(labels, 1)}).astype(float)
+    return rows.assign(arm=numbers).join(pd.concat(further)), labels
+
+
+def _in_games(rows: pd.DataFrame, sheets: list[Sheet], findings: Findings) -> pd.DataFrame:
+    ours = all(sheet.ours for sheet in sheets)
+    rows["session"] = games.numbered_sessions(rows, findings, ours=ours)
+    rows = choices.without_repeats(rows, [*games.LABELS, "round"], sheets, findings)
+    rows = games.numbered_games(rows, findings, ours=ours)
+    rows = rows.sort_values([*_GAME, "round"], ignore_index=True)
     rows = choices.without_half_rows(rows, "arm", findings)
-    if not our_own:  # in our own files, a row with no choice is a missed deadline
+    if not ours:  # in our own files, a row with no choice is a missed deadline
         rows = choices.without_idle_people(rows, "arm", findings)
-        if (
-            published
-            and rows["condition"].nunique() == 1
-            and not any("set" in s.columns for s in sheets)
-        ):
+        padding = _padding(rows)
+        unlabelled = rows["condition"].nunique() == 1
+        if unlabelled and all(is_published(s) and "set" not in s.columns for s in sheets):
             rows = _lengths_as_conditions(rows, findings)
-        padding = rows["round"] > _last_played(rows)
-        findings.add_rows(
-            SET_ASIDE, "empty rows", rows[padding], "Rows after a game's last choice were left out"
-        )
+        message = "Rows after a game's last choice were left out"
+        findings.add_rows(SET_ASIDE, "empty rows", rows[padding], message)
         rows = rows[~padding]
     findings.add_rows(CHECK, "no choice", rows[rows["arm"].isna()], "Rounds have no choice")
-    return _with_gaps_filled(rows, findings), count
+    rows = _with_gaps_filled(rows, findings)
+    return rows if rows["forced"].any() else rows.drop(columns="forced")
 
 
-def reward_scale(rows: pd.DataFrame) -> tuple[float, float] | None:
-    """The middle of the rewards' range and their SD within an arm; None on the usual 0 to 100."""
-    rewards = rows["reward"].dropna()
-    if rewards.empty or (rewards.between(0, 100).mean() > 0.95 and rewards.max() > 20):
-        return None
-    spread = (rows["reward"] - rows.groupby("arm")["reward"].transform("mean")).std()
-    return float(rewards.min() + rewards.max()) / 2, float(f"{spread:.3g}") if spread > 0 else 1.0
+def _padding(rows: pd.DataFrame) -> pd.Series:
+    """Rows after a game's last choice, unless they are few and rare enough to be missed rounds."""
+    played, listed = _last_played(rows), rows.groupby(_GAME)["round"].transform("max")
+    ends = rows["round"] == listed
+    alike = ends.groupby([played, listed]).transform("sum")
+    return (rows["round"] > played) & ((listed > played + 2) | (alike > max(2, 0.15 * ends.sum())))
 
 
 def read_bandit(
-    sheets: list[Sheet], labels: ArmLabels, known: Arms | None, findings: Findings
+    sheets: list[Sheet], known: Arms | None, findings: Findings
 ) -> tuple[pd.DataFrame, Arms]:
-    sets = known.sets if known else read_draws([s for s in sheets if s.layout is DRAWS])
+    options, playing = sheets[0].options, [sheet for sheet in sheets if sheet.layout is BANDIT]
+    ours, published = all(s.ours for s in playing), all(map(is_published, playing))
+    codes = MissingCodes((NONE,) if ours else options.missing, findings)
+    playing = [
+        best.without_sparse_families(choices.trial_rows(s, codes, findings), findings)
+        for s in playing
+    ]
+    sets = known.sets if known else stimuli.read_draws([s for s in sheets if s.layout is DRAWS])
     drawn = next((table.shape[1] for table in sets.values()), None)
-    given = known.count if known else drawn if labels is None else labels
-    rows, count = bandit_rows([s for s in sheets if s.layout is BANDIT], given, findings)
-    if drawn not in (None, count):
-        raise ManyarmsError(f"The draws have {drawn} arms, but --arms gives {count}. Correct one.")
-    rows = rows.assign(set=matching_sets(rows, sets, findings))
-    prior_mean, sd = reward_scale(rows) or (Arms.prior_mean, Arms.sd)
-    return rows, known or Arms(count, prior_mean, sd, ranked=True, sets=sets)
+    given = known.count if known else drawn if options.arms is None else options.arms
+    rows, labels = _numbered_arms(
+        playing, given or (PUBLISHED.count if published else None), codes, findings
+    )
+    if rows.empty:
+        return rows.assign(session=1), PUBLISHED
+    if drawn not in (None, len(labels)):
+        raise ManyarmsError(
+            f"The draws have {drawn} arms, but --arms gives {len(labels)}. Correct one."
+        )
+    rows = _in_games(rows, playing, findings)
+    sets = sets or stimuli.exported_sets(playing)
+    rows = rows.assign(set=stimuli.matching_sets(rows, sets, findings))
+    sets = stimuli.as_seen(sets, rows)
+
+    listed = not isinstance(options.arms, int | None)
+    ranking = (
+        BY_USER if listed else BY_LAYOUT if published and len(labels) == PUBLISHED.count else ""
+    )
+    arms = best.with_best_source(
+        replace(known or Arms(len(labels)), sets=sets),
+        rows,
+        known.best_source if known else ranking,
+    )
+    if arms.ranked and not known:
+        check_best_is_first(rows, labels, findings, stated=listed)
+    if sets and not arms.best_source:
+        rows = stimuli.with_draws(rows, sets)
+        arms = best.with_best_source(arms, rows, "")
+    if known and known.scale_source != MEASURED:
+        return rows, arms
+    return rows, scale.with_scale(arms, rows, "arm", playing, PUBLISHED if published else None)

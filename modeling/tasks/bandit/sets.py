@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.importing.choices import MAX_COUNT, natural_order
+from manyarms.modeling.data.importing.choices import MAX_COUNT
 from manyarms.modeling.data.importing.findings import CHECK, READ, Findings, some
-from manyarms.modeling.data.importing.layouts import Sheet
-from manyarms.modeling.tasks.bandit.arms import MAX_ARMS
+from manyarms.modeling.data.importing.ordering import natural_order
+from manyarms.modeling.data.importing.per_arm import MAX_ARMS
+from manyarms.modeling.data.importing.sheet import Sheet
 from manyarms.table_files import is_missing, map_cells
 from manyarms.tasks.game import PRACTICE
+from manyarms.tasks.schedule import by_arm
 
 MAX_SETS = 1000
+EXPORTED = "set_draw"
 
 
 def _arm_columns(sheet: Sheet) -> list[str]:
@@ -35,7 +38,7 @@ def read_draws(sheets: list[Sheet]) -> dict[str, np.ndarray]:
             )
         )
         rounds = sheet.counts("round", MAX_COUNT)
-        rewards = np.column_stack([sheet.numbers(name) for name in _arm_columns(sheet)])
+        rewards = sheet.matrix(_arm_columns(sheet))
         names = map_cells(sheet.cells("set"), lambda name: name.lower() or "set1")
         if len(sets) + len(set(names)) > MAX_SETS:
             raise ManyarmsError(
@@ -88,14 +91,16 @@ def matching_sets(
         (2 * agreeing > played) | (played == 0) & (names[best] == labels), names[best], ""
     )
     for place in np.flatnonzero((found == "") | (labels != "") & (found != labels)):
+        code, number = games[["participant", "game"]].iloc[place]
         share = f"{agreeing[place]:.0f} of {played[place]:.0f} rewards"
         message = (
-            f"is labelled {labels[place]}, but {share} come from {found[place]}, which is used"
+            "A game's rewards come from another set than its label names, and that one is used "
+            f"(game {number} is labelled {labels[place]}, but {share} are {found[place]}'s)."
             if found[place]
-            else f"matches no set (at best {share}), so it is not compared with optimal play"
+            else "A game matches no set, so it is not compared with optimal play "
+            f"(game {number}, at best {share})."
         )
-        code, number = games[["participant", "game"]].iloc[place]
-        findings.add(CHECK, "set label", f"Game {number} {message}.", code)
+        findings.add(CHECK, "set label", message, code)
     if unlabelled := np.sum((labels == "") & (found != "")):
         findings.add(
             READ, "sets", f"{unlabelled:,} games name no set; theirs was found from the rewards."
@@ -105,20 +110,54 @@ def matching_sets(
     return found[game]
 
 
+def _contradicting(rows: pd.DataFrame, table: np.ndarray) -> pd.DataFrame:
+    drawn = _drawn(rows, table)
+    return rows.assign(drawn=drawn)[np.abs(drawn - rows["reward"].to_numpy()) > 0]
+
+
 def _report_other_rewards(
     rows: pd.DataFrame, name: str, table: np.ndarray, findings: Findings
 ) -> None:
-    drawn = _drawn(rows, table)
-    differing = rows.assign(drawn=drawn)[np.abs(drawn - rows["reward"].to_numpy()) > 0]
-    people: dict[tuple[float, ...], list[str]] = {}
-    for code, *cell in (
-        differing[["participant", "round", "arm", "drawn", "reward"]].to_numpy().tolist()
-    ):
-        people.setdefault(tuple(cell), []).append(code)
-    for (number, arm, listed, seen), codes in sorted(people.items()):
-        findings.add(
-            CHECK,
-            "draws",
-            f"In {name}, round {number}, arm {arm:g}, the draws have {listed:g} where "
-            f"{len(codes)} participant(s) saw {seen:g}: {some(codes)}. Both are kept as they are.",
+    differing = _contradicting(rows, table)[["participant", "round", "arm", "drawn", "reward"]]
+    for code, number, arm, listed, seen in differing.to_numpy().tolist():
+        message = (
+            "The draws differ from what participants saw, and benchmarks use what they saw "
+            f"({name}, round {number}, arm {arm:g} has {listed:g}, but paid {seen:g})."
         )
+        findings.add(CHECK, "draws", message, code)
+
+
+def as_seen(sets: Mapping[str, np.ndarray], rows: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Where nobody who played a set's cell saw its value, it takes what most of them saw."""
+    corrected = dict(sets)
+    for name, own in rows[rows["set"] != ""].groupby("set"):
+        corrected[str(name)] = table = sets[str(name)].copy()
+        plays = own.groupby(["round", "arm"]).size()
+        for (number, arm), seen in _contradicting(own, table).groupby(["round", "arm"])["reward"]:
+            if len(seen) == plays[number, arm]:
+                table[number - 1, int(arm) - 1] = seen.mode()[0]
+    return corrected
+
+
+def with_draws(
+    rows: pd.DataFrame, sets: Mapping[str, np.ndarray], stem: str = "draw"
+) -> pd.DataFrame:
+    """With what each arm would have paid in each row's round, by its set."""
+    draws = np.full((len(rows), next(iter(sets.values())).shape[1]), np.nan)
+    for name, table in sets.items():
+        own = ((rows["set"] == name) & (rows["round"] <= len(table))).to_numpy()
+        draws[own] = table[rows["round"].to_numpy()[own] - 1]
+    return rows.assign(**dict(zip(by_arm(stem, draws.shape[1]), draws.T, strict=True)))
+
+
+def exported_sets(sheets: list[Sheet]) -> dict[str, np.ndarray]:
+    """Our exports have each round's draws beside it."""
+    sets: dict[str, np.ndarray] = {}
+    for sheet in sheets:
+        if sheet.ours and (names := [n for n in by_arm(EXPORTED, MAX_ARMS) if n in sheet.table]):
+            draws = pd.DataFrame(sheet.matrix(names))
+            keys = [sheet.table["set"].to_numpy(), sheet.counts("round", MAX_COUNT)]
+            for name, table in draws.groupby(keys).first().dropna().groupby(level=0):
+                rounds = table.droplevel(0)
+                sets[str(name)] = rounds.reindex(range(1, rounds.index.max() + 1)).to_numpy()
+    return sets

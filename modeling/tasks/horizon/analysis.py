@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import GAME, Arms, Dataset
+from manyarms.modeling.data.dataset import GAME, MEASURED, Arms, Dataset
 from manyarms.modeling.diagnostics.description import Description
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.games import Games
@@ -23,7 +24,7 @@ from manyarms.tasks.settings import validated
 
 if TYPE_CHECKING:
     from manyarms.modeling.data.importing.findings import Findings
-    from manyarms.modeling.data.importing.layouts import Layout, Sheet
+    from manyarms.modeling.data.importing.sheet import Layout, Sheet
     from manyarms.modeling.report.content import Block, Section
     from manyarms.modeling.report.described import Described
     from manyarms.sessions.study.folder import Study
@@ -74,6 +75,10 @@ class HorizonAnalysis(Analysis):
     }
 
     def arms_of(self, study: Study) -> Arms:
+        if imported := study.protocol.imported:
+            if (study.data / "bandit.csv").exists():  # the protocol is then about the bandit
+                return Arms(2, scale_source=MEASURED)
+            return Arms.imported(imported, Arms(2, sd=REWARD_SD))
         spreads = [step.sd for step in study.protocol.steps_of(HorizonStep)] or [REWARD_SD]
         return Arms(2, sd=float(np.mean(spreads)))
 
@@ -88,12 +93,18 @@ class HorizonAnalysis(Analysis):
 
         return LAYOUTS
 
-    def read(
-        self, sheets: list[Sheet], labels: Any, known: Arms | None, findings: Findings
-    ) -> tuple[pd.DataFrame, Arms]:
-        from manyarms.modeling.tasks.horizon.reading import horizon_rows
+    @property
+    def file_readers(self) -> Mapping[str, Callable[[Path], pd.DataFrame]]:
+        from manyarms.modeling.tasks.horizon.matlab import read_games
 
-        return horizon_rows(sheets, findings), Arms(2, sd=REWARD_SD)
+        return {".mat": read_games}
+
+    def read(
+        self, sheets: list[Sheet], known: Arms | None, findings: Findings
+    ) -> tuple[pd.DataFrame, Arms]:
+        from manyarms.modeling.tasks.horizon.reading import read_horizon
+
+        return read_horizon(sheets, known, findings)
 
     def summary(self, data: Dataset) -> str:
         return "the Horizon task (Wilson et al. 2014)"
@@ -101,8 +112,9 @@ class HorizonAnalysis(Analysis):
     def procedure(self) -> str:
         return "In each game, four forced plays of two slot machines came before the free choices."
 
-    def exported(self, rounds: pd.DataFrame) -> pd.DataFrame:
-        return rounds.assign(forced=(rounds["trial"] <= FORCED_TRIALS).astype(int))
+    def exported(self, rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
+        forced = (rounds["trial"] <= FORCED_TRIALS).astype(int)
+        return super().exported(rounds.assign(forced=forced), arms)
 
     def hbayesdm_tables(
         self, rounds: pd.DataFrame

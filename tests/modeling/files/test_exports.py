@@ -47,7 +47,8 @@ def test_the_tidy_table_has_a_codebook_and_can_be_read_again(both, tmp_path):
     assert set(table["remark"].dropna()) == {"'=1+1\tok"}
     again = manyarms.load(tmp_path / "trials.csv")
     pd.testing.assert_frame_equal(again.horizon, both.horizon)
-    pd.testing.assert_frame_equal(again.bandit.drop(columns="set"), both.bandit.drop(columns="set"))
+    pd.testing.assert_frame_equal(again.bandit[list(both.bandit)], both.bandit)
+    assert again.arms["bandit"].means_in(again.bandit)[0].tolist() == [65, 50, 35]
     traits = list(both.traits)
     pd.testing.assert_frame_equal(again.participants[traits], both.participants[traits])
 
@@ -87,7 +88,7 @@ def test_psych_ds_describes_every_column(both, tmp_path):
 def test_hbayesdm_tables_hold_the_choices(both, tmp_path, command):
     assert command("export", both.folder, "--format", "hbayesdm", "--to", tmp_path)[0] == 0
     bandit, horizon = (pd.read_csv(tmp_path / n, sep="\t") for n in ("bandit.txt", "horizon.txt"))
-    assert list(bandit) == list(horizon)[:4] == ["subjID", "choice", "gain", "loss"]
+    assert list(bandit) == list(horizon)[:5] == ["subjID", "choice", "gain", "loss", "outcome"]
     assert list(horizon["choice"]) == list(both.horizon["side"] + 1)
     kept = ["participant", "round", "arm", "reward"]
     pd.testing.assert_frame_equal(

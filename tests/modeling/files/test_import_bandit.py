@@ -20,7 +20,8 @@ def game(code, rounds=3, first=1):
 
 
 def found(data, topic):
-    return list(audit(data).query("topic == @topic")["participant"])
+    cells = audit(data).query("topic == @topic")["participant"]
+    return [code for cell in cells for code in cell.split(", ")]
 
 
 def test_study_1_and_its_faults(study1):
@@ -33,7 +34,8 @@ def test_study_1_and_its_faults(study1):
     assert by_number == {5: "set3", 30: "set2", 39: "set1", 71: "set3", 88: "set3"}
     assert found(data, "set label") == list(moved.index)
     (draw,) = audit(data).query("topic == 'draws'")["message"]
-    assert "set3, round 13, arm 1, the draws have 0" in draw and "saw 61" in draw
+    assert "set3, round 13, arm 1 has 0, but paid 61" in draw
+    assert data.arms["bandit"].sets["set3"][12, 0] == 61
 
 
 def test_study_2_has_two_games_whose_sets_are_found_from_the_rewards(write, imported):

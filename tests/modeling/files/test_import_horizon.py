@@ -28,19 +28,20 @@ LAYOUTS = {
 def test_every_layout_gives_the_same_game(write, imported, layout):
     rows = imported(write("h.csv", *LAYOUTS[layout])).horizon
     expected = [["s1", "sham", 1, n + 1, 1, side, reward, 40, 60] for n, (side, reward) in TRIALS]
-    assert rows.drop(columns="rt").to_numpy().tolist() == expected
+    assert rows.loc[:, :"mean_right"].drop(columns="rt").to_numpy().tolist() == expected
     assert rows["rt"].iloc[-1] == 0.5
 
 
 def test_the_published_files(wilson, toghi):
     long, wide = manyarms.load(wilson), manyarms.load(toghi)
     assert (len(long.participants), len(long.horizon), long.groups) == (31, 74_400, [])
-    assert long.horizon.iloc[0].tolist() == ["0", "", 1, 1, 1, 1, 66, 1.849054, 40, 70]
+    assert long.horizon.iloc[0, :10].tolist() == ["0", "", 1, 1, 1, 1, 66, 1.849054, 40, 70]
     assert (len(wide.participants), len(wide.horizon), wide.groups) == (
         25,
         72_000,
         ["dlpfc", "vertex"],
     )
+    assert wide.order.value_counts().to_dict() == {"dlpfc, vertex": 13, "vertex, dlpfc": 12}
     assert list(wide.horizon["side"][:10]) == [0, 0, 0, 1, 1, 0, 1, 1, 0, 1]
 
 

@@ -44,6 +44,8 @@ def test_a_folder_pays_and_describes_as_it_did(released, name, caplog):
     study = released(name)
     assert_has(manyarms.pay(study).astype(str), VALUES[name]["pay"])
     expected = pd.DataFrame(VALUES[name]["describe"]).set_index(["group", "measure"])["value"]
+    if name == "imported-bandit":  # nothing said which arm was best, and the release guessed
+        expected[expected.index.get_level_values("measure").str.startswith("hit_rate")] = None
     found = manyarms.describe(study.folder).set_index(["group", "measure"])["value"]
     pd.testing.assert_series_equal(found[expected.index], expected.astype(float), rtol=1e-9)
     assert "changed" not in caplog.text

@@ -1,0 +1,81 @@
+"""The scale of a task's rewards: what a newcomer expects of an arm, and how much rewards vary."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from manyarms.modeling.data.dataset import GAME, MEASURED, PUBLISHED, SCALE_COLUMNS, STATED, Arms
+from manyarms.modeling.data.importing.sheet import Sheet
+
+_ENOUGH = 100
+"""Fewer rewards than this cannot overrule a published layout."""
+
+
+def _clipped(rewards: pd.Series) -> pd.Series:
+    """So that a slip or a rare jackpot moves nothing."""
+    trimmed, ordered = (len(rewards) + 180) // 200, np.sort(rewards)
+    return rewards.clip(ordered[trimmed], ordered[-1 - trimmed])
+
+
+def _measured(rounds: pd.DataFrame, choice: str, within_games: bool) -> tuple[float, float]:
+    """The mean over each game's arms of what they paid, and the rewards' SD about an arm's mean.
+
+    Both follow any change of units. Counting each arm once, however often it was played, keeps
+    good players from raising the expectation.
+    """
+    paid = rounds.dropna(subset="reward")
+    if paid.empty:
+        return Arms.prior_mean, Arms.sd
+    rewards = _clipped(paid["reward"])
+    plays = rewards.groupby([paid[name] for name in (*GAME, choice)], sort=False)
+    if within_games:
+        squares = ((rewards - plays.transform("mean")) ** 2).sum()
+        spread = np.sqrt(squares / max(len(rewards) - plays.ngroups, 1))
+    else:
+        # Arms that hardly vary would otherwise put the rewards hundreds of SDs apart.
+        about_arms = rewards - rewards.groupby(paid[choice]).transform("mean")
+        spread = max(about_arms.std(ddof=0), rewards.std(ddof=0) / 2)
+    return float(plays.mean().mean()), float(spread or rewards.std(ddof=0) or 1)
+
+
+def _suits(published: Arms, scale: tuple[float, float]) -> bool:
+    """Whether rewards are in a published design's units."""
+    mean, sd = scale
+    return abs(mean - published.prior_mean) < published.sd / 3 and abs(sd / published.sd - 1) < 0.1
+
+
+def _exported(sheets: list[Sheet]) -> tuple[float, float] | None:
+    """The scale that our own exports state, if they all state the same."""
+    if not all(sheet.ours and set(SCALE_COLUMNS) <= set(sheet.table) for sheet in sheets):
+        return None
+    stated = np.unique(np.concatenate([sheet.matrix(SCALE_COLUMNS) for sheet in sheets]), axis=0)
+    return (
+        (float(stated[0, 0]), float(stated[0, 1]))
+        if len(stated) == 1 and stated[0, 1] > 0
+        else None
+    )
+
+
+def with_scale(
+    arms: Arms,
+    rounds: pd.DataFrame,
+    choice: str,
+    sheets: list[Sheet],
+    published: Arms | None,
+    *,
+    within_games: bool = False,
+) -> Arms:
+    """`published` is the design that the files' layout is from, if any."""
+    scale, source = _measured(rounds, choice, within_games), MEASURED
+    if stated := _exported(sheets):
+        scale, source = stated, STATED
+    elif published and (_suits(published, scale) or rounds["reward"].count() < _ENOUGH):
+        scale, source = (published.prior_mean, published.sd), PUBLISHED
+    return replace(
+        arms,
+        prior_mean=scale[0],
+        sd=scale[1],
+        scale_source=source,
+        published=bool(published) or arms.published,
+    )
