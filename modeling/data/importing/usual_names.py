@@ -20,17 +20,10 @@ ROUND = tuple(
     for name in ("round", "rounds", *_numbered("trial", "round"), "trials", "trial_in_block")
     if name != "trial_index"
 ) + (LOOP_COUNT,)
-ARM: tuple[str, ...] = (
-    "arm",
-    "picks",
-    "choice",
-    "chosen",
-    "chosen_arm",
-    "chosen_option",
-    "arm_chosen",
-    "choices",
+ARM = (
+    *("arm", "picks", "choice", "chosen", "chosen_arm", "chosen_option", "arm_chosen", "choices"),
+    *("choice_arm", "action", "selected", "selection", "deck", "response", "resp", "key_press"),
 )
-ARM += ("choice_arm", "action", "selected", "selection", "deck", "response", "resp", "key_press")
 CHOICES: Roles = {
     "participant": PERSON,
     "session": (*_numbered("session", "visit"), "ses", "wave", "timepoint", "day"),

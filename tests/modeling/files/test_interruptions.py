@@ -124,8 +124,9 @@ def test_an_interrupted_refit_leaves_a_whole_fit(played, tmp_path, kind, monkeyp
         return manyarms.fit(played.folder, "delta", seed=1, **QUICK)
 
     for _ in at_every_moment(kind, tmp_path, refit):
-        (saved,) = saved_fits(manyarms.load(played)).values()
-        assert any(saved.posterior.equals(fit.posterior) for fit in (old, new))
+        saved = {fit.summary["seed"]: fit for fit in saved_fits(manyarms.load(played)).values()}
+        assert saved[0].posterior.equals(old.posterior)
+        assert saved.get(1, new).posterior.equals(new.posterior)
         refit()
         assert manyarms.Fit.open(played.results / "fits/delta").summary["seed"] == 1
 
