@@ -1,4 +1,4 @@
-"""The `contrast` call: a fit for each condition, and their posterior differences."""
+"""The `contrast` call: the posterior differences between conditions."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,18 +7,25 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import Source
+from manyarms.modeling.data.dataset import EVERYONE, Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.fit import announce_left_out, carrying_over
 from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
 from manyarms.modeling.fitting.preparing import tasks_of
-from manyarms.modeling.fitting.problem import main_model, make_problem
+from manyarms.modeling.fitting.problem import Problem, main_model, make_problem
 from manyarms.modeling.fitting.saved import opened
+from manyarms.modeling.fitting.states import transition_chances
 from manyarms.modeling.fitting.summaries import intervals
+from manyarms.modeling.fitting.traits import CONDITION, condition_values
+from manyarms.modeling.models.family import Family, Named
+from manyarms.modeling.models.population import Population
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import analysis_of, task_of
 
 _PAIRS = 10_000
+
+Draws = dict[tuple[str, str], np.ndarray]
+"""One condition's parameters, by name and kind."""
 
 
 def contrast(
@@ -35,7 +42,10 @@ def contrast(
     warmup: int = WARMUP,
     draws: int | None = None,
 ) -> Results:
-    """Fit each condition apart, and summarise every parameter's difference between each pair.
+    """Summarise every parameter's difference between each pair of conditions.
+
+    Conditions of different people are fitted apart. If anyone played several, one fit of them all
+    gives paired differences.
 
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
@@ -73,9 +83,18 @@ def contrast(
                 "out, or choose an order with `manyarms fit --group LABEL --priors-from FIT`."
             )
         groups.sort(key=position.get)
+    paired = not carry_over and choices.groupby("participant")[CONDITION].nunique().max() > 1
+    if paired and traits is not None and CONDITION not in traits:
+        traits = [*traits, CONDITION]
     problems = [
-        make_problem(data, model, sampling, group=g, traits=traits, exclude=exclude) for g in groups
+        make_problem(data, model, sampling, group=group, traits=traits, exclude=exclude)
+        for group in ([EVERYONE] if paired else groups)
     ]
+    if paired and not condition_values(problems[0].games):
+        raise ManyarmsError(
+            f"The fit of {model} has no term for the conditions, as it takes no traits or only one "
+            "condition is left. Choose another model, or fewer traits."
+        )
     announce_left_out(problems[0])
     if carry_over:
         fits = fit_many(data, problems[:1], scheduler)
@@ -84,28 +103,73 @@ def contrast(
     else:
         fits = fit_many(data, problems, scheduler)
 
-    rng, family, names = np.random.default_rng(seed), problems[0].family, problems[0].games.traits
-    populations = [fit.population() for fit in fits]
-    kinds = [
-        p.select(rng.integers(len(p.tau), size=_PAIRS)).by_kind(family, names) for p in populations
-    ]
-    tables = []
-    for a, b in combinations(range(len(groups)), 2):
-        rows = [(name, kind) for kind, named in kinds[a].items() for name in named]
-        difference = np.stack([kinds[b][k][name] - kinds[a][k][name] for name, k in rows], axis=1)
-        tables.append(
-            pd.DataFrame(rows, columns=["name", "kind"]).assign(
-                contrast=f"{groups[b]} - {groups[a]}",
-                **intervals(difference),
-                p_positive=(difference > 0).mean(axis=0),
-                converged=fits[a].converged and fits[b].converged,
-            )
+    if paired:
+        population = fits[0].population()
+        draws_of = {
+            label: _in_condition(problems[0], population, values)
+            for label, values in condition_values(problems[0].games).items()
+            if label in groups
+        }
+        converged = dict.fromkeys(groups, fits[0].converged)
+    else:
+        rng = np.random.default_rng(seed)
+        draws_of = {
+            group: _of_own_fit(problem, fit.population(), rng)
+            for group, problem, fit in zip(groups, problems, fits, strict=True)
+        }
+        converged = {group: fit.converged for group, fit in zip(groups, fits, strict=True)}
+    tables = [
+        _differences(draws_of[a], draws_of[b], f"{b} - {a}").assign(
+            converged=converged[a] and converged[b]
         )
+        for a, b in combinations(draws_of, 2)
+    ]
+    how = ", paired within people" if paired else ""
     summary = {
-        "verdict": f"Differences in {model} between conditions." + unconverged_warning(fits),
+        "verdict": f"Differences in {model} between conditions{how}." + unconverged_warning(fits),
         "model": model,
         "carry_over": carry_over,
+        "paired": bool(paired),
         "fits": provenance(fits),
     }
     found = Results(summary, {"contrasts": pd.concat(tables, ignore_index=True)})
     return found.save_in(data.folder, "contrast")
+
+
+def _of_own_fit(problem: Problem, population: Population, rng: np.random.Generator) -> Draws:
+    """Draws in a random order, since the fits are independent."""
+    family, population = (
+        problem.family,
+        population.select(rng.integers(len(population.tau), size=_PAIRS)),
+    )
+    kinds = population.by_kind(family, problem.games)
+    draws = {(name, kind): x for kind, named in kinds.items() for name, x in named.items()}
+    return draws | _transitions(family, population.typical(family))
+
+
+def _in_condition(problem: Problem, population: Population, condition: dict[str, float]) -> Draws:
+    """An average person's parameters, and the effects of traits that interact with conditions."""
+    family, games = problem.family, problem.games
+    average = games.design_at(condition)
+    raw = population.at(average, family)
+    draws = {(name, "natural"): x for name, x in family.reported(raw, games.scale.unit).items()}
+    draws |= {(name, "intercept"): raw[name] for name in family.effects}
+    for trait, centre in zip(games.traits[1:], games.centres, strict=True):
+        if trait not in condition and trait not in games.interactions:
+            slopes = (games.design_at(condition | {trait: centre + 1}) - average) @ population.gamma
+            draws |= {(f"{e}~{trait}", "trait"): slopes[:, k] for k, e in enumerate(family.effects)}
+    return draws | _transitions(family, raw)
+
+
+def _transitions(family: Family, raw: Named) -> Draws:
+    chances = transition_chances(hidden, raw) if (hidden := family.hidden_states) else {}
+    return {(f"P({a}→{b} | {after})", "transition"): x for (after, a, b), x in chances.items()}
+
+
+def _differences(first: Draws, second: Draws, label: str) -> pd.DataFrame:
+    """What a joint fit holds equal in the two conditions is left out."""
+    rows = [row for row in first if row in second and (first[row] != second[row]).any()]
+    difference = np.stack([second[row] - first[row] for row in rows], axis=1)
+    return pd.DataFrame(rows, columns=["name", "kind"]).assign(
+        contrast=label, **intervals(difference), p_positive=(difference > 0).mean(axis=0)
+    )

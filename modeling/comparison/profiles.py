@@ -18,7 +18,7 @@ from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import are_current, opened
 from manyarms.modeling.fitting.summaries import intervals
 from manyarms.modeling.models.games import Games, in_points
-from manyarms.modeling.models.stepping import payouts_for, play
+from manyarms.modeling.models.stepping import best_is_known, payouts_for, play
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import analysis_of, bare_model
 
@@ -56,7 +56,7 @@ def profiles(
     if fit.summary["program"] or "reward" not in games.seen:
         raise ManyarmsError(f"Profiles need a built-in learning model, not {fit.model}.")
     family = analysis_of(recipe.task).family(bare_model(fit.model), arms)
-    centres = dict(zip(games.traits[1:], games.centres, strict=True))
+    traits = [name for name in games.traits[1:] if name not in games.interactions]
     population = fit.population()
     population = population.select(spread_over(len(population.tau), _DRAWS))
     shape = (_PLAYERS, games.rounds.shape[1])
@@ -67,12 +67,12 @@ def profiles(
     tables = []
     for profile in chosen or _either_side(games):
         for name in profile:
-            if name not in centres:
-                raise unknown("trait of this fit", name, centres)
+            if name not in traits:
+                raise unknown("trait of this fit", name, traits)
         # The same luck for every profile, so that only the traits set them apart.
         rng = np.random.default_rng(seed)
-        traits = [1.0, *(profile.get(name, centre) - centre for name, centre in centres.items())]
-        effects = population.draw_effects(np.tile(traits, (_PLAYERS, 1)), rng)
+        effects = population.draw_effects(np.tile(games.design_at(profile), (_PLAYERS, 1)), rng)
+        effects += population.draw_deviations(_PLAYERS, rng)
         payouts = payouts_for(unplayed, arms.count, rng, like=games)
         raw = family.named(effects, population.shared[:, None])
         played, states = play(family, raw, unplayed, payouts, rng)
@@ -81,6 +81,8 @@ def profiles(
             "hit_rate": of_choices(played.seen["choice"], arms.best_in(seen)),
             "switch_rate": checks.switches(played),
         } | {state: states == k for k, state in enumerate(family.states) if family.switches}
+        if not best_is_known(arms, games):
+            del measures["hit_rate"]
         means = np.stack([np.nanmean(values, axis=(1, 2)) for values in measures.values()], axis=1)
         label = ", ".join(f"{name} = {value:.3g}" for name, value in profile.items()) or "average"
         tables.append(
@@ -97,6 +99,8 @@ def _either_side(games: Games) -> list[dict[str, float]]:
     for name, centre, values in zip(
         games.traits[1:], games.centres, games.design.T[1:], strict=True
     ):
+        if name in games.interactions:
+            continue
         levels = (
             np.unique(values) if len(np.unique(values)) == 2 else values.std() * np.array([-1, 1])
         )

@@ -3,20 +3,24 @@
 A hierarchical model samples best in non-centred form where the data say little, and in centred form
 where they say much. A study has both, differing from person to person. Given an approximation to
 each person's likelihood, `Hierarchy.person` samples in a form between the two that suits them.
+`Hierarchy.cell` does the same for each of a person's conditions and sessions.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.population import Population
+
 
 class LikelihoodApproximation(NamedTuple):
-    """Each person's log likelihood at effects δ is near gradient_at_zero·δ − δ·curvature·δ / 2."""
+    """A log likelihood at effects δ is near gradient_at_zero·δ − δ·curvature·δ / 2."""
 
     gradient_at_zero: np.ndarray
-    """Person × effect."""
+    """Person, or cell, × effect."""
     curvature: np.ndarray
-    """Person × effect × effect: minus the Hessian."""
+    """The same × effect: minus the Hessian."""
 
     @classmethod
     def flat(cls, people: int, effects: int) -> "LikelihoodApproximation":
@@ -24,13 +28,37 @@ class LikelihoodApproximation(NamedTuple):
         return cls(np.zeros((people, effects)), np.zeros((people, effects, effects)))
 
 
+class Centring(NamedTuple):
+    people: LikelihoodApproximation
+    cells: LikelihoodApproximation
+
+    @classmethod
+    def of(cls, cells: LikelihoodApproximation, games: Games, population: Population) -> "Centring":
+        """A person's likelihood is that of their cells, with the cells' deviations integrated out.
+
+        `population` is one set of values, such as a pilot's means.
+        """
+        if population.tau_within is None:
+            return cls(cells, cells)
+        rows, size = games.cell_rows, len(population.tau)
+        widening = np.eye(size) + cells.curvature * population.tau_within**2
+        curvature = np.linalg.solve(widening, cells.curvature)
+        shift = games.within[rows] @ population.gamma[games.between.shape[1] :]
+        gradient = np.linalg.solve(widening, cells.gradient_at_zero[..., None])
+        gradient -= curvature @ shift[..., None]
+        people = LikelihoodApproximation.flat(len(games.people), size)
+        np.add.at(people.gradient_at_zero, games.person[rows], gradient[..., 0])
+        np.add.at(people.curvature, games.person[rows], curvature)
+        return cls(people, cells)
+
+
 def approximate_likelihood(
     effects: np.ndarray, shared: np.ndarray, gradients: np.ndarray
 ) -> LikelihoodApproximation:
-    """Regress each person's log likelihood gradients on their effects, over a pilot's draws.
+    """Regress each cell's log likelihood gradients on its effects, over a pilot's draws.
 
     A quadratic's gradient is linear, so the coefficients estimate the Hessian. `effects` and
-    `gradients` are draw × person × effect. `shared`, draw × parameter, is controlled for.
+    `gradients` are draw × cell × effect. `shared`, draw × parameter, is controlled for.
     """
     _, people, size = effects.shape
     predictors = np.concatenate([effects, np.repeat(shared[:, None], people, axis=1)], axis=-1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from manyarms.modeling.engines.centring import LikelihoodApproximation
+from manyarms.modeling.engines.centring import Centring, LikelihoodApproximation
 from manyarms.modeling.engines.driver import Buffers, Density, evaluate
 from manyarms.modeling.engines.kernels import Kernels, compile_level
 from manyarms.modeling.engines.lanes import LANES, lane_array
@@ -21,32 +21,46 @@ def build(
     hierarchy: Hierarchy,
     games: Games,
     priors: PriorArrays,
-    approximation: LikelihoodApproximation | None = None,
+    centring: Centring | None = None,
     game_dtype: str = "float32",
 ) -> Density:
-    """The log posterior density, for one thread. With no approximation it is non-centred."""
-    people = len(games.people)
-    approximation = approximation or LikelihoodApproximation.flat(people, hierarchy.n_effects)
+    """The log posterior density, for one thread. With no centring it is non-centred."""
+    people, rows, size = len(games.people), games.cell_rows, hierarchy.n_effects
+    centring = centring or Centring(
+        LikelihoodApproximation.flat(people, size), LikelihoodApproximation.flat(len(rows), size)
+    )
     # A block runs until its longest game ends, so people with similar numbers of rounds share one.
     order = np.argsort(-np.bincount(games.person, games.lengths, people), kind="stable")
     person_of = np.append(order, [-1] * (-people % LANES)).astype(np.int64).reshape(-1, LANES)
-    game_of, first_game = _games_in_lanes(games, person_of)
+    cell_of, first_cell = _in_lanes(games.person[rows], person_of)
+    game_of, first_game = _in_lanes(games.cell, cell_of)
     longest = np.where(game_of >= 0, games.lengths[game_of], 0).max(axis=1)
     first_round = np.append(0, np.cumsum(longest)).astype(np.int64)
     first_beliefs = list(hierarchy.family.start().values())
 
-    population = _buffers(hierarchy, "population", _prior_data(priors), hierarchy.population_size)
-    person = _buffers(
+    prior_data = _prior_data(priors, hierarchy.n_taus)
+    population = _buffers(hierarchy, "population", prior_data, hierarchy.population_size)
+    person = cell = _buffers(
         hierarchy,
         "person",
-        _person_data(games, approximation, person_of),
-        n_local=hierarchy.n_effects,
+        _own_data(games.between, centring.people, person_of),
+        n_local=size,
         n_parent=population.kernels.n_results,
         copies=len(person_of),
     )
-    game = _buffers(
-        hierarchy, "game", games.within[game_of], person.kernels.n_results, dtype=game_dtype
-    )
+    person_at = cell_at = np.where(person_of < 0, -1, hierarchy.population_size + person_of * size)
+    if hierarchy.repeated:
+        cell = _buffers(
+            hierarchy,
+            "cell",
+            _own_data(games.within[rows], centring.cells, cell_of),
+            n_local=size,
+            n_parent=person.kernels.n_results,
+            copies=len(cell_of),
+        )
+        cell_at = np.where(cell_of < 0, -1, hierarchy.population_size + (people + cell_of) * size)
+    no_data = np.empty((*game_of.shape, 0))
+    game = _buffers(hierarchy, "game", no_data, cell.kernels.n_results, dtype=game_dtype)
     round_ = _buffers(
         hierarchy,
         "round",
@@ -57,55 +71,66 @@ def build(
         dtype=game_dtype,
     )
     round_.local[0] = np.array(first_beliefs)[:, None]
-    log_likelihood = lane_array(len(person_of))
     return Density(
-        population, person, game, round_, person_of, first_game, first_round, log_likelihood
+        population,
+        person,
+        cell,
+        game,
+        round_,
+        int(hierarchy.repeated),
+        person_at,
+        cell_at,
+        first_cell,
+        first_game,
+        first_round,
+        log_likelihood=lane_array(len(person_of)),
     )
 
 
-def _games_in_lanes(games: Games, person_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Line up the first game of each person in a block, then their second games, and so on.
+def _in_lanes(parents: np.ndarray, parent_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Line up the first child of each parent in a line, then their second children, and so on.
 
-    Returns the game in each lane of each line, or -1 for none, and each block's first line.
+    Children are people's cells or cells' games, and `parents` says whose each is. Returns the child
+    in each lane of each new line, or -1 for none, and the first new line of each old one.
     """
-    # The extra list stays empty. It is the one that an empty lane's person, -1, finds.
-    games_of: list[list[int]] = [[] for _ in range(len(games.people) + 1)]
-    for game, person in enumerate(games.person):
-        games_of[person].append(game)
-    game_of: list[tuple[int, ...]] = []
-    first_game = [0]
-    for block in person_of:
-        lanes = [games_of[person] for person in block]
-        game_of.extend(zip_longest(*lanes, fillvalue=-1))
-        first_game.append(len(game_of))
-    return np.array(game_of), np.array(first_game, np.int64)
+    # The extra list stays empty. It is the one that an empty lane's parent, -1, finds.
+    children: list[list[int]] = [[] for _ in range(parent_of.max() + 2)]
+    for child, parent in enumerate(parents):
+        children[parent].append(child)
+    child_of: list[tuple[int, ...]] = []
+    first = [0]
+    for line in parent_of:
+        child_of.extend(zip_longest(*(children[parent] for parent in line), fillvalue=-1))
+        first.append(len(child_of))
+    return np.array(child_of, np.int64), np.array(first, np.int64)
 
 
-def _prior_data(priors: PriorArrays) -> np.ndarray:
+def _prior_data(priors: PriorArrays, n_taus: int) -> np.ndarray:
     data = PriorData.pack_arrays(
         (),
         coefficient_mean=np.append(priors.shared_mean, priors.gamma_mean),
         coefficient_weight=1 / np.append(priors.shared_sd, priors.gamma_sd),
-        tau_rate=priors.tau_rate,
-        tau_mean=priors.tau_mean,
-        tau_weight=priors.tau_weight,
+        tau_rate=priors.tau_rate[:n_taus],
+        tau_mean=priors.tau_mean[:n_taus],
+        tau_weight=priors.tau_weight[:n_taus],
         lkj=priors.lkj,
     )
     return np.tile(data, (1, LANES, 1))
 
 
-def _person_data(
-    games: Games, approximation: LikelihoodApproximation, person_of: np.ndarray
+def _own_data(
+    traits: np.ndarray, approximation: LikelihoodApproximation, lanes: np.ndarray
 ) -> np.ndarray:
-    people, n_effects = approximation.gradient_at_zero.shape
+    """`PersonData` or `CellData` for the person or cell in each lane."""
+    count, n_effects = approximation.gradient_at_zero.shape
     data = PersonData.pack_arrays(
-        (people,),
-        present=np.ones(people),
-        traits=games.between,
+        (count,),
+        present=np.ones(count),
+        traits=traits,
         gradient_at_zero=approximation.gradient_at_zero,
         curvature=approximation.curvature[:, *np.tril_indices(n_effects)],
-    )[person_of]
-    data[person_of < 0] = 0
+    )[lanes]
+    data[lanes < 0] = 0
     return data
 
 
@@ -166,18 +191,27 @@ class PersonValues(NamedTuple):
     """Draw × person."""
     effects: np.ndarray
     """Draw × person × effect."""
+    cell_effects: np.ndarray
+    """Draw × cell × effect."""
     gradients: np.ndarray
-    """Of each person's log likelihood with respect to their effects, in the same shape."""
+    """Of each cell's log likelihood with respect to its effects, in the same shape."""
+
+
+def _places(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The line and the lane of each person or cell."""
+    # Sorting puts the empty lanes first, and then the rest in their order.
+    return np.divmod(np.argsort(at.ravel())[(at < 0).sum() :], LANES)
 
 
 def read(density: Density, positions: np.ndarray) -> PersonValues:
-    """Each person's log likelihood and effects at each position."""
-    person_of = density.person_of.ravel()
-    # Sorting puts the empty lanes first, and then the people in their order.
-    block, lane = np.divmod(np.argsort(person_of)[(person_of < 0).sum() :], LANES)
-    n_effects = density.person.local.shape[1]
-    shape = (len(positions), len(block))
-    values = PersonValues(np.empty(shape), *np.empty((2, *shape, n_effects), np.float32))
+    """Each person's log likelihood and effects at each position, and those of their cells."""
+    (block, lane), (line, cell_lane) = _places(density.person_at), _places(density.cell_at)
+    n_effects, draws = density.person.local.shape[1], len(positions)
+    values = PersonValues(
+        np.empty((draws, len(block))),
+        np.empty((draws, len(block), n_effects), np.float32),
+        *np.empty((2, draws, len(line), n_effects), np.float32),
+    )
     position, gradient = np.empty((2, positions.shape[1]))
     # Calling the compiled function itself skips working out the arguments' types each time.
     compiled = evaluate.compile(tuple(map(numba.typeof, (density, position, gradient))))
@@ -186,5 +220,6 @@ def read(density: Density, positions: np.ndarray) -> PersonValues:
         compiled(density, position, gradient)
         values.log_likelihood[draw] = density.log_likelihood[block, lane]
         values.effects[draw] = density.person.results[block, :n_effects, lane]
-        values.gradients[draw] = density.person.d_results[block, :n_effects, lane]
+        values.cell_effects[draw] = density.cell.results[line, :n_effects, cell_lane]
+        values.gradients[draw] = density.cell.d_results[line, :n_effects, cell_lane]
     return values

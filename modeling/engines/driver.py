@@ -2,9 +2,10 @@
 
 The forward kernels run from the population down to the rounds, and the backward ones back up.
 
-A position holds the population's parameters and then each person's. People go through the kernels
-LANES at a time, as a block. Games run in single precision, which doubles the lanes in a register
-and errs by about a millionth; the hierarchy above them, which inverts matrices, runs in double.
+A position holds the population's parameters, each person's, and then each cell's. People go through
+the kernels LANES at a time, as a block, and their cells as lines of that block. Games run in single
+precision, which doubles the lanes in a register and errs by about a millionth; the hierarchy above
+them, which inverts matrices, runs in double.
 """
 
 from typing import Any, NamedTuple
@@ -37,12 +38,20 @@ class Density(NamedTuple):
 
     population: Buffers
     person: Buffers
+    cell: Buffers
+    """If nobody has two cells, this is `person` again, and the level is skipped."""
     game: Buffers
     round: Buffers
-    person_of: np.ndarray
-    """Block × lane: who is in that lane, or -1."""
+    repeated: int
+    """0 or 1: numba cannot read a bool back from a C structure."""
+    person_at: np.ndarray
+    """Block × lane: where that person's parameters are in a position, or -1 for nobody."""
+    cell_at: np.ndarray
+    """The same for each line of cells."""
+    first_cell: np.ndarray
+    """Each block's first line of cells."""
     first_game: np.ndarray
-    """Where each block starts in the games' data."""
+    """Where each line of cells starts in the games' data."""
     first_round: np.ndarray
     """Where each game starts in the rounds' data."""
     log_likelihood: np.ndarray
@@ -69,6 +78,7 @@ def call_kernel(typing_context: Any, address: Any, arrays: Any) -> Any:
 # Without numba's reference counts, taking a view of an array costs nothing.
 NO_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False}
 _compiled = njit(nogil=True, error_model="numpy", **NO_REFERENCE_COUNTS)
+_inlined = njit(inline="always", **NO_REFERENCE_COUNTS)
 
 
 @_compiled
@@ -76,12 +86,12 @@ def _evaluate_game(game: Buffers, round: Buffers, index: int, first: int, length
     """Play one game in each lane, forwards and then backwards.
 
     Adds the log likelihood to `game.log_density`, and sets `game.d_local` to its gradient with
-    respect to the person's results.
+    respect to the cell's results.
     """
-    person, parameters, total = game.local[0], game.results[0], game.log_density[0]
+    cell, parameters, total = game.local[0], game.results[0], game.log_density[0]
     beliefs, d_beliefs, d_parameters = round.local, round.d_local, game.d_results[0]
     # This level has no parent values. Its kernels ignore those arguments, so any array will do.
-    game_inputs = (person, person, game.data[index], game.tape[0])
+    game_inputs = (cell, cell, game.data[index], game.tape[0])
     call_kernel(game.kernels.forward, game_inputs + (parameters, total))
     for t in range(length):
         inputs = (beliefs[t], parameters, round.data[first + t], round.tape[t])
@@ -98,46 +108,88 @@ def _evaluate_game(game: Buffers, round: Buffers, index: int, first: int, length
     )
 
 
-@_compiled
-def _evaluate_block(
-    density: Density, block: int, position: np.ndarray, gradient: np.ndarray
-) -> float:
-    """Return these people's part of the log density, and fill in their part of the gradient."""
-    population, person, game = density.population, density.person, density.game
-    local, results, d_results = person.local[block], person.results[block], person.d_results[block]
-    n_effects, offset, people = len(local), population.local.shape[1], density.person_of[block]
-    for lane in range(LANES):
-        for k in range(n_effects):
-            local[k, lane] = (
-                position[offset + people[lane] * n_effects + k] if people[lane] >= 0 else 0.0
-            )
-    inputs = (local, population.results[0], person.data[block], person.tape[0])
-    person.log_density[0] = 0
-    call_kernel(person.kernels.forward, inputs + (results, person.log_density[0]))
-
+@_inlined
+def _evaluate_games(density: Density, line: int) -> None:
+    """Play every game of a line of cells, and set the gradient of those cells' results."""
+    game, results, d_results = (
+        density.game,
+        density.cell.results[line],
+        density.cell.d_results[line],
+    )
     # Copied, because the games may run in a lower precision.
     for k in range(len(results)):
         for lane in range(LANES):
             game.local[0, k, lane] = results[k, lane]
     d_results[:] = 0
-    game.log_density[0] = 0
-    for index in range(density.first_game[block], density.first_game[block + 1]):
+    for index in range(density.first_game[line], density.first_game[line + 1]):
         first = density.first_round[index]
         _evaluate_game(game, density.round, index, first, density.first_round[index + 1] - first)
         for k in range(len(results)):
             for lane in range(LANES):
                 d_results[k, lane] += game.d_local[0, k, lane]
 
+
+@_inlined
+def _gather(position: np.ndarray, at: np.ndarray, local: np.ndarray) -> None:
+    for lane in range(LANES):
+        for k in range(len(local)):
+            local[k, lane] = position[at[lane] + k] if at[lane] >= 0 else 0.0
+
+
+@_inlined
+def _scatter(d_local: np.ndarray, at: np.ndarray, gradient: np.ndarray) -> None:
+    for lane in range(LANES):
+        if at[lane] >= 0:
+            for k in range(len(d_local)):
+                gradient[at[lane] + k] = d_local[k, lane]
+
+
+@_compiled
+def _evaluate_cells(
+    density: Density, block: int, position: np.ndarray, gradient: np.ndarray
+) -> None:
+    """Add the cells' log prior to their people's, and set the gradient of the people's results."""
+    person, cell = density.person, density.cell
+    d_parent = person.d_results[block]
+    d_parent[:] = 0
+    for line in range(density.first_cell[block], density.first_cell[block + 1]):
+        _gather(position, density.cell_at[line], cell.local[0])
+        inputs = (cell.local[0], person.results[block], cell.data[line], cell.tape[0])
+        call_kernel(cell.kernels.forward, inputs + (cell.results[line], person.log_density[0]))
+        _evaluate_games(density, line)
+        call_kernel(
+            cell.kernels.backward, inputs + (cell.d_results[line], cell.d_local[0], d_parent)
+        )
+        _scatter(cell.d_local[0], density.cell_at[line], gradient)
+
+
+@_compiled
+def _evaluate_block(
+    density: Density, block: int, position: np.ndarray, gradient: np.ndarray
+) -> float:
+    """Return these people's part of the log density, and fill in their part of the gradient."""
+    population, person, game = density.population, density.person, density.game
+    at, d_results = density.person_at[block], person.d_results[block]
+    _gather(position, at, person.local[0])
+    inputs = (person.local[0], population.results[0], person.data[block], person.tape[0])
+    person.log_density[0] = 0
+    call_kernel(person.kernels.forward, inputs + (person.results[block], person.log_density[0]))
+
+    game.log_density[0] = 0
+    if density.repeated:
+        _evaluate_cells(density, block, position, gradient)
+    else:
+        _evaluate_games(density, block)
+
     call_kernel(
         person.kernels.backward, inputs + (d_results, person.d_local[0], population.d_results[0])
     )
+    _scatter(person.d_local[0], at, gradient)
     total = 0.0
     for lane in range(LANES):
-        if people[lane] >= 0:
+        if at[lane] >= 0:
             density.log_likelihood[block, lane] = game.log_density[0, 0, lane]
             total += person.log_density[0, 0, lane] + game.log_density[0, 0, lane]
-            for k in range(n_effects):
-                gradient[offset + people[lane] * n_effects + k] = person.d_local[0, k, lane]
     return total
 
 
@@ -158,7 +210,7 @@ def evaluate(density: Density, position: np.ndarray, gradient: np.ndarray) -> fl
 
     total = population.log_density[0, 0, 0] * LANES  # each lane holds an equal share
     population.d_results[0] = 0
-    for block in range(len(density.person_of)):
+    for block in range(len(density.person_at)):
         total += _evaluate_block(density, block, position, gradient)
 
     call_kernel(population.kernels.backward, inputs + (population.d_results[0], d_local, d_local))

@@ -21,6 +21,7 @@ from manyarms.modeling.engines.compiling import cfunc
 from manyarms.modeling.engines.tracing import Term, Value, topological_order
 
 LANES = 16
+LARGEST_EXPONENT = {"float32": 40, "float64": 300}
 
 # Untyped, because numba's stubs wrongly expect callers to pass the typing context.
 intrinsic: Any = extending.intrinsic
@@ -49,7 +50,7 @@ class _Vectors:
         )
         # exp clips its argument, so that its result can be squared without overflow. In single
         # precision, a probability below e^-40 therefore counts as e^-40.
-        self.largest_exponent = 300 if double else 40
+        self.largest_exponent = LARGEST_EXPONENT[dtype]
 
     def real(self, value: float) -> ir.Constant:
         return ir.Constant(self.reals, [float(value)] * LANES)
@@ -106,6 +107,11 @@ class _Vectors:
         return self.multiply(
             self._horner(self.exp_series, rest), self.builder.bitcast(power, self.reals)
         )
+
+    def exp_derivative(self, result: ir.Value) -> ir.Value:
+        """Where `exp` clips, it is flat. A sampler sticks if the gradient says otherwise."""
+        clipped = self.greater(result, self.real(0.999 * np.exp(self.largest_exponent)))
+        return self.where(clipped, self.real(0), result)
 
     def log(self, x: ir.Value) -> ir.Value:
         """log x = n log 2 + 2 atanh((m − 1)/(m + 1)), where x = 2^n · m and m is near 1."""

@@ -9,20 +9,31 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from manyarms.modeling.engines.centring import LikelihoodApproximation, approximate_likelihood
+from manyarms.modeling.engines.centring import Centring, approximate_likelihood
 from manyarms.modeling.engines.chains import Chain
 from manyarms.modeling.engines.density import build, read
 from manyarms.modeling.engines.driver import Density
-from manyarms.modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
+from manyarms.modeling.engines.lanes import LARGEST_EXPONENT
+from manyarms.modeling.engines.sampling import (
+    MOST_KEPT,
+    TARGET_ACCEPTS,
+    Run,
+    Sampling,
+    diverged,
+    mixing,
+)
 from manyarms.modeling.engines.thinning import Thinning
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.priors import PriorArrays
+from manyarms.modeling.models.stepping import least_chance
 
 _LEAST_WARMUP_FOR_PILOT = 200
 _PILOT_DEPTH = 7
 _PILOT_DRAWS_USED = 2000
-_TARGET_ACCEPT = 0.85
+_PRECISION_DRAWS = 10
+_LEAST_SINGLE_CHANCE = np.exp(5 - LARGEST_EXPONENT["float32"])
+"""With a margin, since only a few draws are checked."""
 _HIDDEN_STATE_INTEGRATION_TIME = 3.0
 """With hidden states, the trajectory length to aim for: leapfrog steps × the pilot's step size."""
 _LONGEST_BETWEEN_CHECKS = 2500
@@ -36,7 +47,17 @@ def sample(
     bar.total = sampling.warmup + next(_lengths_to_check(sampling))
     if sampling.warmup >= _LEAST_WARMUP_FOR_PILOT:
         sampler.pilot()
-    return sampler.until_converged(), sampler.density()
+    for target_accept in TARGET_ACCEPTS:
+        run = sampler.until_converged(target_accept)
+        if sampler.raise_precision(
+            np.concatenate([chain[-_PRECISION_DRAWS:] for chain in run.positions])
+        ):
+            run = sampler.until_converged(target_accept)
+        if not diverged(run.statistics["diverging"]):
+            break
+        if sampler.trajectory:  # smaller steps need more of them
+            sampler.trajectory["maxdepth"] += 1
+    return run, sampler.density()
 
 
 @dataclass
@@ -46,7 +67,8 @@ class _Sampler:
     priors: PriorArrays
     sampling: Sampling
     bar: tqdm
-    approximation: LikelihoodApproximation | None = None
+    centring: Centring | None = None
+    game_dtype: str = "float32"
     pilot_iterations: int = 0
     """The iterations of warm-up that the pilot took."""
     trajectory: dict[str, Any] = field(default_factory=dict)
@@ -57,7 +79,21 @@ class _Sampler:
         self.starts = _starts(self.hierarchy, self.games, self.sampling.chain_count, self.rng)
 
     def density(self) -> Density:
-        return build(self.hierarchy, self.games, self.priors, self.approximation)
+        return build(self.hierarchy, self.games, self.priors, self.centring, self.game_dtype)
+
+    def raise_precision(self, positions: np.ndarray) -> bool:
+        """Go to double precision if a choice is too unlikely for single, and say whether it did.
+
+        That takes a near-greedy player who once chose a far worse arm.
+        """
+        if self.game_dtype == "float64":
+            return False
+        family, few = self.hierarchy.family, positions[:: ceil(len(positions) / _PRECISION_DRAWS)]
+        effects = read(self.density(), few).cell_effects[:, self.games.cell].astype(float)
+        raw = family.named(effects, few[:, None, : self.hierarchy.n_shared].astype(float))
+        if least_chance(family, raw, self.games) < _LEAST_SINGLE_CHANCE:
+            self.game_dtype = "float64"
+        return self.game_dtype == "float64"
 
     def pilot(self) -> None:
         """Approximate each person's likelihood from a short run, and keep its last population."""
@@ -67,9 +103,10 @@ class _Sampler:
         by_chain = np.stack([chain.positions(length) for chain in chains])
         positions = np.concatenate(by_chain)
         positions = positions[:: ceil(len(positions) / _PILOT_DRAWS_USED)]
-        people = read(self.density(), positions)
-        shared = positions[:, : self.hierarchy.n_shared]
-        self.approximation = approximate_likelihood(people.effects, shared, people.gradients)
+        self.raise_precision(positions)
+        values, population = read(self.density(), positions), self.hierarchy.decode(positions)
+        cells = approximate_likelihood(values.cell_effects, population.shared, values.gradients)
+        self.centring = Centring.of(cells, self.games, population.map(lambda x: x.mean(axis=0)))
         size = self.hierarchy.population_size
         # People's parameters are not carried over, since the approximation changes their meaning.
         self.starts[:, :size] = by_chain[:, -1, :size]
@@ -81,13 +118,14 @@ class _Sampler:
             depth = np.clip(np.ceil(np.log2(_HIDDEN_STATE_INTEGRATION_TIME / step)), 6, 10)
             self.trajectory = {"maxdepth": int(depth), "check_turning": False}
 
-    def until_converged(self) -> Run:
+    def until_converged(self, target_accept: float) -> Run:
         sampling, bar = self.sampling, self.bar
+        bar.update(self.pilot_iterations - bar.n)
         with self._running(
             sampling.warmup - self.pilot_iterations,
             sampling.draws or sampling.budget,
             Thinning(sampling.draws or MOST_KEPT),
-            target_accept=_TARGET_ACCEPT,
+            target_accept=target_accept,
             **self.trajectory,
         ) as chains:
             # Checking at fixed lengths keeps the result independent of how fast the chains ran.
@@ -101,6 +139,7 @@ class _Sampler:
         return Run(
             [chain.positions(length) for chain in chains],
             {name: np.stack([each[name] for each in statistics]) for name in statistics[0]},
+            target_accept,
         )
 
     @contextmanager
@@ -127,7 +166,7 @@ class _Sampler:
     def _converged(self, chains: list[Chain], length: int) -> bool:
         size = self.hierarchy.population_size
         population = self.hierarchy.decode(np.stack([c.positions(length, size) for c in chains]))
-        mixed = mixing(population.by_name(self.hierarchy.family, self.games.traits))
+        mixed = mixing(population.reported(self.hierarchy.family, self.games))
         self.bar.set_postfix_str(f"ESS {mixed.ess.min():.0f}, R-hat {mixed.r_hat.max():.3f}", False)
         return self.sampling.accepts(mixed)
 
@@ -135,8 +174,7 @@ class _Sampler:
 def _starts(
     hierarchy: Hierarchy, games: Games, chains: int, rng: np.random.Generator
 ) -> np.ndarray:
-    size = hierarchy.population_size + len(games.people) * hierarchy.n_effects
-    starts = rng.uniform(-0.3, 0.3, (chains, size))
+    starts = rng.uniform(-0.3, 0.3, (chains, hierarchy.size(games)))
     # A trait in large units, such as income, would otherwise start everyone at an extreme.
     largest_trait = np.abs(games.design).max(axis=0).clip(1).repeat(hierarchy.n_effects)
     starts[:, hierarchy.n_shared : hierarchy.n_coefficients] /= largest_trait

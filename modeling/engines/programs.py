@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.games import Games
-from manyarms.modeling.models.priors import PriorArrays
+from manyarms.modeling.models.priors import PriorArrays, Priors
 
 _PROGRAMS = Path(__file__).parent.parent / "models" / "stan"
 # The type of each prior, and its default in a program written out for editing.
@@ -17,10 +17,10 @@ _PRIORS = {
     "shared_mean": ("vector[n_shared]", "rep_vector(0, n_shared)"),
     "shared_sd": ("vector[n_shared]", "rep_vector(1, n_shared)"),
     "gamma_mean": ("matrix[traits, n_effects]", "rep_matrix(0, traits, n_effects)"),
-    "gamma_sd": ("matrix[traits, n_effects]", "rep_matrix(1, traits, n_effects)"),
-    "tau_rate": ("vector[n_effects]", "rep_vector(1, n_effects)"),
-    "tau_mean": ("vector[n_effects]", "rep_vector(0, n_effects)"),
-    "tau_weight": ("vector[n_effects]", "rep_vector(0, n_effects)"),
+    "gamma_sd": ("matrix[traits, n_effects]", "rep_matrix(prior_sd, n_effects)"),
+    "tau_rate": ("vector[2 * n_effects]", "rep_vector(1, 2 * n_effects)"),
+    "tau_mean": ("vector[2 * n_effects]", "rep_vector(0, 2 * n_effects)"),
+    "tau_weight": ("vector[2 * n_effects]", "rep_vector(0, 2 * n_effects)"),
     "lkj": ("real", "2"),
 }
 
@@ -57,14 +57,18 @@ def study_data(games: Games, family: Family, fitted: np.ndarray | None = None) -
     seen = games.seen
     data = {
         "people": len(games.people),
+        "cells": len(games.cell_rows),
+        "repeated": int(games.repeated),
         "games": len(games.lengths),
         "rounds": games.rounds.shape[1],
         "options": family.options,
         "traits": len(games.traits),
         "person": games.person + 1,
+        "cell": games.cell + 1,
         "length": games.lengths,
         "fitted": games.lengths if fitted is None else fitted,
         "design": games.design,
+        "prior_sd": Priors().gamma_sds(games.traits, games.trait_sds),
         "choice": seen["choice"].astype(int) + 1,
     }
     return data | family.stan_data(seen)

@@ -13,11 +13,18 @@ ENGINES = ("native", "stan")
 WARMUP = 1000
 MOST_KEPT = 4000
 """The most draws that a chain keeps. A longer run is thinned, unless `Sampling.draws` is given."""
+TARGET_ACCEPTS = (0.85, 0.95, 0.99)
+"""A run with too many divergences is repeated at the next of these, which takes smaller steps."""
+TOLERABLE_DIVERGENCES = 0.01
 _LIMITS = {"seed": (0, 2**31 - 1), "chains": (1, 64), "warmup": (1, 100_000), "draws": (1, 200_000)}
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def diverged(diverging: np.ndarray) -> bool:
+    return bool(diverging.mean() > TOLERABLE_DIVERGENCES)
 
 
 class Mixing(NamedTuple):
@@ -79,8 +86,10 @@ class Sampling:
             warmup=min(self.warmup, 500),
         )
 
-    def accepts(self, mixed: Mixing) -> bool:
-        """Whether every parameter has converged."""
+    def accepts(self, mixed: Mixing, diverging: np.ndarray | None = None) -> bool:
+        """Whether every parameter has converged and, if that is known, few draws diverged."""
+        if diverging is not None and diverged(diverging):
+            return False
         return bool((mixed.ess >= self.min_ess).all() and (mixed.r_hat <= self.max_r_hat).all())
 
 
@@ -89,3 +98,4 @@ class Run(NamedTuple):
     """Draw × parameter, for each chain. Unthinned, they are too large to copy into one array."""
     statistics: dict[str, np.ndarray]
     """Chain × draw."""
+    target_accept: float

@@ -18,7 +18,14 @@ import numpy as np
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.engines.programs import model_data, program_text
-from manyarms.modeling.engines.sampling import MOST_KEPT, Run, Sampling, mixing
+from manyarms.modeling.engines.sampling import (
+    MOST_KEPT,
+    TARGET_ACCEPTS,
+    Run,
+    Sampling,
+    diverged,
+    mixing,
+)
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.population import Population
@@ -145,14 +152,16 @@ def run_until_converged(
     name: str = BUILT_IN,
     most_kept: int = MOST_KEPT,
     **options: Any,
-) -> tuple[Draws, Draws]:
-    """Return the variables' draws and the sampler's statistics.
+) -> tuple[Draws, Draws, float]:
+    """Return the variables' draws, the sampler's statistics and its target acceptance rate.
 
     `judged` turns the draws into the parameters that must converge, each as chain × draw.
     PyStan cannot extend a chain, so a run that falls short is repeated at greater length.
+    One that diverges is repeated with smaller steps.
     """
     chains, length = sampling.chain_count, sampling.draws or _FIRST_DRAWS
     longest = min(sampling.budget, _LONGEST_RUN)
+    target, *stricter = TARGET_ACCEPTS
     while True:
         thin = 1 if sampling.draws else -(-length // most_kept)
         try:
@@ -163,15 +172,21 @@ def run_until_converged(
                 num_warmup=sampling.warmup,
                 num_samples=length // thin * thin,
                 num_thin=thin,
+                delta=target,
                 **options,
             )
         except (ValueError, RuntimeError) as error:
             raise _explained(error, name) from None
         draws = {variable: _by_chain(fit, variable) for variable in variables}
+        statistics = {ours: _by_chain(fit, theirs) for ours, theirs in _STATISTICS.items()}
+        statistics["diverging"] = statistics["diverging"] > 0
+        if stricter and diverged(statistics["diverging"]):
+            note("Too many draws diverged. Sampling again with smaller steps.")
+            target, *stricter = stricter
+            continue
         mixed = mixing(judged(draws))
         if sampling.draws or length >= longest or sampling.accepts(mixed):
-            statistics = {ours: _by_chain(fit, theirs) for ours, theirs in _STATISTICS.items()}
-            return draws, statistics | {"diverging": statistics["diverging"] > 0}
+            return draws, statistics, target
         shortfall = sampling.min_ess / max(np.nan_to_num(mixed.ess).min(), 1)
         length = min(int(length * max(2, 1.5 * shortfall)), longest)
         note(f"Not converged yet. Sampling again with {length:,} draws a chain.")
@@ -183,16 +198,16 @@ def sample(hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sa
     model = build(program_text(family), model_data(family, games, priors), sampling.seed)
 
     def population(draws: Draws) -> Population:
-        return Population(*(draws[name] for name in Population._fields))
+        whole = Population(*(draws[name] for name in Population._fields))
+        return whole if hierarchy.repeated else whole._replace(tau_within=None)
 
-    draws, statistics = run_until_converged(
+    draws, statistics, target = run_until_converged(
         model,
-        [*Population._fields, "xi"],
-        lambda draws: population(draws).by_name(family, games.traits),
+        [*Population._fields, "xi", "epsilon"],
+        lambda draws: population(draws).reported(family, games),
         sampling,
         init_radius=0.3,
         init=[{"gamma": np.zeros_like(priors.gamma_mean)}] * sampling.chain_count,
-        delta=0.85,
     )
-    positions = hierarchy.encode(population(draws), draws["xi"].swapaxes(-1, -2))
-    return Run(list(positions), statistics)
+    positions = hierarchy.encode(population(draws), draws["xi"].mT, draws["epsilon"].mT)
+    return Run(list(positions), statistics, target)

@@ -99,7 +99,7 @@ _CHAIN_RULE: dict[str, Callable[..., tuple[Any, ...]]] = {
     "multiply": lambda d, result, a, b: (d * b, d * a),
     "negative": lambda d, result, a: (-d,),
     "reciprocal": lambda d, result, a: (-(d * result * result),),
-    "exp": lambda d, result, a: (d * result,),
+    "exp": lambda d, result, a: (d * term("exp_derivative", result),),
     "log": lambda d, result, a: (d / a,),
     "sqrt": lambda d, result, a: (0.5 * d / result,),
     "where": lambda d, result, test, *_: (0.0, _where(test, d, 0), _where(test, 0, d)),

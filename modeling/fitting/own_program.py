@@ -23,11 +23,11 @@ class OwnDraws(NamedTuple):
 
 
 def population_variables(text: str) -> list[str]:
-    """The parameters whose declarations are not sized by people, games or rounds."""
+    """The parameters whose declarations are not sized by people, cells, games or rounds."""
     code = re.sub(r"//[^\n]*|/\*.*?\*/", "", text, flags=re.DOTALL)
     block = re.search(r"(?:^|\})\s*parameters\s*\{(.*?)\}", code, flags=re.DOTALL)
     declarations = block[1].split(";") if block else []
-    kept = [d for d in declarations if not re.search(r"\b(people|games|rounds)\b", d)]
+    kept = [d for d in declarations if not re.search(r"\b(people|cells|games|rounds)\b", d)]
     unsized = [re.sub(r"\[.*?\]|<.*?>", " ", d, flags=re.DOTALL) for d in kept]
     return [name for d in unsized for name in re.findall(r"(\w+)\s*(?:,|$)", d)]
 
@@ -51,7 +51,7 @@ def sample_own(problem: Problem, fitted: np.ndarray | None = None) -> OwnDraws:
     shapes = dict(zip(model.param_names, model.dims, strict=True))
     if LOG_LIK in shapes and tuple(shapes[LOG_LIK]) != games.rounds.shape:
         raise ManyarmsError(f"In {name}, declare {LOG_LIK} as array[games] vector[rounds].")
-    draws, statistics = stan.run_until_converged(
+    draws, statistics, _ = stan.run_until_converged(
         model,
         population + [LOG_LIK] * (LOG_LIK in shapes),
         lambda draws: elements({variable: draws[variable] for variable in population}),

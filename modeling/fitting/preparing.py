@@ -7,12 +7,22 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
-from manyarms.modeling.data.dataset import EVERYONE, Dataset, in_label_order
-from manyarms.modeling.models.games import INTERCEPT, Games
+from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.data.loading import scale_items
+from manyarms.modeling.fitting.traits import (
+    CONDITION,
+    SESSION,
+    Term,
+    columns_of,
+    terms_of,
+    varies_within,
+)
+from manyarms.modeling.models.games import INTERCEPT, Games, Scale
 from manyarms.modeling.tasks.registry import analysis_of
 
-CONDITION = "condition"
-MAX_TRAITS = 40
+_ROW = ["participant", "label", CONDITION, SESSION]
+_MOST_SESSION_LEVELS = 12
+"""More sessions than this enter as a linear trend."""
 
 
 class Prepared(NamedTuple):
@@ -35,84 +45,105 @@ def tasks_of(data: Dataset) -> list[str]:
 def prepare(
     data: Dataset, task: str, traits: Sequence[str] | None = None, group: str = EVERYONE
 ) -> Prepared:
-    """`traits` defaults to the study's own and its conditions. A missed round counts for nothing.
+    """`traits` defaults to the study's own, its conditions and its sessions.
 
-    Traits are centred on the whole study, so that the intercepts of its groups can be compared.
+    A missed round counts for nothing. Traits are centred on the whole study, so that the intercepts
+    of its groups can be compared.
     """
     if task not in tasks_of(data):
         raise ManyarmsError(f"This study has no {task} choices. Choose a model of its own task.")
-    choices, levels = analysis_of(task).choices(data)
+    analysis, arms = analysis_of(task), data.arms[task]
+    choices, levels = analysis.choices(data)
+    choices = choices if SESSION in choices else choices.assign(session=1)
     playing = set(choices["participant"].unique())
     left_out = {code: "no choices" for code in data.participants.index if code not in playing}
-    columns = _trait_columns(data, traits)
-    for code, missing in columns.isna().iterrows():
+    terms, people, dropped = _own_traits(data, traits, playing)
+    for code, missing in people.isna().iterrows():
         if missing.any() and code in playing:
-            left_out[str(code)] = "lacks " + ", ".join(columns.columns[missing])
+            left_out[str(code)] = "lacks " + ", ".join(people.columns[missing])
     choices = choices[~choices["participant"].isin(left_out)]
     if choices.empty:
         raise ManyarmsError("Nobody has both choices and all the traits. Use fewer traits.")
 
-    row = choices.groupby(["participant", "label"], sort=True).ngroup().to_numpy()
+    row = choices.groupby(_ROW, sort=True).ngroup().to_numpy()
     order = np.argsort(row, kind="stable")
     lengths = np.bincount(row)
     first = np.cumsum(lengths) - lengths
     index = order[first[:, None] + np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)]
-    rows = choices.iloc[index[:, 0]]
-    person, people = pd.factorize(rows["participant"])
+    rows = choices.iloc[index[:, 0]].reset_index(drop=True)
+    person, codes = pd.factorize(rows["participant"])
+    kept = (rows[CONDITION] == group).to_numpy() | (group == EVERYONE)
+    if not kept.any():
+        raise unknown("group", group, [EVERYONE, *filter(None, np.unique(rows[CONDITION]))])
 
-    by_row = columns.loc[rows["participant"]].reset_index(drop=True)
-    if group == EVERYONE and (traits is None or CONDITION in traits):
-        by_row[CONDITION] = rows[CONDITION].to_numpy()
-    between, within = _design(by_row, person)
-    seen = choices.columns.drop(["participant", "label", CONDITION, "round"])
+    if traits is None:
+        usual, confounded = _design_terms(rows[kept])
+        terms, dropped = terms + usual, dropped | confounded
+    terms = [term for term in terms if group == EVERYONE or CONDITION not in term]
+    sessions = rows[SESSION].astype(str if rows[SESSION].nunique() <= _MOST_SESSION_LEVELS else int)
+    variables = people.loc[rows["participant"]].reset_index(drop=True)
+    variables = pd.DataFrame(
+        {CONDITION: rows[CONDITION], SESSION: sessions} | dict(variables.items())
+    )
+    columns = columns_of(terms, variables, person)
+    varies = varies_within(columns.values[kept], person[kept])
+    between = columns.values.loc[:, ~varies][kept].groupby(person[kept]).first()
+    within = columns.values.loc[:, varies]
+    names = [*between.columns, *within.columns]
+    examples = {scale.score for scale in scale_items(data) if scale.example}
+    usual_sd = analysis.family(analysis.models[0], arms, levels).reward_sd
     games = Games(
-        people=list(people),
+        people=list(codes),
         person=person,
         labels=rows["label"].to_numpy(),
         conditions=rows[CONDITION].to_numpy(str),
+        sessions=rows[SESSION].to_numpy(int),
         lengths=lengths,
-        seen={name: choices[name].to_numpy(float)[index] for name in seen},
+        seen={n: choices[n].to_numpy(float)[index] for n in choices.columns.drop([*_ROW, "round"])},
         rounds=choices["round"].to_numpy()[index],
-        traits=[INTERCEPT, *between.columns, *within.columns],
-        between=np.column_stack([np.ones(len(people)), (between - between.mean()).to_numpy(float)]),
-        within=(within - within.mean()).to_numpy(float),
-        centres=np.append(between.mean(), within.mean()),
+        traits=[INTERCEPT, *names],
+        between=np.column_stack([np.ones(len(codes)), between.reindex(range(len(codes)))]),
+        within=within.to_numpy(float),
+        centres=np.array([columns.centres[name] for name in names]),
+        trait_sds=columns.trait_sds,
+        interactions=columns.interactions,
+        dropped_traits=dropped | columns.dropped_traits,
+        example_traits=tuple(name for name in names if name in examples),
+        scale=Scale(arms.prior_mean, arms.sd, arms.scale_source, arms.sd / usual_sd),
     )
-    if group != EVERYONE:
-        if group not in games.conditions:
-            raise unknown("group", group, [EVERYONE, *filter(None, np.unique(games.conditions))])
-        games = games.only(games.conditions == group)
-    return Prepared(games, levels, left_out)
+    return Prepared(games if kept.all() else games.only(kept), levels, left_out)
 
 
-def _trait_columns(data: Dataset, traits: Sequence[str] | None) -> pd.DataFrame:
-    people = data.participants
-    if traits is None:
-        # An instrument that nobody has reached yet should not leave everybody out.
-        traits = [name for name in data.traits if name in people and people[name].notna().any()]
-    names = [name for name in dict.fromkeys(traits) if name != CONDITION]
-    for name in names:
-        if name not in people:
-            raise unknown("trait", name, dict.fromkeys([*people.columns, CONDITION]))
-    return people[names].replace([np.inf, -np.inf, ""], np.nan)
+def _own_traits(
+    data: Dataset, traits: Sequence[str] | None, playing: set[str]
+) -> tuple[list[Term], pd.DataFrame, dict[str, str]]:
+    """The terms, the participant columns that they use, and the default traits that are empty."""
+    people = data.participants.drop(columns=CONDITION, errors="ignore")
+    # A column of that name says when each person came. It serves if the games do not.
+    if any(rounds[SESSION].nunique() > 1 for rounds in data.rounds.values() if SESSION in rounds):
+        people = people.drop(columns=SESSION, errors="ignore")
+    terms = terms_of(
+        data.traits if traits is None else traits,
+        [*people.columns, CONDITION, SESSION, *(data.traits if traits is None else ())],
+    )
+    used = [term[0] for term in terms if len(term) == 1 and term[0] != CONDITION]
+    used = [name for name in used if name != SESSION or name in people]
+    people = people.reindex(columns=used).replace([np.inf, -np.inf, ""], np.nan)
+    empty = list(people.columns[people[people.index.isin(playing)].isna().all()])
+    if empty and traits is not None:
+        raise ManyarmsError(f"Nobody who played has a value for {empty[0]}. Leave that trait out.")
+    # An instrument that nobody has reached yet should not leave everybody out.
+    terms = [term for term in terms if term[0] not in empty]
+    return terms, people.drop(columns=empty), dict.fromkeys(empty, "nobody has a value for it")
 
 
-def _design(by_row: pd.DataFrame, person: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Columns for what varies between people, by person, and within them, by row."""
-    columns = {}
-    for name, values in by_row.items():
-        if pd.api.types.is_numeric_dtype(values):
-            columns[name] = values.astype(float)
-        else:
-            text = values.astype(str)
-            levels = in_label_order(text.unique())
-            columns |= {f"{name}={level}": 1.0 * (text == level) for level in levels[1:]}
-    design = pd.DataFrame(columns, index=by_row.index)
-    design = design.loc[:, design.nunique() > 1]
-    if design.shape[1] > MAX_TRAITS:
-        raise ManyarmsError(
-            f"The traits make {design.shape[1]} columns, counting each category; the limit is "
-            f"{MAX_TRAITS}. Use fewer, and check that numbers have not been read as text."
-        )
-    varies = (design.groupby(person).nunique() > 1).any()
-    return design.loc[:, ~varies].groupby(person).first(), design.loc[:, varies]
+def _design_terms(rows: pd.DataFrame) -> tuple[list[Term], dict[str, str]]:
+    """The default terms for conditions and sessions, and what has to be left out of them."""
+    terms: list[Term] = [(CONDITION,)] if rows[CONDITION].nunique() > 1 else []
+    if rows.groupby("participant")[SESSION].nunique().max() == 1:
+        return terms, {}
+    # Each condition keeps to one session, or, with more sessions than conditions, the reverse.
+    played = pd.crosstab(rows[CONDITION], rows[SESSION]) > 0
+    if terms and any((played.sum(axis=axis) == 1).all() for axis in (0, 1)):
+        return terms, {SESSION: "it cannot be told from the condition"}
+    return [*terms, (SESSION,)], {}

@@ -9,7 +9,6 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
@@ -91,12 +90,9 @@ class Fit(Results):
 
         >>> fit.population().tau.mean(axis=0)
         """
-        draws = self.posterior.children["posterior"].dataset
-        gamma, tau, correlation = (draws[name].values for name in ("gamma", "tau", "correlation"))
-        shared = draws["shared"].values if "shared" in draws else tau[..., :0]
-        # Correlations are stored in single precision, which can leave them a hair from definite.
-        cholesky = np.linalg.cholesky(correlation + 1e-6 * np.eye(tau.shape[-1]))
-        return Population(*map(np.concatenate, (shared, gamma, tau, cholesky)))
+        from manyarms.modeling.fitting.posterior import population_of
+
+        return population_of(self.posterior)
 
     def as_json(self) -> dict[str, Any]:
         """The summary and the parameters, as `manyarms fit --json` prints them.

@@ -6,20 +6,23 @@ import pandas as pd
 from manyarms.modeling.fitting.summaries import intervals
 from manyarms.modeling.models.family import Family, HiddenStates, Named
 from manyarms.modeling.models.games import Games
-from manyarms.modeling.models.population import Population
 from manyarms.modeling.models.stepping import tolerating_overflow, walk
 
 _BINS = np.linspace(0, 1, 21)
 
 
-def transition_table(family: Family, hidden: HiddenStates, population: Population) -> pd.DataFrame:
-    """The typical person's transition probabilities, summarised draw by draw."""
-    typical = population.typical(family)
-    chances = {
+def transition_chances(hidden: HiddenStates, raw: Named) -> dict[tuple[str, str, str], np.ndarray]:
+    """Draws of each move's chance, by the reward that it follows, its origin and its target."""
+    return {
         (after, *move): draws.ravel()
         for after, disappointed in (("good", False), ("disappointing", True))
-        for move, draws in hidden.transitions(typical, disappointed).items()
+        for move, draws in hidden.transitions(raw, disappointed).items()
     }
+
+
+def transition_table(hidden: HiddenStates, raw: Named) -> pd.DataFrame:
+    """One person's transition probabilities, summarised draw by draw."""
+    chances = transition_chances(hidden, raw)
     moves = pd.DataFrame(list(chances), columns=["after", "from", "to"])
     return moves.assign(**intervals(np.stack(list(chances.values()), axis=1)))
 

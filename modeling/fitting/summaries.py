@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from manyarms.modeling.engines.sampling import Mixing, Sampling, mixing
+from manyarms.modeling.engines.sampling import (
+    TOLERABLE_DIVERGENCES,
+    Mixing,
+    Sampling,
+    diverged,
+    mixing,
+)
 
 INTERVAL = 0.95
 _WAIC_VARIANCE_LIMIT = 0.4
-_TOLERABLE_DIVERGENCES = 0.01
 
 
 def intervals(draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -31,14 +36,24 @@ def parameter_table(kinds: Mapping[str, Mapping[str, np.ndarray]]) -> pd.DataFra
     return pd.DataFrame(columns | intervals(draws) | {"ess_bulk": ess, "r_hat": r_hat})
 
 
+def per_sd(parameters: pd.DataFrame, trait_sds: Mapping[str, float]) -> pd.DataFrame:
+    """Add each numeric trait's effects for one SD of it."""
+    if not trait_sds:
+        return parameters
+    sds = parameters["name"].str.partition("~")[2].map(trait_sds)
+    return parameters.assign(
+        **{f"{x}_per_sd": parameters[x] * sds for x in ("mean", "low", "high")}
+    )
+
+
 def convergence(
     parameters: pd.DataFrame, diverging: np.ndarray, sampling: Sampling
 ) -> dict[str, Any]:
     mixed = Mixing(parameters["ess_bulk"].to_numpy(), parameters["r_hat"].to_numpy())
-    converged = sampling.accepts(mixed)
     ess, r_hat = float(mixed.ess.min()), float(mixed.r_hat.max())
     verdict = f"Converged: R-hat at most {r_hat:.3f}, bulk ESS at least {ess:.0f}."
-    if not converged:
+    failed = "NOT CONVERGED, so do not rely on these estimates:"
+    if not sampling.accepts(mixed):
         remedy = (
             "Leave out --draws to sample until it converges"
             if sampling.draws
@@ -46,14 +61,18 @@ def convergence(
             "traits"
         )
         verdict = (
-            f"NOT CONVERGED, so do not rely on these estimates: R-hat up to {r_hat:.3f} (needs "
+            f"{failed} R-hat up to {r_hat:.3f} (needs "
             f"{sampling.max_r_hat}), bulk ESS down to {ess:.0f} (needs {sampling.min_ess}). "
             f"{remedy}."
         )
-    if diverging.mean() > _TOLERABLE_DIVERGENCES:
-        verdict += f" {diverging.mean():.1%} of draws diverged, which can bias the intervals."
+    if diverged(diverging):
+        verdict = (
+            f"{failed if sampling.accepts(mixed) else verdict} {diverging.mean():.1%} of draws "
+            f"diverged even with the smallest steps (needs at most {TOLERABLE_DIVERGENCES:.0%}). "
+            "Try a longer --warmup, a simpler model or narrower priors."
+        )
     return {
-        "converged": converged,
+        "converged": sampling.accepts(mixed, diverging),
         "verdict": verdict,
         "min_ess_bulk": ess,
         "max_r_hat": r_hat,

@@ -60,6 +60,10 @@ class Delta(Family):
             p["lapse"] = logistic(raw["lapse_logit"] - 3)
         return p
 
+    @property
+    def dimensions(self) -> dict[str, int]:
+        return {"sensitivity": -1}
+
     def parameters(self, raw: Named) -> dict[str, Number]:
         p = self.natural(raw)
         return p | ({"perseveration": raw["perseveration"]} if self.perseveration else {})

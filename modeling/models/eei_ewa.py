@@ -20,7 +20,7 @@ from manyarms.modeling.models.family import (
     put,
     softmax,
 )
-from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.models.population import gamma_names, tau_names
 
 STATES = ("explore", "exploit", "inertia")
 
@@ -70,7 +70,7 @@ class EeiEwa(Family):
             return super().published()
         text = Path(__file__).with_name("published.toml").read_text(encoding="utf-8")
         table = tomllib.loads(text)["eei-ewa"]
-        names = Priors.names(paper, list(table["gamma"]))
+        names = [*paper.shared, *gamma_names(paper, list(table["gamma"])).flat, *tau_names(paper)]
         numbers = [*table["shared"], *np.ravel(list(table["gamma"].values())), *table["tau"]]
         return dict(zip(names, numbers, strict=True)), np.array(table["correlation"])
 
@@ -85,6 +85,10 @@ class EeiEwa(Family):
             "lambda_exploit": logistic(raw["explore_logit"] + np.exp(raw["exploit_gap"])),
             **decay,
         }
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        return {"lambda_explore": -1, "lambda_exploit": -1}
 
     def transitions(self, raw: Named, disappointed: bool) -> dict[tuple[str, str], Number]:
         """The chance of each move from one state to the next."""

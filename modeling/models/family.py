@@ -18,6 +18,7 @@ Beliefs = dict[str, Number]
 
 PRIOR_MEAN = 50.0
 """What a newcomer expects of an option. Rewards on another scale are moved to this one."""
+REWARD_SD = 15.0
 NO_CHOICE = -1.0
 
 
@@ -45,6 +46,8 @@ class Family(ABC):
     """The name of its Stan twin, in the stan folder or beside its class."""
     columns: ClassVar[tuple[str, ...]] = ("choice", "reward")
     """What its step functions see of a round."""
+    reward_sd: ClassVar[float] = REWARD_SD
+    """The SD of the rewards that its priors were made for."""
 
     options: int
     """How many things there are to choose from."""
@@ -86,6 +89,16 @@ class Family(ABC):
     @abstractmethod
     def natural(self, raw: Named) -> dict[str, Number]:
         """Transform effects and shared parameters into the quantities that papers report."""
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        """The power of the reward's unit in a natural parameter: 1 for points, -1 for per point."""
+        return {}
+
+    def reported(self, raw: Named, unit: float) -> dict[str, Number]:
+        """The natural parameters in a study's own units, `unit` of which make a model's point."""
+        powers = self.dimensions
+        return {name: x * unit ** powers.get(name, 0) for name, x in self.natural(raw).items()}
 
     def parameters(self, raw: Named) -> dict[str, Number]:
         """Work out, once a game, what the step functions use in every round."""

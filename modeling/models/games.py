@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms
-from manyarms.modeling.models.family import PRIOR_MEAN
+from manyarms.modeling.models.family import PRIOR_MEAN, REWARD_SD
 
 INTERCEPT = "intercept"
-_USUAL_SD = 15.0
 
 
-def on_model_scale(rewards: np.ndarray, arms: Arms) -> np.ndarray:
-    """The priors assume rewards of 0 to 100. Others are moved to a mean of 50 and an SD of 15."""
-    if arms.prior_mean == PRIOR_MEAN:
+def on_model_scale(rewards: np.ndarray, arms: Arms, sd: float = REWARD_SD) -> np.ndarray:
+    """Move rewards to the mean and SD that the priors were made for."""
+    if (arms.prior_mean, arms.sd) == (PRIOR_MEAN, sd):
         return rewards
-    return PRIOR_MEAN + (rewards - arms.prior_mean) * _USUAL_SD / arms.sd
+    # Rounded, so that a tie is a tie in any units.
+    return np.round(PRIOR_MEAN + (rewards - arms.prior_mean) * sd / arms.sd, 9)
 
 
 def in_points(rewards: np.ndarray, arms: Arms) -> np.ndarray:
     """Undo `on_model_scale`."""
-    zero, one = on_model_scale(np.array([0.0, 1.0]), arms)
-    return (rewards - zero) / (one - zero)
+    return arms.prior_mean + (rewards - PRIOR_MEAN) * arms.sd / REWARD_SD
+
+
+class Scale(NamedTuple):
+    """A study's rewards, in its own units."""
+
+    mean: float = PRIOR_MEAN
+    sd: float = REWARD_SD
+    source: str = "the protocol"
+    unit: float = 1.0
+    """How many of the study's points make one of the model's."""
 
 
 @dataclass(frozen=True)
@@ -40,19 +53,69 @@ class Games:
     labels: np.ndarray
     """Each row's game number in the study's data, or which of the person's runs it is."""
     conditions: np.ndarray
+    sessions: np.ndarray
     lengths: np.ndarray
     seen: dict[str, np.ndarray]
     """Row × round: `choice` from 0, and whatever else the task's models use."""
     rounds: np.ndarray
     """Row × round: the number that each choice has in the study's data."""
     traits: list[str]
-    """The intercept, what varies between people, then what varies between a person's rows."""
+    """The intercept, what varies between people, then what varies between a person's cells."""
     between: np.ndarray
     """Person × trait, centred."""
     within: np.ndarray
     """Row × trait, centred."""
     centres: np.ndarray
     """What was taken from each trait after the intercept."""
+    trait_sds: Mapping[str, float] = field(default_factory=dict)
+    """Of the traits that have units. An interaction's is the product of its numeric traits'."""
+    interactions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The centred traits that each interaction is the product of."""
+    dropped_traits: Mapping[str, str] = field(default_factory=dict)
+    """Each trait that is not in the design, and why."""
+    example_traits: tuple[str, ...] = ()
+    """The traits scored from items that only stand in for a validated instrument's."""
+    scale: Scale = Scale()
+
+    @property
+    def cell(self) -> np.ndarray:
+        """Each row's cell, from 0. A cell is one person's games in one condition and session."""
+        keys = pd.MultiIndex.from_arrays([self.person, self.conditions, self.sessions])
+        return keys.factorize()[0]
+
+    @property
+    def cell_rows(self) -> np.ndarray:
+        """The first row of each cell."""
+        return np.unique(self.cell, return_index=True)[1]
+
+    @property
+    def repeated(self) -> bool:
+        """Whether people have several cells, and so a deviation of their own in each."""
+        return len(self.cell_rows) > len(self.people) or self.within.shape[1] > 0
+
+    @property
+    def retested(self) -> bool:
+        """Whether anyone has two sessions."""
+        return len(set(zip(self.person, self.sessions, strict=True))) > len(self.people)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the estimates must know about their traits and units."""
+        notes = [
+            f"The trait {name} is left out: {why}." for name, why in self.dropped_traits.items()
+        ]
+        if self.example_traits:
+            notes.append(
+                "Scored from example items, not from a validated instrument: "
+                f"{', '.join(self.example_traits)}."
+            )
+        mean, sd, source, unit = self.scale
+        if (mean, unit) != (PRIOR_MEAN, 1):
+            notes.append(
+                f"Rewards are taken to have a first expectation of {mean:.4g} and an SD of "
+                f"{sd:.4g}, from {source}. Natural parameters are in the study's own units."
+            )
+        return notes
 
     @property
     def played(self) -> np.ndarray:
@@ -68,10 +131,22 @@ class Games:
     def digest(self) -> str:
         """Changes if anything that a model sees does."""
         arrays = [self.person, self.lengths, self.between, self.within, *self.seen.values()]
+        # Left out where they change nothing, so that fits saved without them stay current.
+        if self.repeated:
+            arrays += [self.cell, self.sessions]
+        if self.scale.unit != 1:
+            arrays.append(np.log([self.scale.unit]))
         digest = sha256(repr((self.people, self.traits)).encode())
         for array in arrays:
             digest.update((np.asarray(array, float).round(9) + 0.0).tobytes())
         return digest.hexdigest()
+
+    def design_at(self, values: Mapping[str, float]) -> np.ndarray:
+        """The design's row for someone with these uncentred traits, who is otherwise average."""
+        centres = zip(self.traits[1:], self.centres, strict=True)
+        centred = {name: values.get(name, centre) - centre for name, centre in centres}
+        parts = [self.interactions.get(name, (name,)) for name in centred]
+        return np.array([1.0, *(prod(centred[name] for name in each) for each in parts)])
 
     def row_effects(self, effects: np.ndarray, gamma: np.ndarray) -> np.ndarray:
         """From [draw ×] person × effect to [draw ×] row × effect, adding each row's condition."""
@@ -100,6 +175,7 @@ class Games:
             person=person,
             labels=self.labels[kept],
             conditions=self.conditions[kept],
+            sessions=self.sessions[kept],
             seen={name: values[kept] for name, values in self.seen.items()},
             rounds=self.rounds[kept],
             between=self.between[people],

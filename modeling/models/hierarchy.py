@@ -1,10 +1,12 @@
 """The hierarchy that every family shares, level by level, in the coordinates that are sampled.
 
 A person's effects are δ = Γᵀz + diag(τ)·L·ξ. Here z is their traits, Γ the traits' coefficients, τ
-the effects' SDs, L the Cholesky factor of their correlations, and ξ is standard normal.
+the effects' SDs, L the Cholesky factor of their correlations, and ξ is standard normal. If people
+have several cells (conditions or sessions), a cell's effects are δ + Γᵀw + diag(τ_within)·ε, where
+w is the cell's own traits and ε is standard normal.
 
-The levels are `population`, `person`, `game` and `round`. Each takes three flat lists: the values
-`local` to one person, game or round, those that many share from their `parent` level, and `data`.
+The levels are `population`, `person`, `cell`, `game` and `round`. Each takes three flat lists: the
+values `local` to one of its kind, those that many share from their `parent` level, and `data`.
 It returns its results and its term of the log density. `layouts.py` names the lists' parts. Like a
 family's functions, the levels are plain arithmetic, so that they can be traced and compiled.
 """
@@ -32,6 +34,8 @@ from manyarms.modeling.models.algebra import (
 from manyarms.modeling.models.family import Family, Number
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.layouts import (
+    CellData,
+    CellResults,
     PersonData,
     PersonResults,
     PopulationParameters,
@@ -49,15 +53,26 @@ class Hierarchy:
     n_between: int
     """How many traits vary between people, counting the intercept."""
     n_within: int
-    """How many vary between one person's games."""
+    """How many vary between one person's cells."""
+    repeated: bool = False
+    """Whether there is a level of cells."""
 
     @classmethod
     def of(cls, family: Family, games: Games) -> "Hierarchy":
-        return cls(family, games.between.shape[1], games.within.shape[1])
+        return cls(family, games.between.shape[1], games.within.shape[1], games.repeated)
 
     @property
     def n_effects(self) -> int:
         return len(self.family.effects)
+
+    @property
+    def n_deviations(self) -> int:
+        """How many sampled parameters a cell has."""
+        return self.n_effects * self.repeated
+
+    @property
+    def n_taus(self) -> int:
+        return self.n_effects + self.n_deviations
 
     @property
     def n_shared(self) -> int:
@@ -81,6 +96,11 @@ class Hierarchy:
         """How many of a position's numbers belong to the population."""
         return PopulationParameters.length(self)
 
+    def size(self, games: Games) -> int:
+        """How many numbers a position has."""
+        people, cells = len(games.people), len(games.cell_rows)
+        return self.population_size + people * self.n_effects + cells * self.n_deviations
+
     def population(self, local: Numbers, _: Numbers, data: Numbers) -> tuple[Numbers, Number]:
         """Constrain the population's parameters, and give their log prior."""
         parameters, prior = PopulationParameters.unpack(local, self), PriorData.unpack(data, self)
@@ -90,11 +110,13 @@ class Hierarchy:
             log_prior -= 0.5 * square(z)
 
         # Softplus: exp would make the density so steep at large τ that the sampler diverges.
-        tau = [np.log(1 + np.exp(raw)) for raw in parameters.raw_tau]
-        for k, raw in enumerate(parameters.raw_tau):
-            log_jacobian = raw - tau[k]
-            z = (tau[k] - prior.tau_mean[k]) * prior.tau_weight[k]
-            log_prior += log_jacobian - prior.tau_rate[k] * tau[k] - 0.5 * square(z)
+        raw_taus = parameters.raw_tau + parameters.raw_tau_within
+        taus = [np.log(1 + np.exp(raw)) for raw in raw_taus]
+        for k, raw in enumerate(raw_taus):
+            log_jacobian = raw - taus[k]
+            z = (taus[k] - prior.tau_mean[k]) * prior.tau_weight[k]
+            log_prior += log_jacobian - prior.tau_rate[k] * taus[k] - 0.5 * square(z)
+        tau, tau_within = taus[: self.n_effects], taus[self.n_effects :]
 
         cholesky, log_lkj = _correlation_cholesky(parameters.raw_correlations, prior.lkj)
         # (diag(τ)·L)⁻¹, which turns δ − Γᵀz into ξ.
@@ -106,43 +128,38 @@ class Hierarchy:
             cholesky=cholesky,
             precision=transpose_times_self(whitening),
             half_log_det=sum(np.log(row[-1]) for row in whitening),
+            tau_within=tau_within,
         )
         return results.pack(), log_prior + log_lkj
 
     def person(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """Turn a person's sampled parameters, `local`, into their effects δ, with δ's log prior.
-
-        The prior times the approximation to the person's likelihood is a normal distribution, and
-        what is sampled is δ standardised by it. With a flat approximation that is ξ, the
-        non-centred form. The more the choices say, the nearer it comes to the centred form. Any
-        approximation gives the same posterior; a good one makes it easier to sample.
-        """
+        """Turn a person's sampled parameters, `local`, into their effects δ, with δ's log prior."""
         population, person = PopulationResults.unpack(parent, self), PersonData.unpack(data, self)
         gamma_between = population.gamma[: self.n_between]
         gamma_within = population.gamma[self.n_between :]
         mean = [dot(person.traits, column) for column in zip(*gamma_between, strict=True)]
-
-        # With RᵀR = precision + curvature, δ − mean = R⁻¹(local + R⁻ᵀ·gradient at the mean).
-        gradient = subtract(person.gradient_at_zero, symmetric_times(person.curvature, mean))
-        root = reverse_cholesky(
-            [add(*rows) for rows in zip(population.precision, person.curvature, strict=True)]
+        effects, log_prior = _effects(
+            local, mean, population.precision, population.half_log_det, person
         )
-        deviation = solve(root, add(local, solve_transposed(root, gradient)))
+        results = PersonResults(effects, population.shared, gamma_within, population.tau_within)
+        return results.pack(), log_prior
 
-        log_jacobian = -np.log(prod(row[-1] for row in root))
-        squared_distance = dot(deviation, symmetric_times(population.precision, deviation))
-        log_prior = population.half_log_det - 0.5 * squared_distance
-        results = PersonResults(add(mean, deviation), population.shared, gamma_within)
-        return results.pack(), person.present * (log_prior + log_jacobian)
+    def cell(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+        """The same for one condition and session of a person, around that person's effects."""
+        person, cell = PersonResults.unpack(parent, self), CellData.unpack(data, self)
+        mean = person.effects
+        for trait, coefficients in zip(cell.traits, person.gamma_within, strict=True):
+            mean = add(mean, scale(trait, coefficients))
+        weights = [1 / sd for sd in person.tau_within]
+        precision = [[0.0] * k + [square(weight)] for k, weight in enumerate(weights)]
+        effects, log_prior = _effects(local, mean, precision, np.log(prod(weights)), cell)
+        return CellResults(effects, person.shared).pack(), log_prior
 
-    def game(self, local: Numbers, _: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """Find the family's parameters for a game, from its player's results and its own traits."""
-        person = PersonResults.unpack(local, self)
-        effects = person.effects
-        for trait, coefficients in zip(data, person.gamma_within, strict=True):
-            effects = add(effects, scale(trait, coefficients))
+    def game(self, local: Numbers, _: Numbers, __: Numbers) -> tuple[Numbers, Number]:
+        """Find the family's parameters for a game, from its cell's results."""
+        cell = CellResults.unpack(local, self)
         names = self.family.effects + self.family.shared
-        raw = dict(zip(names, effects + person.shared, strict=True))
+        raw = dict(zip(names, cell.effects + cell.shared, strict=True))
         return list(self.family.parameters(raw).values()), 0.0
 
     def round(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
@@ -173,22 +190,45 @@ class Hierarchy:
         gamma = as_array(results.gamma).reshape(*leading, -1, size)
         cholesky = np.zeros((*leading, size, size))
         cholesky[..., *np.tril_indices(size)] = as_array(results.cholesky)
-        return Population(as_array(results.shared), gamma, as_array(results.tau), cholesky)
+        within = as_array(results.tau_within) if self.repeated else None
+        return Population(as_array(results.shared), gamma, as_array(results.tau), cholesky, within)
 
-    def encode(self, population: Population, xi: np.ndarray) -> np.ndarray:
-        """The position of these parameters in the non-centred form, with ξ as person × effect."""
+    def encode(self, population: Population, *standardised: np.ndarray) -> np.ndarray:
+        """The non-centred position of these parameters, with ξ and ε as person or cell × effect."""
         leading, cholesky = population.tau.shape[:-1], population.cholesky
         rows, columns = np.tril_indices(self.n_effects, -1)
         remaining_sd = np.sqrt(np.cumsum(cholesky[..., ::-1] ** 2, axis=-1)[..., ::-1])
         partial_correlations = cholesky[..., rows, columns] / remaining_sd[..., rows, columns]
+        within = population.tau[..., :0] if population.tau_within is None else population.tau_within
         parameters = PopulationParameters.pack_arrays(
             leading,
             shared=population.shared,
             gamma=population.gamma,
             raw_tau=np.log(np.expm1(population.tau)),
             raw_correlations=np.arctanh(partial_correlations),
+            raw_tau_within=np.log(np.expm1(within)),
         )
-        return np.concatenate([parameters, xi.reshape(*leading, -1)], axis=-1)
+        return np.concatenate([parameters, *(x.reshape(*leading, -1) for x in standardised)], -1)
+
+
+def _effects(
+    local: Numbers, mean: Numbers, precision: Matrix, half_log_det: Number, own: PersonData
+) -> tuple[Numbers, Number]:
+    """Turn sampled parameters into effects that have this normal prior, and give their log density.
+
+    The prior times the approximation to the likelihood is a normal distribution, and what is
+    sampled is the effects standardised by it. With a flat approximation that is the non-centred
+    form. The more the choices say, the nearer it comes to the centred form. Any approximation
+    gives the same posterior; a good one makes it easier to sample.
+    """
+    # With RᵀR = precision + curvature, effects − mean = R⁻¹(local + R⁻ᵀ·gradient at the mean).
+    gradient = subtract(own.gradient_at_zero, symmetric_times(own.curvature, mean))
+    root = reverse_cholesky([add(*rows) for rows in zip(precision, own.curvature, strict=True)])
+    deviation = solve(root, add(local, solve_transposed(root, gradient)))
+
+    log_jacobian = -np.log(prod(row[-1] for row in root))
+    log_prior = half_log_det - 0.5 * dot(deviation, symmetric_times(precision, deviation))
+    return add(mean, deviation), own.present * (log_prior + log_jacobian)
 
 
 def _correlation_cholesky(raw_correlations: Matrix, lkj: Number) -> tuple[Matrix, Number]:

@@ -46,6 +46,10 @@ class Kalman(Family):
             p["uncertainty_noise"] = 10 * np.exp(raw["log_uncertainty_noise"])
         return p
 
+    @property
+    def dimensions(self) -> dict[str, int]:
+        return {"noise": 1, "bonus": 1, "uncertainty_noise": 1}
+
     def start(self) -> Beliefs:
         return {**self.by_option("mean", PRIOR_MEAN), **self.by_option("variance", 1.0)}
 

@@ -76,7 +76,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class PopulationParameters(Layout):
-    """The start of a sampled position. Each person's parameters follow it."""
+    """The start of a sampled position. Each person's parameters follow it, then each cell's."""
 
     shared: Numbers = vector("n_shared")
     gamma: list[Numbers] = matrix("n_traits", "n_effects")
@@ -84,6 +84,7 @@ class PopulationParameters(Layout):
     """τ = softplus(raw_tau)."""
     raw_correlations: Matrix = lower_triangle("n_effects", diagonal=False)
     """The effects' partial correlations are tanh(raw_correlations)."""
+    raw_tau_within: Numbers = vector("n_deviations")
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,9 @@ class PriorData(Layout):
 
     coefficient_mean: Numbers = vector("n_coefficients")
     coefficient_weight: Numbers = vector("n_coefficients")
-    tau_rate: Numbers = vector("n_effects")
-    tau_mean: Numbers = vector("n_effects")
-    tau_weight: Numbers = vector("n_effects")
+    tau_rate: Numbers = vector("n_taus")
+    tau_mean: Numbers = vector("n_taus")
+    tau_weight: Numbers = vector("n_taus")
     lkj: Number = scalar()
 
 
@@ -109,6 +110,7 @@ class PopulationResults(Layout):
     """The inverse of the covariance of a person's effects."""
     half_log_det: Number = scalar()
     """Half the log determinant of the precision."""
+    tau_within: Numbers = vector("n_deviations")
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,21 @@ class PersonResults(Layout):
     """δ. It must stay first, where `density.read` looks for it."""
     shared: Numbers = vector("n_shared")
     gamma_within: list[Numbers] = matrix("n_within", "n_effects")
-    """Γ's rows for the traits that vary between one person's games."""
+    """Γ's rows for the traits that vary between one person's cells."""
+    tau_within: Numbers = vector("n_deviations")
+
+
+@dataclass(frozen=True)
+class CellData(PersonData):
+    traits: Numbers = vector("n_within")
+
+
+@dataclass(frozen=True)
+class CellResults(Layout):
+    """If nobody has two cells, these are all that `PersonResults` has, and it stands for them."""
+
+    effects: Numbers = vector("n_effects")
+    shared: Numbers = vector("n_shared")
 
 
 @dataclass(frozen=True)

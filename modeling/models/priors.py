@@ -10,7 +10,7 @@ import numpy as np
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.models.family import Family
-from manyarms.modeling.models.population import gamma_names, tau_names
+from manyarms.modeling.models.population import all_tau_names, gamma_names
 
 
 class PriorArrays(NamedTuple):
@@ -21,6 +21,7 @@ class PriorArrays(NamedTuple):
     gamma_mean: np.ndarray
     gamma_sd: np.ndarray
     tau_rate: np.ndarray
+    """This and the next two are for each τ, and then for each τ within people."""
     tau_mean: np.ndarray
     tau_weight: np.ndarray
     """1 / SD of a normal prior on τ, or 0 where the prior is exponential."""
@@ -29,11 +30,14 @@ class PriorArrays(NamedTuple):
 
 @dataclass(frozen=True)
 class Priors:
-    """The defaults are those of Ferecatu and De Bruyn (2022)."""
+    """The defaults are those of Ferecatu and De Bruyn (2022), made free of the traits' units."""
 
     shared_sd: float = 1.0
     intercept_sd: float = 1.0
-    trait_sd: float = 1.0
+    trait_sd: float | None = None
+    """For one unit of any trait. If not given, it is 1 for a category."""
+    trait_sd_per_sd: float = 1.2
+    """For one SD of a numeric trait. The paper has 1 a unit, for traits with SDs near 1.2."""
     tau_rate: float = 1.0
     lkj: float = 2.0
     normal: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -42,7 +46,7 @@ class Priors:
     def __post_init__(self) -> None:
         scales = {name: getattr(self, name) for name in self.settings()}
         for name, value in (scales | {name: sd for name, (_, sd) in self.normal.items()}).items():
-            if not 0 < value < np.inf:
+            if value is not None and not 0 < value < np.inf:
                 raise ManyarmsError(f"The prior for {name} has scale {value}. Make it positive.")
 
     @classmethod
@@ -66,10 +70,17 @@ class Priors:
     @staticmethod
     def names(family: Family, traits: list[str]) -> list[str]:
         """The parameters that have priors of their own."""
-        return [*family.shared, *gamma_names(family, traits).flat, *tau_names(family)]
+        return [*family.shared, *gamma_names(family, traits).flat, *all_tau_names(family)]
 
-    def arrays(self, family: Family, traits: list[str]) -> PriorArrays:
-        gamma, tau = gamma_names(family, traits), tau_names(family)
+    def gamma_sds(self, traits: list[str], trait_sds: Mapping[str, float]) -> list[float]:
+        """The SD of the prior on each row of Γ."""
+        per_sd = {name: self.trait_sd_per_sd / sd for name, sd in trait_sds.items()}
+        return [self.intercept_sd, *(self.trait_sd or per_sd.get(name, 1.0) for name in traits[1:])]
+
+    def arrays(
+        self, family: Family, traits: list[str], trait_sds: Mapping[str, float] | None = None
+    ) -> PriorArrays:
+        gamma, tau = gamma_names(family, traits), all_tau_names(family)
         known = self.names(family, traits)
         for name in self.normal:
             if name not in known:
@@ -79,10 +90,8 @@ class Priors:
             pairs = [self.normal.get(name, (0.0, sd)) for name in names]
             return np.array(pairs, float).reshape(-1, 2).T
 
-        by_trait = [
-            normal(names, self.trait_sd if row else self.intercept_sd)
-            for row, names in enumerate(gamma)
-        ]
+        sds = self.gamma_sds(traits, trait_sds or {})
+        by_trait = [normal(names, sd) for names, sd in zip(gamma, sds, strict=True)]
         shared_mean, shared_sd = normal(family.shared, self.shared_sd)
         gamma_mean, gamma_sd = np.stack(by_trait, axis=1)
         tau_mean, tau_sd = normal(tau, np.inf)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.models.family import Beliefs, Family, Named
 from manyarms.modeling.models.games import Games
 from manyarms.tasks.schedule import by_arm
@@ -20,6 +21,15 @@ def walk(family: Family, p: Named, games: Games) -> Iterator[tuple[Beliefs, Name
         seen = games.at(t)
         yield beliefs, seen
         beliefs = family.update(p, beliefs, seen)
+
+
+@tolerating_overflow
+def least_chance(family: Family, raw: Named, games: Games) -> float:
+    """The chance of the least likely choice, under any of the draws."""
+    p, played = family.parameters(raw), games.played.T
+    steps = zip(walk(family, p, games), played, strict=True)
+    chances = [np.where(counts, family.probability(p, *step), 1).min() for step, counts in steps]
+    return float(np.nan_to_num(chances).min())
 
 
 def forecast(family: Family, p: Named, beliefs: Named, seen: Named) -> np.ndarray:
@@ -58,6 +68,12 @@ def payouts_for(
     choices, rewards = (games.seen[name][games.played] for name in ("choice", "reward"))
     pools = [rewards[choices == arm] for arm in range(arms)]
     return np.dstack([rng.choice(pool if len(pool) else rewards, shape) for pool in pools])
+
+
+def best_is_known(arms: Arms, games: Games) -> bool:
+    """Whether simulated choices have a hit rate, which needs a verdict on unchosen arms too."""
+    unknown = np.isnan(arms.best_in(games.seen))
+    return not unknown.all() and bool((unknown.all(axis=-1) == unknown.any(axis=-1)).all())
 
 
 @tolerating_overflow

@@ -38,7 +38,7 @@ class Plan(NamedTuple):
     ) -> tuple["Plan", np.ndarray, np.ndarray]:
         """Draw people and have them play. Also returns their effects and their states."""
         effects = population.draw_effects(self.games.between, rng)
-        by_row = self.games.row_effects(effects, population.gamma)
+        by_row = population.draw_rows(self.games, effects, rng)
         raw: Named = self.family.named(by_row, population.shared[..., None, :])
         games, states = play(self.family, raw, self.games, self.payouts, rng)
         return self._replace(games=games), effects, states
@@ -156,6 +156,7 @@ def _resampled(
         person=person,
         labels=real.labels[rows],
         conditions=real.conditions[rows],
+        sessions=real.sessions[rows],
         lengths=lengths,
         seen={name: values[rows[:, None], rounds] for name, values in real.seen.items()},
         rounds=np.broadcast_to(np.arange(1, lengths.max() + 1), rounds.shape),

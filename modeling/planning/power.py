@@ -10,18 +10,17 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import Source
-from manyarms.modeling.engines.sampling import WARMUP, Sampling, mixing
+from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.posterior import sample
 from manyarms.modeling.fitting.problem import Problem
 from manyarms.modeling.jobs import run_or_recall
 from manyarms.modeling.models.games import Games
-from manyarms.modeling.models.population import Population
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.planning import model_free
 from manyarms.modeling.planning.cost import cost_per_participant
 from manyarms.modeling.planning.design import Design, Plan
 from manyarms.modeling.planning.recover import check_studies
-from manyarms.modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values
+from manyarms.modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values, assumed_table
 from manyarms.modeling.results import Results, require_savable
 from manyarms.progress import progress
 
@@ -107,7 +106,7 @@ def power(
         for (people, length), first in product(sizes, range(0, studies, batch)):
             rng = np.random.default_rng([seed, people, length, first])
             plan = design.plan(model, rng, people, length or None)
-            population = truth.population(plan.games.traits, rng)
+            population = truth.population(plan.games, rng)
             size = {"participants": people, "length": int(length or usual.games.lengths.max())}
             if test == "model":
                 played = plan.played_by(population, rng)[0]
@@ -117,7 +116,7 @@ def power(
                 found: list[dict[str, Any]] = [{"key": key}]
             else:
                 copies = min(batch, studies - first)
-                many = Population(*(np.stack([part] * copies) for part in population))
+                many = population.map(lambda part: part[None]).select(np.zeros(copies, int))
                 plan = plan._replace(games=_with_traits_shuffled(plan.games, copies, rng))
                 played = plan.played_by(many, rng)[0]
                 found = [{"p": p} for p in model_free.p_values(played, tested, measure)]
@@ -143,11 +142,12 @@ def power(
         "alpha": alpha,
         "studies": studies,
         "currency": protocol.payment.currency if protocol else None,
+        "values": truth.source,
         "seed": seed,
     }
-    return Results(summary, {"power": table.round({"cost": 2})}).save_in(
-        design.data.folder, "power"
-    )
+    assumed = assumed_table(truth.population(usual.games, rng), usual.family, usual.games)
+    tables = {"power": table.round({"cost": 2}), "population": assumed}
+    return Results(summary, tables).save_in(design.data.folder, "power")
 
 
 def _with_traits_shuffled(games: Games, copies: int, rng: np.random.Generator) -> Games:
@@ -157,7 +157,7 @@ def _with_traits_shuffled(games: Games, copies: int, rng: np.random.Generator) -
     """
     people, columns = games.between.shape
     order = rng.permuted(np.tile(np.arange(people), (copies, 1)), axis=1)
-    assigned = [name.startswith("condition=") for name in games.traits[:columns]]
+    assigned = [name.startswith(("condition=", "session=")) for name in games.traits[:columns]]
     return replace(games, between=np.where(assigned, games.between, games.between[order]))
 
 
@@ -192,6 +192,6 @@ def _set_effect(truth: Truth, effect: Mapping[str, float] | None, usual: Plan) -
 
 def posterior_test(problem: Problem, tested: str) -> dict[str, Any]:
     """Twice the posterior's smaller tail beyond 0: below α when the central interval excludes 0."""
-    draws = sample(problem, quiet=True).population.by_name(problem.family, problem.games.traits)
-    above = float((draws[tested] > 0).mean())
-    return {"p": 2 * min(above, 1 - above), "converged": problem.sampling.accepts(mixing(draws))}
+    posterior = sample(problem, quiet=True)
+    above = float((posterior.population.reported(problem.family, problem.games)[tested] > 0).mean())
+    return {"p": 2 * min(above, 1 - above), "converged": posterior.converged}

@@ -20,7 +20,7 @@ from manyarms.modeling.fitting.summaries import intervals, parameter_table
 from manyarms.modeling.jobs import run_or_recall
 from manyarms.modeling.models.population import Population
 from manyarms.modeling.planning.design import Design
-from manyarms.modeling.planning.truth import PRIOR, Truth, Values
+from manyarms.modeling.planning.truth import PRIOR, Truth, Values, assumed_table
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import task_of
 
@@ -85,7 +85,7 @@ def recover(
     def simulated(name: str, truth: Values, number: int) -> tuple[Problem, Population, Any, Any]:
         rng = np.random.default_rng([seed, number])
         plan = design.plan(name, rng, participants, length)
-        population = Truth(plan.family, truth).population(plan.games.traits, rng)
+        population = Truth(plan.family, truth).population(plan.games, rng)
         played, effects, states = plan.played_by(population, rng)
         light = replace(sampling.lighter(), seed=int(rng.integers(2**31)))
         return Problem(name, plan.family, played.games, light), population, effects, states
@@ -102,7 +102,10 @@ def recover(
         ]
         tables["confusion"] = _confusion(problems, design, scheduler)
     unconverged = sum(not result["converged"] for result in results)
-    games = next(iter(jobs.values()))[0].games
+    first, truth = next(iter(jobs.values()))[:2]
+    games, from_prior = first.games, isinstance(values, str) and values == PRIOR
+    if not from_prior:
+        tables["population"] = assumed_table(truth, first.family, games)
     summary = {
         "verdict": f"95% intervals covered {tables['parameters']['coverage'].mean():.1%} of true "
         f"values in {studies} simulated studies of {model}. {unconverged} of the fits did not "
@@ -113,7 +116,8 @@ def recover(
         "unconverged": unconverged,
         "participants": len(games.people),
         "length": int(games.lengths.max()),
-        "from_prior": isinstance(values, str) and values == PRIOR,
+        "from_prior": from_prior,
+        "values": Truth(first.family, values).source,
         "seed": seed,
     }
     return Results(summary, tables).save_in(design.data.folder, "recover")
@@ -124,19 +128,20 @@ def refit(
 ) -> dict[str, Any]:
     family, games = problem.family, problem.games
     posterior = sample(problem, quiet=True)
-    table = parameter_table(posterior.population.by_kind(family, games.traits))
-    true, drawn = (p.by_name(family, games.traits) for p in (truth, posterior.population))
+    table = parameter_table(posterior.population.by_kind(family, games))
+    true, drawn = (p.reported(family, games) for p in (truth, posterior.population))
     table["true"] = [float(true[name]) for name in table["name"]]
     # Few draws, far apart, so that their ranks are all but independent.
     table["rank"] = [
         int((x.ravel()[spread_over(x.size, _RANK_DRAWS)] < true[name]).sum())
         for name, x in drawn.items()
     ]
-    estimated = intervals(posterior.thinned(posterior.effects.size)[1])
+    estimated = intervals(posterior.thinned()[1])
     people = pd.DataFrame({key: x.ravel() for key, x in (estimated | {"true": effects}).items()})
     people["name"] = family.effects * len(games.people)
+    mixed = Mixing(*table[["ess_bulk", "r_hat"]].to_numpy().T)
     result = {
-        "converged": problem.sampling.accepts(Mixing(*table[["ess_bulk", "r_hat"]].to_numpy().T)),
+        "converged": problem.sampling.accepts(mixed, posterior.statistics["diverging"]),
         "parameters": table.to_dict("list"),
         "individuals": _agreement(people)[["name", "coverage", "correlation"]].to_dict("list"),
     }

@@ -67,12 +67,12 @@ def simulate(
         others = {models[0]: PUBLISHED for task, models in usual.items() if task != own}
         for name, source in {model: values, **others}.items():
             plan = design.seated(name, dict(zip(codes, codes, strict=True)), seed)
-            population = Truth(plan.family, source).population(plan.games.traits, rng)
+            population = Truth(plan.family, source).population(plan.games, rng)
             games = plan.played_by(population, rng)[0].games
             for row, person in enumerate(games.person):
                 for number, arms in analysis_of(plan.task).choices_by_game(games, row).items():
                     chosen[plan.task, games.people[person], number] = arms
-            true = population.by_name(plan.family, games.traits)
+            true = population.reported(plan.family, games)
             prefix = name.removesuffix(bare_model(name))  # TASK:, if the name has it
             truths |= {f"{prefix}{key}": float(value) for key, value in true.items()}
 

@@ -14,7 +14,7 @@ def any_family(model, arms=3, levels=()):
 
 
 def toy_games(family, seed=0, lengths=(12, 7, 1, 9, 12), person=(0, 0, 1, 2, 3), traits=1):
-    """Unequal lengths, a person with two games, and traits between and within people."""
+    """Unequal lengths, traits between and within people, and a session for each game."""
     rng = np.random.default_rng(seed)
     lengths, person = np.array(lengths), np.array(person)
     shape, people = (len(lengths), lengths.max()), person.max() + 1
@@ -37,6 +37,7 @@ def toy_games(family, seed=0, lengths=(12, 7, 1, 9, 12), person=(0, 0, 1, 2, 3),
         person=person,
         labels=np.ones(len(person), int),
         conditions=np.full(len(person), ""),
+        sessions=np.arange(len(person)) - np.searchsorted(person, person) + 1,
         centres=np.zeros(traits + within),
         lengths=lengths,
         seen={name: values.astype(float) for name, values in seen.items()},

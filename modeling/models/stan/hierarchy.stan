@@ -5,14 +5,18 @@ functions {
 }
 data {
   int<lower=1> people;
+  int<lower=1> cells;                         // a cell is a person's games in one condition and session
+  int<lower=0, upper=1> repeated;             // whether people have several cells
   int<lower=1> games;
   int<lower=1> rounds;                        // in the longest game
   int<lower=2> options;
   int<lower=1> traits;                        // counting the intercept
   array[games] int<lower=1, upper=people> person;
+  array[games] int<lower=1, upper=cells> cell;
   array[games] int<lower=1, upper=rounds> length;
   array[games] int<lower=0, upper=rounds> fitted;  // later rounds are held out
   matrix[games, traits] design;               // 1, then the centred traits
+  vector<lower=0>[traits] prior_sd;           // the default for each, which allows for its units
   array[games, rounds] int<lower=1, upper=options> choice;
 {% block data %}
   array[games, rounds] real reward;
@@ -28,6 +32,7 @@ transformed data {
 }
 transformed data {
 {% endif %}
+  int n_within = repeated * n_effects;
 {% block derived %}{% endblock %}
 }
 parameters {
@@ -35,21 +40,28 @@ parameters {
   array[traits] row_vector[n_effects] gamma;
   vector<lower=0>[n_effects] tau;
   cholesky_factor_corr[n_effects] cholesky;
+  vector<lower=0>[n_within] tau_within;
   matrix[n_effects, people] xi;
+  matrix[n_within, cells] epsilon;
 }
 {% macro effects() %}
   matrix[n_effects, traits] slopes;
   for (k in 1:traits) slopes[:, k] = gamma[k]';
   matrix[n_effects, games] effect
       = slopes * design' + (diag_pre_multiply(tau, cholesky) * xi)[:, person];
+  if (repeated) effect += diag_pre_multiply(tau_within, epsilon)[:, cell];
 {%- endmacro %}
 model {
   shared ~ normal(shared_mean, shared_sd);
   for (k in 1:traits) gamma[k] ~ normal(gamma_mean[k], gamma_sd[k]);
   // Exponential; or normal, where an earlier fit gave tau a mean and a weight.
-  target += -dot_product(tau_rate, tau) - dot_self((tau - tau_mean) .* tau_weight) / 2;
+  int n_taus = n_effects + n_within;
+  vector[n_taus] taus = append_row(tau, tau_within);
+  target += -dot_product(tau_rate[:n_taus], taus)
+            - dot_self((taus - tau_mean[:n_taus]) .* tau_weight[:n_taus]) / 2;
   cholesky ~ lkj_corr_cholesky(lkj);
   to_vector(xi) ~ std_normal();
+  to_vector(epsilon) ~ std_normal();
 
 {{ effects() }}
   for (g in 1:games) {

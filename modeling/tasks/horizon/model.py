@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.models.family import PRIOR_MEAN, Family, Named, Number, logistic, pick, put
+from manyarms.modeling.models.games import on_model_scale
 from manyarms.tasks.horizon.design import FORCED_TRIALS
+from manyarms.tasks.horizon.optimal import REWARD_SD
 
 FORCED = range(1, FORCED_TRIALS + 1)
 POINTS = 10.0
@@ -19,9 +23,19 @@ POINTS = 10.0
 TYPICAL_NOISE = 8.0
 
 
+def scaled_choices(choices: pd.DataFrame, arms: Arms) -> pd.DataFrame:
+    """Move the rewards, and the differences between them, to the scale of Wilson et al. (2014)."""
+    rewards = [f"reward{play}" for play in FORCED]
+    return choices.assign(
+        difference=choices["difference"] * (REWARD_SD / arms.sd),
+        **{name: on_model_scale(choices[name].to_numpy(), arms, REWARD_SD) for name in rewards},
+    )
+
+
 @dataclass(frozen=True)
 class Horizon(Family):
     program = "horizon"
+    reward_sd = REWARD_SD
     columns = (
         "choice",
         "horizon",
@@ -71,6 +85,11 @@ class Horizon(Family):
             p["first_rate"] = logistic(raw["first_rate_logit"])
             p["final_rate"] = logistic(raw["final_rate_logit"])
         return p
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        kinds = ("bonus", "noise", "noise_unequal")
+        return {"bias": 1} | {f"{kind}_h{h}": 1 for kind in kinds for h in self.horizons}
 
     def parameters(self, raw: Named) -> dict[str, Number]:
         p = self.natural(raw)

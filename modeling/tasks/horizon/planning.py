@@ -31,6 +31,7 @@ def planned_trials(schedule: Schedule) -> dict[str, np.ndarray]:
     return {
         "game": game + 1,
         "trial": trial + 1,
+        "session": np.ones(len(game), int),
         "horizon": lengths[game] - FORCED_TRIALS,
         "side": side,
         "reward": rewards[np.arange(len(game)), side.astype(int)].astype(float),

@@ -5,7 +5,11 @@ import pytest
 from scipy.special import expit, softmax
 
 from manyarms.modeling.engines import density
-from manyarms.modeling.engines.centring import LikelihoodApproximation, approximate_likelihood
+from manyarms.modeling.engines.centring import (
+    Centring,
+    LikelihoodApproximation,
+    approximate_likelihood,
+)
 from manyarms.modeling.engines.driver import evaluate
 from manyarms.modeling.fitting.states import state_chances
 from manyarms.modeling.models.catalogue import family_of
@@ -17,18 +21,17 @@ from tests.modeling.toy_games import toy_games
 FAMILY = family_of("eei-ewa")
 
 
-def set_up(games, approximation=None, dtype="float64"):
+def set_up(games, centring=None, dtype="float64"):
     hierarchy = Hierarchy.of(FAMILY, games)
     priors = Priors().arrays(FAMILY, games.traits)
-    size = hierarchy.population_size + len(games.people) * hierarchy.n_effects
-    position = np.random.default_rng(2).normal(0, 0.5, size)
+    position = np.random.default_rng(2).normal(0, 0.5, hierarchy.size(games))
     position[0] -= 2.5
-    return hierarchy, density.build(hierarchy, games, priors, approximation, dtype), position
+    return hierarchy, density.build(hierarchy, games, priors, centring, dtype), position
 
 
 def raw_at(hierarchy, native, position, games):
     people, population = density.read(native, position[None]), hierarchy.decode(position)
-    effects = games.row_effects(people.effects[0].astype(float), population.gamma)
+    effects = people.cell_effects[0, games.cell].astype(float)
     return FAMILY.named(effects, population.shared), people.log_likelihood[0]
 
 
@@ -75,7 +78,9 @@ def test_likelihood_and_smoothed_states_match_a_sum_over_every_path():
 
 def test_single_precision_lanes_match_numpy_on_long_unequal_games_in_several_blocks():
     lengths = np.random.default_rng(0).integers(1, 1001, 40)
-    games = toy_games(FAMILY, lengths=lengths, person=np.arange(40) * 7 // 8)
+    games = toy_games(FAMILY, lengths=lengths, person=np.arange(40) * 5 // 12)
+    games.sessions[games.sessions == 3] = 1  # two games of one cell, with another between them
+    games.within[:] = games.sessions[:, None]
     hierarchy, native, position = set_up(games, dtype="float32")
     raw, log_likelihood = raw_at(hierarchy, native, position, games)
     p = FAMILY.parameters(raw)
@@ -86,21 +91,25 @@ def test_single_precision_lanes_match_numpy_on_long_unequal_games_in_several_blo
 
 def test_centring_changes_the_coordinates_and_not_the_posterior():
     games, rng = toy_games(FAMILY), np.random.default_rng(3)
-    roots = rng.normal(size=(4, 9, 9))
-    approximation = LikelihoodApproximation(rng.normal(size=(4, 9)), roots @ roots.mT)
-    hierarchy, centred, position = set_up(games, approximation)
+    roots = [rng.normal(size=(count, 9, 9)) for count in (4, 5)]
+    centring = Centring(*(LikelihoodApproximation(r[:, 0], r @ r.mT) for r in roots))
+    hierarchy, centred, position = set_up(games, centring)
     plain = set_up(games)[1]
     population, gradient = hierarchy.decode(position), np.empty_like(position)
 
-    root = population.tau[:, None] * population.cholesky
-    deviation = (
-        density.read(centred, position[None]).effects[0] - games.between @ population.gamma[:2]
+    values = density.read(centred, position[None])
+    effects = values.effects[0]
+    deviations = (
+        effects - games.between @ population.gamma[:2],
+        values.cell_effects[0] - games.row_effects(effects, population.gamma),
     )
-    non_centred = hierarchy.encode(population, np.linalg.solve(root, deviation.T).T)
-    log_jacobian = (
-        -np.linalg.slogdet(np.eye(9) + root.T @ approximation.curvature @ root)[1].sum() / 2
+    scales = (population.tau[:, None] * population.cholesky, np.diag(population.tau_within))
+    standardised = [np.linalg.solve(s, d.T).T for s, d in zip(scales, deviations, strict=True)]
+    log_jacobian = sum(
+        -np.linalg.slogdet(np.eye(9) + root.T @ own.curvature @ root)[1].sum() / 2
+        for root, own in zip(scales, centring, strict=True)
     )
-    expected = evaluate(plain, non_centred, gradient) + log_jacobian
+    expected = evaluate(plain, hierarchy.encode(population, *standardised), gradient) + log_jacobian
     assert evaluate(centred, position, gradient) == pytest.approx(expected, abs=1e-4)
 
     direction = rng.normal(size=len(position))

@@ -36,18 +36,22 @@ MODELS = [
 ]
 
 
+@pytest.mark.parametrize("person", [(0, 0, 1, 2, 3), range(5)], ids=["repeated", "once"])
 @pytest.mark.parametrize(("model", "arms"), MODELS)
-def test_engines_agree_on_log_density_and_gradient(model, arms):
+def test_engines_agree_on_log_density_and_gradient(model, arms, person):
     family = any_family(model, arms, levels=(1, 6, 11))
-    games = toy_games(family)
+    games = toy_games(family, person=person)
     hierarchy = Hierarchy.of(family, games)
     first = family.effects[0]
-    chosen = Priors(0.8, 1.2, 0.6, 1.5, 3.0, {first: (0.3, 0.5), f"tau:{first}": (1.0, 0.4)})
+    normal = {first: (0.3, 0.5), f"tau:{first}": (1.0, 0.4), f"tau_within:{first}": (0.2, 0.7)}
+    chosen = Priors(0.8, 1.2, 0.6, tau_rate=1.5, lkj=3.0, normal=normal)
     priors = chosen.arrays(family, games.traits)
     twin = stan.build(program_text(family), model_data(family, games, priors))
-    tau = slice(hierarchy.n_coefficients, hierarchy.n_coefficients + hierarchy.n_effects)
-    size = hierarchy.population_size + len(games.people) * hierarchy.n_effects
-    points = np.random.default_rng(1).normal(0, 0.4, (4, size))
+    tau = np.r_[
+        hierarchy.n_coefficients : hierarchy.n_coefficients + hierarchy.n_effects,
+        hierarchy.population_size - hierarchy.n_deviations : hierarchy.population_size,
+    ]
+    points = np.random.default_rng(1).normal(0, 0.4, (4, hierarchy.size(games)))
     for name, value in family.plausible.items():
         points[:, (family.shared + family.effects).index(name)] += value
 

@@ -22,7 +22,7 @@ def data():
         {"score": [5, 1, np.nan, 3], "hand": ["left", "right", "left", "left"], "none": np.nan},
         index=["B", "A", "C", "D"],
     )
-    rounds = {"bandit": pd.DataFrame(rows, columns=columns)}
+    rounds = {"bandit": pd.DataFrame(rows, columns=columns).assign(session=1)}
     return Dataset(people, rounds, traits=("score", "none"), arms={"bandit": Arms()})
 
 

@@ -65,7 +65,8 @@ def test_the_horizon_filter_follows_the_published_learning_rates():
 def test_the_horizon_priors_are_weak():
     """The documented prior ranges reach well past every published mean."""
     family, rng = any_family("horizon-kalman"), np.random.default_rng(0)
-    draws = [from_prior(family, ["intercept"], rng).typical(family) for _ in range(2000)]
+    games = toy_games(family, person=range(5), traits=0)
+    draws = [from_prior(family, games, rng).typical(family) for _ in range(2000)]
     natural = family.natural({name: np.array([d[name] for d in draws]) for name in family.effects})
     ranges = {name: np.quantile(values, [0.025, 0.975]) for name, values in natural.items()}
     np.testing.assert_allclose(ranges["bonus_h1"], [-20, 20], rtol=0.1)
