@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,13 @@ from manyarms.modeling.fitting import checks
 from manyarms.modeling.fitting.fit import fit as fit_model
 from manyarms.modeling.fitting.many import provenance, unconverged_warning
 from manyarms.modeling.fitting.posterior import spread_over
-from manyarms.modeling.fitting.problem import Recipe, main_model
+from manyarms.modeling.fitting.problem import main_model
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.fitting.saved import are_current, opened
+from manyarms.modeling.fitting.saved import are_current, opened, problem_of
 from manyarms.modeling.fitting.summaries import intervals
 from manyarms.modeling.models.games import Games, in_points
 from manyarms.modeling.models.stepping import best_is_known, payouts_for, play
 from manyarms.modeling.results import Results, require_savable
-from manyarms.modeling.tasks.registry import analysis_of, bare_model
 
 _DRAWS, _PLAYERS = 100, 200
 
@@ -29,7 +29,7 @@ def profiles(
     source: Source,
     chosen: Sequence[Mapping[str, float]] | None = None,
     *,
-    fit: Fit | None = None,
+    fit: Fit | Path | str | None = None,
     seed: int = 0,
 ) -> Results:
     """Simulate the earnings and strategies of people with these traits, the rest being average.
@@ -38,7 +38,8 @@ def profiles(
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
         chosen: Each profile's trait values by name. By default, the average person, and each trait
             one SD below and above.
-        fit: A fit of a built-in learning model to these data. By default, the main model is fitted.
+        fit: A fit of a built-in learning model to these data, or its folder. By default, the main
+            model is fitted.
         seed: The same seed repeats the result.
 
     Returns:
@@ -48,14 +49,15 @@ def profiles(
     """
     data = opened(source)
     require_savable(data.folder, "profiles")
-    fit = fit or fit_model(source, main_model(data))
+    fit = fit_model(source, main_model(data)) if fit is None else Fit.of(fit)
     if not all(are_current(data, [fit.summary])):
-        raise ManyarmsError(f"That fit of {fit.model} is of other data. Fit this study again.")
-    recipe = Recipe(**fit.summary["recipe"])
-    games, arms = recipe.follow(data)[0], data.arms[recipe.task]
+        raise ManyarmsError(
+            f"That fit of {fit.model} is of other data or of an older model. Fit this study again."
+        )
+    problem = problem_of(data, fit.summary)
+    family, games, arms = problem.family, problem.games, data.arms[fit.summary["task"]]
     if fit.summary["program"] or "reward" not in games.seen:
         raise ManyarmsError(f"Profiles need a built-in learning model, not {fit.model}.")
-    family = analysis_of(recipe.task).family(bare_model(fit.model), arms)
     traits = [name for name in games.traits[1:] if name not in games.interactions]
     population = fit.population()
     population = population.select(spread_over(len(population.tau), _DRAWS))
