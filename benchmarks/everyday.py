@@ -6,6 +6,9 @@ from io import StringIO
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+import pandas as pd
+
 import manyarms
 from benchmarks.measuring import MANYARMS, measure, native_gradient, seconds_of
 from benchmarks.steps import Step, life_of_a_study
@@ -24,6 +27,33 @@ def published(scratch: Path, name: str, files: list[Path]) -> Iterator[tuple[str
         f"report with compare's fits, {name}",
         f"{measure(MANYARMS, 'report', studies[0]).seconds:.1f} s",
     )
+
+
+def large_import(scratch: Path, people: int = 1000, rounds: int = 150) -> Iterator[tuple[str, str]]:
+    """A restless four-armed bandit with its draws, as one file and as a file for each person."""
+    rng, size = np.random.default_rng(0), people * rounds
+    draws = rng.normal(50, 15, (size, 4)).round()
+    arms = rng.integers(4, size=size)
+    table = pd.DataFrame(draws, columns=[f"reward{arm}" for arm in range(1, 5)]).assign(
+        subject=np.arange(size) // rounds,
+        trial=np.arange(size) % rounds + 1,
+        choice=arms + 1,
+        reward=draws[range(size), arms],
+        rt=rng.lognormal(-0.5, 0.5, size).round(4),
+    )
+    table.assign(condition=table["subject"] % 2).to_csv(scratch / "large.csv", index=False)
+    (scratch / "large").mkdir()
+    for code, rows in table.groupby("subject"):
+        rows.drop(columns="subject").to_csv(scratch / f"large/sub-{code}.csv", index=False)
+    for name, source in (("one file", "large.csv"), ("a file each", "large")):
+        studies = [scratch / f"{name} {n}" for n in range(3)]
+        runs = {
+            "import": [measure(MANYARMS, "import", scratch / source, "--to", s) for s in studies],
+            "describe": [measure(MANYARMS, "describe", study) for study in studies],
+        }
+        for command, own in runs.items():
+            seconds = median(run.seconds for run in own)
+            yield f"{command}, {people:,} × {rounds} rounds, {name}", f"{seconds:.2f} s"
 
 
 def sizeless(scratch: Path) -> Iterator[tuple[str, str]]:

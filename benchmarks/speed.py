@@ -22,7 +22,7 @@ from benchmarks import everyday
 from benchmarks.measuring import MANYARMS, Measured, measure, native_gradient, stan_gradient
 from manyarms.modeling.engines.sampling import cores
 
-PARTS = ("gradient", "sampling", "compare", "untuned", "commands", "session")
+PARTS = ("gradient", "sampling", "compare", "untuned", "commands", "large", "session")
 SEEDS = range(1, 6)
 Rows = Iterator[tuple[str, str]]
 
@@ -152,6 +152,9 @@ class Benchmark:
         yield from everyday.published(self.scratch, "exp1.csv", [self.data / "wilson2014/exp1.csv"])
         yield from everyday.growth(self.scratch, "study1", 90)
         yield from everyday.growth(self.scratch, "horizon", 30)
+
+    def large(self) -> Rows:
+        yield from everyday.large_import(self.scratch)
 
     def session(self) -> Rows:
         run = measure(sys.executable, Path(__file__).with_name("response_time.py"), "--json")

@@ -72,7 +72,7 @@ def people_table(data: Dataset) -> pd.DataFrame:
     identifiers that an earlier release imported."""
     people = data.participants.replace(float("inf"), float("nan"))
     imported = data.protocol.imported if data.protocol else None
-    for name, column in people.items():
+    for name, column in list(people.items()):
         asked_for = not imported or name_key(name) in map(name_key, imported.keep)
         if not asked_for and identifies(name, column.dropna().astype(str).unique()):
             notes.warning(f"Note: {name} could identify people, and was not exported.")

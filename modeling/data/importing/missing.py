@@ -117,7 +117,9 @@ class MissingCodes:
             return
         for label, (count, paid, _) in labels[flat].iterrows():
             by_chance = (rewards[made[choice] != label] == paid).mean() ** count
-            if label == "0" or not str(label).isdecimal() or count >= 5 and by_chance < 0.01:
+            unpaid = made["reward"][made[choice] == label].isna().all()
+            code_like = label == "0" or not str(label).isdecimal()
+            if unpaid or code_like or count >= 5 and by_chance < 0.01:
                 raise ManyarmsError(
                     f"{_place(made[made[choice] == label])}: the choice '{label}' never pays "
                     f"anything, in {count:,.0f} row(s). If it means no response, add --missing "
