@@ -1,11 +1,14 @@
 """`manyarms describe` and `manyarms report`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from manyarms.modeling.commands.output import JsonOption, StudyArgument, show
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = typer.Typer()
 
@@ -13,6 +16,45 @@ ExclusionOption = Annotated[
     bool, typer.Option(help="Leave out those who fail a task's test against chance.")
 ]
 DiscountOption = Annotated[float, typer.Option(help="The Gittins index's discount a round.")]
+
+
+_TITLES = {
+    "_by_session": ": each session",
+    "_reliability": ": reliability, with 95% intervals",
+    "_condition_tests": ": effects (p_holm allows for the number of tests)",
+}
+_SOURCE = ", going by .*"  # too long for a table
+_UNPRINTED = ["design", "statistic", "epsilon", "left_out", "estimate", "low", "high"]
+
+
+def _print_tables(described: "dict[str, pd.DataFrame]") -> None:
+    from manyarms.modeling.diagnostics.study import groups_across
+
+    summary = described["describe"]
+    summary = summary[~summary["measure"].str.contains(r"(?:^|_)(?:retest|split_half)_")]
+    overall = summary[summary["group"] == "all"]
+    wide = groups_across(
+        summary.assign(meaning=summary["meaning"].str.replace(_SOURCE, "", regex=True))
+    )
+    # With a column for each condition, a terminal has no room for the meanings too.
+    shown = wide if wide.shape[1] == 1 else wide.droplevel("meaning")
+    show(shown.reset_index(allow_duplicates=True))
+    for meaning in overall.loc[overall["meaning"].str.contains(_SOURCE), "meaning"]:
+        print(f"{meaning}.", file=sys.stderr)
+    for reason in filter(None, overall["reason"].unique()):
+        print(f"{reason}.", file=sys.stderr)
+    for name, table in described.items():
+        ending = next((ending for ending in _TITLES if name.endswith(ending)), "")
+        if not (ending or name == "scales"):
+            continue
+        if "group" in table:
+            table = table[table["group"] == "all"].drop(columns="group")
+        if ending == "_condition_tests":
+            table = table.drop(columns=_UNPRINTED).rename(columns={"value": "F"})
+        if len(table) > (ending == "_by_session"):
+            title = name.replace(ending, _TITLES[ending]) if ending else "rating scales"
+            filled = table.loc[:, (table.notna() & (table != "")).any()]
+            show(filled, title[0].upper() + title[1:])
 
 
 @app.command()
@@ -24,23 +66,12 @@ def describe(
 ) -> None:
     """Describe behaviour, its distance from optimal play, and effects of conditions."""
     from manyarms.modeling.diagnostics.describe import tables
-    from manyarms.modeling.diagnostics.study import groups_across
 
     described = tables(study, exclusion=exclusion, discount=discount)
     if as_json:
         show(described["describe"], as_json=True)
     else:
-        wide = groups_across(described["describe"])
-        # With a column for each condition, a terminal has no room for the meanings too.
-        shown = wide if wide.shape[1] == 1 else wide.droplevel("meaning")
-        show(shown.reset_index(allow_duplicates=True))
-        for meaning in described["describe"].query("value.isna()")["meaning"].unique():
-            if meaning.startswith("No "):  # a benchmark that does not apply, and why
-                print(f"{meaning}.", file=sys.stderr)
-        for name, table in described.items():
-            if len(table) and name.endswith(("_condition_tests", "scales")):
-                title = name.replace("_condition_tests", ": effects of condition").capitalize()
-                show(table.dropna(axis=1, how="all"), title.replace("Scales", "Rating scales"))
+        _print_tables(described)
     for tested in (table for name, table in described.items() if name.endswith("_exclusions")):
         for row in tested[~tested["included"]].itertuples():
             print(f"Excluded {row.participant}: {row.reason}.", file=sys.stderr)

@@ -17,6 +17,7 @@ class Measure:
         value: NaN if the data cannot give it.
         meaning: A few words that are printed beside it.
         group: `all` or a condition's label. `describe` fills it in.
+        reason: Why there is no value, as a sentence. It is shown only if `value` is NaN.
 
     >>> manyarms.Measure("win_stay", 0.8, "Stays after a win")
     """
@@ -25,12 +26,16 @@ class Measure:
     value: float
     meaning: str
     group: str = EVERYONE
+    reason: str = ""
 
 
 @dataclass(frozen=True)
 class Description:
     measures: list[Measure]
     tables: dict[str, pd.DataFrame]
+
+    def __or__(self, other: "Description") -> "Description":
+        return Description(self.measures + other.measures, self.tables | other.tables)
 
 
 def by_group(

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from manyarms.modeling.data.dataset import GAME, Arms
-from manyarms.modeling.diagnostics.statistics import logit
+from manyarms.modeling.diagnostics.statistics import logit, pooled_mean
 from manyarms.modeling.models.games import Games
 
 FAST_SECONDS = 0.5
@@ -26,13 +27,18 @@ def mean_where(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 
 def game_scores(games: Games, arms: Arms, measure: str) -> np.ndarray:
-    """Each simulated game's switch rate, hit rate or mean reward, as study × game."""
-    choices, played = games.seen["choice"], games.played
+    """Each simulated game's switch rate, hit rate or mean reward, as study × game.
+
+    Like `describe`'s tests, it covers only the rounds that every condition plays.
+    """
+    common = pd.Series(games.lengths).groupby(games.conditions).max().min()
+    choices = games.seen["choice"]
+    played = games.played & (np.arange(choices.shape[-1]) < common)
     if measure == "switch_rate":
         return mean_where(np.diff(choices, axis=-1) != 0, played[:, 1:])
     if measure == "hit_rate":
         return mean_where(of_choices(choices, arms.best_in(games.seen)), played)
-    return mean_where(games.seen["reward"], played)  # a mean, to compare games of any length
+    return mean_where(games.seen["reward"], played)
 
 
 def scored_rounds(rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
@@ -48,11 +54,11 @@ def scored_rounds(rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
     chosen = rounds["arm"].notna()
     last = rounds.loc[chosen, ["arm", "reward"]].groupby(stretch).shift().reindex(rounds.index)
     free = rounds["arm"].where(rounds["forced"] == 0) if "forced" in rounds else rounds["arm"]
-    choices, means = free.to_numpy() - 1, arms.means_in(rounds)
+    choices, worth = free.to_numpy() - 1, arms.regret_base(rounds)
     return rounds.assign(
         switch=(free != last["arm"]).astype(float).where(last["arm"].notna() & free.notna()),
         hit=of_choices(choices, arms.best_in(rounds)),
-        regret=means.max(axis=-1) - of_choices(choices, means),
+        regret=worth.max(axis=-1) - of_choices(choices, worth),
         last_reward=last["reward"],
         rt=rounds["rt"].where(chosen),
     )
@@ -79,7 +85,7 @@ def by_game(rounds: pd.DataFrame) -> pd.DataFrame:
         fast_rate=("fast", "mean"),
     )
     return (
-        games[[name for name in (*GAME, "set") if name in rounds]]
+        games[[name for name in (*GAME, "session", "set") if name in rounds]]
         .first()
         .join(measures)
         .astype({"switches": int})
@@ -99,29 +105,31 @@ def by_round(rounds: pd.DataFrame) -> pd.DataFrame:
 
 def halves(rounds: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rounds that follow a reward, in the first and second half of their game."""
-    following = rounds.dropna(subset=["switch", "last_reward"])
+    following = rounds[["participant", "round", "length", "switch", "last_reward"]].dropna()
     early = following["round"] <= following["length"] / 2
     return {"first": following[early], "second": following[~early]}
 
 
 def reward_logit(rounds: pd.DataFrame) -> np.ndarray:
     """The intercept and slope of switching on the last reward."""
-    design = np.column_stack([np.ones(len(rounds)), rounds["last_reward"]])
-    return logit(rounds["switch"].to_numpy(), design)
+    return logit(rounds["switch"].to_numpy(), rounds["last_reward"].to_numpy())
 
 
-def by_last_reward(rounds: pd.DataFrame) -> pd.DataFrame:
+def by_last_reward(rounds: pd.DataFrame, logits: dict[str, np.ndarray]) -> pd.DataFrame:
     """The switch rate in ten equal bands of the last reward, with the logit's, for each half."""
     lowest, highest = rounds["last_reward"].min(), rounds["last_reward"].max()
     parts = []
     for half, part in halves(rounds).items():
-        band = ((part["last_reward"] - lowest) / (highest - lowest or 1) * REWARD_BINS) // 1
-        table = part.groupby(band.clip(upper=REWARD_BINS - 1).to_numpy()).agg(
+        place = (part["last_reward"] - lowest) / (highest - lowest or 1) * REWARD_BINS
+        band = (place.round(9) // 1).clip(upper=REWARD_BINS - 1)  # the same edges in any units
+        bands = part.groupby(band.to_numpy())
+        table = bands.agg(
             last_reward=("last_reward", "mean"),
             choices=("switch", "size"),
             switch_rate=("switch", "mean"),
         )
-        intercept, slope = reward_logit(part)
-        fitted = 1 / (1 + np.exp(-intercept - slope * table["last_reward"]))
-        parts.append(table.assign(half=half, fitted=fitted)[["half", *table.columns, "fitted"]])
+        intercept, slope = logits[half]
+        table["fitted"] = expit(intercept + slope * table["last_reward"])
+        table[["low", "high"]] = pooled_mean(part, "switch", band.to_numpy())[["low", "high"]]
+        parts.append(table.assign(half=half)[["half", *table.columns]])
     return pd.concat(parts, ignore_index=True)

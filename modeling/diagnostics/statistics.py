@@ -1,20 +1,24 @@
 """Classical tests. Too little data gives NaN, never an error.
 
-Importing statsmodels takes longer than all of `describe`, so the few tests needed are written on
-numpy, and the test suite holds each one to statsmodels or SciPy.
+statsmodels and scipy.stats take a second to load, so they are imported where they are used.
 """
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from math import nan
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
+from scipy.linalg import helmert
 
-_ROUNDING = 1e-20  # a sum of squares below this is zero
+SIGNIFICANCE = 0.05
+_ROUNDING = 1e-20  # a sum of squares below this share of the data's own is zero
+_FEWEST_IN_AN_ORDER = 3  # orders weigh equally, so a rare one would decide the test
 
 
 @dataclass(frozen=True)
@@ -29,122 +33,239 @@ class Result:
     p: float = nan
     n: int = 0
     """The participants who had the data for it."""
+    estimate: float = nan
+    """For two levels, the second less the first; for 2 × 2, the difference of those differences."""
+    low: float = nan
+    high: float = nan
+    epsilon: float = nan
+    """Greenhouse and Geisser's, by which the degrees of freedom have been multiplied."""
+
+
+def margin(se: Any, df: Any, alpha: float = SIGNIFICANCE) -> Any:
+    """Half the width of a t interval, for numbers or arrays."""
+    return se * special.stdtrit(df, 1 - alpha / 2)
 
 
 def paired_t(before: pd.Series, after: pd.Series, effect: str = "") -> Result:
     """Two-sided test that `after` differs from `before`, over the complete pairs."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
     change = (after - before).dropna()
     n = len(change)
-    if n < 2 or change.var() < _ROUNDING:
+    if n < 2 or change.var() <= _ROUNDING * (after**2).mean():
         return Result(effect, "t", n=n)
-    t = change.mean() / change.sem()
-    return Result(effect, "t", t, nan, n - 1, 2 * special.stdtr(n - 1, -abs(t)), n)
+    sample = DescrStatsW(change.to_numpy(float))
+    t, p, df = sample.ttest_mean()
+    return Result(effect, "t", t, nan, df, p, n, sample.mean, *sample.tconfint_mean())
 
 
-def _f_test(effect: str, explained: float, df1: int, error: float, df2: int, n: int) -> Result:
-    if df1 < 1 or df2 < 1 or error < _ROUNDING:
+def _contrasts(levels: int) -> np.ndarray:
+    """Level × contrast, orthogonal and of equal length. Two levels get −1 and 1."""
+    return -np.sqrt(2) * helmert(levels).T
+
+
+def _coded(labels: pd.Series, levels: Sequence[object]) -> np.ndarray:
+    """Person × contrast, summing to zero over the levels. Any other label is at their mean."""
+    if len(levels) < 2:
+        return np.empty((len(labels), 0))
+    return (labels.to_numpy()[:, None] == np.array(levels, object)) @ _contrasts(len(levels)) / 2
+
+
+def usable_orders(orders: pd.Series) -> list[str]:
+    """The orders that enough people played in to serve as a covariate; none if under two are."""
+    counts = orders.value_counts()
+    common = sorted(counts.index[counts >= _FEWEST_IN_AN_ORDER])
+    return common if len(common) > 1 else []
+
+
+def _f_test(
+    effect: str, scores: np.ndarray, design: np.ndarray, tested: list[int], floor: float, gg: bool
+) -> Result:
+    """Test columns of a person × term design, on person × contrast scores."""
+    from statsmodels.regression.linear_model import OLS
+
+    (n, contrasts), terms = scores.shape, design.shape[1]
+    if not (contrasts and tested and n > terms) or np.linalg.matrix_rank(design) < terms:
         return Result(effect, "F", n=n)
-    f = (explained / df1) / (error / df2)
-    return Result(effect, "F", f, df1, df2, special.fdtrc(df1, df2, f), n)
+    fits = [OLS(score, design).fit() for score in scores.T]
+    residuals = np.column_stack([fit.resid for fit in fits])
+    error = residuals.T @ residuals
+    if error.trace() <= floor:
+        return Result(effect, "F", n=n)
+    # A contrast may have no error of its own, so each is tested against the pooled error.
+    pooled = error.trace() / (contrasts * (n - terms))
+    restriction = np.eye(terms)[tested]
+    tests = [fit.f_test(restriction, fit.normalized_cov_params * pooled) for fit in fits]
+    f = float(np.mean([test.fvalue for test in tests]))
+    epsilon = error.trace() ** 2 / (contrasts * (error**2).sum()) if gg and contrasts > 1 else nan
+    df1, df2 = np.array([len(tested), n - terms]) * contrasts * np.nan_to_num(epsilon, nan=1)
+    estimate = low = high = nan
+    if contrasts == len(tested) == 1:
+        estimate, (low, high) = fits[0].params[tested[0]], fits[0].conf_int()[tested[0]]
+    p = special.fdtrc(df1, df2, f)
+    return Result(effect, "F", f, df1, df2, p, n, estimate, low, high, epsilon)
 
 
-def anova_between(table: pd.DataFrame, measure: str, factor: str) -> Result:
-    """One-way ANOVA on a table with a row a participant."""
+def cell_means(table: pd.DataFrame, measure: str, within: Sequence[str]) -> pd.DataFrame:
+    """Person × cell of the crossed factors, for those who have a value in every cell."""
     table = table.dropna(subset=measure)
-    values, levels = table[measure], table[factor].nunique()
-    fitted = values.groupby(table[factor]).transform("mean")
-    explained, error = ((fitted - values.mean()) ** 2).sum(), ((values - fitted) ** 2).sum()
-    return _f_test(factor, explained, levels - 1, error, len(values) - levels, len(values))
+    means = table.groupby(["participant", *within])[measure].mean()
+    if not within:
+        return means.to_frame()
+    cells = pd.MultiIndex.from_product([table[f].drop_duplicates().sort_values() for f in within])
+    every = cells if len(within) > 1 else cells.get_level_values(0)
+    return means.unstack(list(within)).reindex(columns=every).dropna()
 
 
-def anova_within(table: pd.DataFrame, measure: str, factors: Sequence[str]) -> list[Result]:
-    """Repeated-measures ANOVA, main effects then interactions, on those with every cell."""
+def anova(
+    table: pd.DataFrame,
+    measure: str,
+    within: Sequence[str] = (),
+    between: str | None = None,
+    *,
+    order: pd.Series | None = None,
+    sphericity: bool = True,
+) -> list[Result]:
+    """Type III ANOVA of a between, within or mixed design: main effects, then interactions.
+
+    A person's rows in one cell are averaged, and anyone who lacks a cell is left out.
+
+    Args:
+        table: Has `participant`, the measure and the factors.
+        measure: The column to test.
+        within: The factors that vary within people.
+        between: The factor that varies between them.
+        order: A categorical covariate, by participant.
+        sphericity: False leaves out Greenhouse and Geisser's correction.
+    """
     table = table.dropna(subset=measure)
-    levels = [np.sort(table[factor].unique()) for factor in factors]
-    people = table["participant"].unique()
-    cells = table.groupby(["participant", *factors])[measure].mean()
-    crossed = cells.reindex(pd.MultiIndex.from_product([people, *levels])).to_numpy(float)
-    scores = crossed.reshape(len(people), np.prod([len(each) for each in levels]))
-    scores = scores[~np.isnan(scores).any(axis=1)]
-    n, results = len(scores), []
+    cells = cell_means(table, measure, within)
+    scores, sizes = cells.to_numpy(float), [table[factor].nunique() for factor in within]
+    groups = covariate = np.empty((len(cells), 0))
+    if between:
+        labels = table.groupby("participant")[between].first().reindex(cells.index)
+        groups = _coded(labels, labels.drop_duplicates().sort_values().tolist())
+    if order is not None:
+        orders = order.reindex(cells.index)
+        covariate = _coded(orders, usable_orders(orders))
+    design = np.column_stack([np.ones(len(cells)), groups, covariate])
+    factors = [between, *within] if between else list(within)
+    results = []
     for size in range(1, len(factors) + 1):
         for tested in combinations(factors, size):
             name = " × ".join(tested)
-            if n < 2:
-                results.append(Result(name, "F", n=n))
+            if len(cells) < 2:
+                results.append(Result(name, "F", n=len(cells)))
                 continue
-            # Centre over the tested factors and average over the rest.
-            parts = [np.full((len(each), len(each)), 1 / len(each)) for each in levels]
-            parts = [
-                np.eye(len(mean)) - mean if factor in tested else mean
-                for factor, mean in zip(factors, parts, strict=True)
+            # Contrast the tested factors, and average over the rest.
+            weights: list[Any] = [
+                _contrasts(levels) if factor in tested else np.full((levels, 1), 1 / levels)
+                for factor, levels in zip(within, sizes, strict=True)
             ]
-            projection = reduce(np.kron, parts)
-            effect, df = scores @ projection, round(np.trace(projection))
-            explained = n * (effect.mean(axis=0) ** 2).sum()
-            error = ((effect - effect.mean(axis=0)) ** 2).sum()
-            results.append(_f_test(name, explained, df, error, df * (n - 1), n))
+            columns = list(range(1, 1 + groups.shape[1])) if between in tested else [0]
+            effect = scores @ reduce(np.kron, weights) if weights else scores
+            floor = _ROUNDING * (scores**2).sum()
+            results.append(_f_test(name, effect, design, columns, floor, sphericity))
     return results
 
 
+def varies_within(table: pd.DataFrame, factor: str) -> bool:
+    """Whether to test the factor within people: unless more can be compared between them."""
+    pairs = table[["participant", factor]].drop_duplicates()
+    repeated = pairs["participant"].duplicated(keep=False)
+    alone = pairs.loc[~repeated, factor].value_counts()
+    return pairs.loc[repeated, "participant"].nunique() > alone.iloc[1:].sum()
+
+
+def with_one_level(table: pd.DataFrame, factor: str) -> pd.DataFrame:
+    """The rows of those who belong to just one level of the factor."""
+    return table[table.groupby("participant")[factor].transform("nunique") == 1]
+
+
 def condition_anova(table: pd.DataFrame, measure: str) -> Result:
-    """Test `condition`: as a repeated measure if anyone has several, otherwise between people."""
-    people = table.groupby(["participant", "condition"], as_index=False)[measure].mean()
-    if people["participant"].duplicated().any():
-        return anova_within(people, measure, ["condition"])[0]
-    return anova_between(people, measure, "condition")
+    """Test `condition` alone, within or between people as the data have it."""
+    if varies_within(table, "condition"):
+        return anova(table, measure, ["condition"])[0]
+    return anova(with_one_level(table, "condition"), measure, between="condition")[0]
+
+
+def holm(p: pd.Series) -> pd.Series:
+    """p-values corrected for one another. A test that could not be made does not count."""
+    from statsmodels.stats.multitest import multipletests
+
+    made = p.dropna()
+    adjusted = multipletests(made, method="holm")[1] if len(made) else []
+    return pd.Series(adjusted, made.index, float).reindex(p.index)
 
 
 def correlation(x: pd.Series, y: pd.Series, *, ranks: bool = False) -> float:
     """Pearson's r over the complete pairs, or Spearman's with `ranks`."""
     complete = x.notna() & y.notna()
     x, y = x[complete], y[complete]
-    if len(x) < 3 or x.min() == x.max() or y.min() == y.max():
+    if len(x) < 3 or any(each.var() <= _ROUNDING * (each**2).mean() for each in (x, y)):
         return nan
     return x.rank().corr(y.rank()) if ranks else x.corr(y)
 
 
 def correlation_test(x: pd.Series, y: pd.Series, effect: str = "") -> Result:
     """Two-sided test of Pearson's r."""
-    r, n = correlation(x, y), int((x.notna() & y.notna()).sum())
-    return Result(effect, "r", r, nan, n - 2, special.betainc((n - 2) / 2, 0.5, 1 - r**2), n)
+    from scipy.stats import pearsonr
+
+    complete = x.notna() & y.notna()
+    n = int(complete.sum())
+    if np.isnan(correlation(x, y)):
+        return Result(effect, "r", n=n)
+    r, p = test = pearsonr(x[complete], y[complete])
+    return Result(effect, "r", r, nan, n - 2, p, n, r, *test.confidence_interval())
 
 
-def logit(outcome: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """Logistic regression coefficients; NaN if the design is singular or the data separated."""
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(25):
-        p = special.expit(design @ coefficients)
-        information = design.T * (p * (1 - p)) @ design
-        if np.linalg.matrix_rank(information) < len(coefficients):
-            break
-        step = np.linalg.solve(information, design.T @ (outcome - p))
-        coefficients += step
-        if np.abs(step).max() < 1e-8:
-            return coefficients
-    return np.full_like(coefficients, nan)
+def pooled_mean(rows: pd.DataFrame, column: str, by: np.ndarray | None = None) -> pd.DataFrame:
+    """For each value of `by`, the column's `mean`, and a 95% interval over participants."""
+    keys = [np.zeros(len(rows)) if by is None else by, rows["participant"]]
+    each = rows[column].groupby(keys).agg(["sum", "count"])
+    totals, people = each.groupby(level=0).sum(), (each["count"] > 0).groupby(level=0).sum()
+    mean = totals["sum"] / totals["count"]
+    squares = ((each["sum"] - each["count"].mul(mean, level=0)) ** 2).groupby(level=0).sum()
+    df = (people - 1).where(people > 1)
+    half = margin((squares * people / df) ** 0.5 / totals["count"], df)
+    return pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half})
 
 
-def clustered_logit(
-    outcome: np.ndarray, design: pd.DataFrame, clusters: pd.Series
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Logistic regression with cluster-robust errors: a row a term, and their covariance."""
-    x = design.to_numpy(float)
-    coefficients = logit(outcome, x)
-    (n, terms), count = x.shape, clusters.nunique()
-    covariance = np.full((terms, terms), nan)
-    if count > 1 and n > terms and np.isfinite(coefficients).all():
-        p = special.expit(x @ coefficients)
-        bread = np.linalg.inv(x.T * (p * (1 - p)) @ x)
-        scores = pd.DataFrame(x * (outcome - p)[:, None]).groupby(clusters.to_numpy()).sum()
-        small_sample = count / (count - 1) * (n - 1) / (n - terms)
-        covariance = small_sample * bread @ (scores.T @ scores).to_numpy() @ bread
-    se = np.sqrt(np.maximum(np.diag(covariance), 0))
-    # A term that one person alone informs has no spread between clusters to measure.
-    se[se < 1e-7] = nan
-    z = coefficients / se
-    table = {"term": design.columns, "estimate": coefficients, "se": se, "z": z}
-    return pd.DataFrame(table).assign(p=2 * special.ndtr(-np.abs(z))), covariance
+def logit(outcome: np.ndarray, predictor: np.ndarray) -> np.ndarray:
+    """A logistic regression's intercept and slope; NaN if a threshold separates the outcomes."""
+    from statsmodels.discrete.discrete_model import Logit
+
+    yes, no = predictor[outcome == 1], predictor[outcome == 0]
+    if not (len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max()):
+        return np.full(2, nan)
+    centre, spread = predictor.mean(), predictor.std()  # so that it converges alike in any units
+    design = np.column_stack([np.ones(len(outcome)), (predictor - centre) / spread])
+    with warnings.catch_warnings(action="ignore"):  # failure shows in `converged`
+        fit = Logit(outcome, design, check_rank=False).fit(disp=False)
+    intercept, slope = fit.params if fit.mle_retvals["converged"] else (nan, nan)
+    return np.array([intercept - slope * centre / spread, slope / spread])
+
+
+def logit_by_person(outcome: pd.Series, predictor: pd.Series, people: pd.Series) -> pd.DataFrame:
+    """Each person's jackknife pseudo-value of a pooled logit's `intercept` and `slope`.
+
+    They average to the pooled estimates and vary as people do, so that they can be tested like
+    any other measure, even where a person has too few choices for a logit of their own.
+    """
+    person, codes = pd.factorize(people)
+    y, x = outcome.to_numpy(float), predictor.to_numpy(float)
+    estimates, shifts = logit(y, x), np.full((len(codes), 2), nan)
+    if len(codes) > 1 and np.isfinite(estimates).all():
+        p, z = special.expit(estimates[0] + estimates[1] * x), (x - x.mean()) / x.std()
+        scores = np.column_stack([np.bincount(person, (y - p) * z**k) for k in range(2)])
+        moments = np.column_stack([np.bincount(person, p * (1 - p) * z**k) for k in range(3)])
+        others = (moments.sum(axis=0) - moments)[:, [[0, 1], [1, 2]]]
+        # One Newton step from the pooled fit to the fit without each person.
+        steps = (np.linalg.pinv(others, hermitian=True) @ scores[..., None])[..., 0]
+        shifts = steps @ np.array([[1, 0], [-x.mean() / x.std(), 1 / x.std()]])
+        shifts -= shifts.mean(axis=0)
+    index = pd.Index(codes, name="participant")
+    return pd.DataFrame(estimates + (len(codes) - 1) * shifts, index, ["intercept", "slope"])
 
 
 def binomial_above_chance(successes: pd.Series, trials: pd.Series) -> np.ndarray:

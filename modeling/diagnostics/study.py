@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from manyarms.disk import replacing, require_writable
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Dataset
 from manyarms.modeling.data.loading import scale_items
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
 from manyarms.modeling.diagnostics.statistics import cronbach_alpha
+from manyarms.modeling.results import replace_outputs
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.table_files import table_bytes
 
@@ -67,22 +67,25 @@ def describe_study(data: Dataset, *, exclusion: bool, discount: float) -> dict[s
     parts = [_headcount(data), *described, _scales(data)]
     order = {label: place for place, label in enumerate([EVERYONE, *data.groups])}
     measures = sorted((m for part in parts for m in part.measures), key=lambda m: order[m.group])
-    summary = pd.DataFrame(measures)[["group", "measure", "value", "meaning"]]
-    return {"describe": summary.astype({"value": float})} | {
-        name: table for part in parts for name, table in part.tables.items()
-    }
+    tables = {name: table for part in parts for name, table in part.tables.items()}
+    return {"describe": _summary(measures)} | tables
+
+
+def _summary(measures: list[Measure]) -> pd.DataFrame:
+    table = pd.DataFrame([vars(measure) for measure in measures]).astype({"value": float})
+    reason = table["reason"].where(table["value"].isna(), "")
+    meaning = table["meaning"].where(reason == "", table["meaning"] + ". " + reason)
+    return table[["group", "measure", "value"]].assign(meaning=meaning, reason=reason)
 
 
 def groups_across(summary: pd.DataFrame) -> pd.DataFrame:
     """`describe`'s table as people read it: a row a measure, and a column a group."""
-    rows = summary.drop_duplicates("measure").set_index("measure")["meaning"]
+    rows = summary.dropna(subset="value").groupby("measure")["meaning"].first()
     values = summary.pivot(index="measure", columns="group", values="value")
-    values = values.loc[rows.index, summary["group"].unique()].dropna(how="all")
+    values = values.loc[summary["measure"].unique(), summary["group"].unique()].dropna(how="all")
     return values.set_axis(pd.MultiIndex.from_arrays([values.index, rows[values.index]]))
 
 
 def save_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:
-    require_writable(folder)
-    with replacing(durable=False) as write:
-        for name, table in tables.items():
-            write(folder / f"{name}.csv", table_bytes(table))
+    files = {folder / f"{name}.csv": table_bytes(table) for name, table in tables.items()}
+    replace_outputs(folder, "describe", files)

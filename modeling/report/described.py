@@ -22,6 +22,11 @@ class Described:
         summary = self.tables["describe"]
         return summary[summary["group"] == EVERYONE].set_index("measure")["value"]
 
+    def reason(self, measure: str) -> str:
+        """Why everyone's value of the measure is null."""
+        summary = self.tables["describe"]
+        return summary.loc[summary["measure"] == measure, "reason"].iloc[0]
+
     def measures(self, name: str, caption: str, first: str, last: str) -> Table:
         """`describe`'s measures from `first` to `last`, with a column for each group."""
         summary = self.tables["describe"]

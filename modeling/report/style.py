@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from manyarms.modeling.data.dataset import EVERYONE
+from manyarms.modeling.diagnostics.statistics import margin
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Markers differ too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")
@@ -111,25 +113,33 @@ def legend_below(figure: Figure, *sources: Axes) -> None:
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 
-def conditions(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """A table's rows for each condition, or for everyone if there are none, with a label."""
-    parts = [(str(label), rows) for label, rows in table.groupby("group", sort=False)]
-    named = [(f"Condition {label}", rows) for label, rows in parts if label != EVERYONE]
-    return named if len(named) > 1 else [("Participants", parts[0][1])] if parts else []
-
-
 def everyone(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["group"] == EVERYONE]
 
 
-def swarm(axes: Axes, samples: Sequence[pd.Series], labels: Sequence[str]) -> None:
-    """Each sample's values as dots, beside their mean and its standard error."""
-    for place, sample in enumerate(samples):
-        values = sample.dropna()
-        spread = np.random.default_rng(0).uniform(-0.25, 0.05, len(values))
-        axes.plot(place + spread, values, ".", color=colour(place), alpha=0.45, mew=0, ms=5)
-        axes.errorbar(place + 0.2, values.mean(), values.sem(), fmt="o", color=INK, ms=3.5)
-    axes.set_xticks(range(len(samples)), [fill(label, _PANEL_LETTERS) for label in labels])
+def band(axes: Axes, x: Any, curve: pd.DataFrame, **look: Any) -> None:
+    """A curve's `mean`, shaded from its `low` to its `high`."""
+    (line,) = axes.plot(x, curve["mean"], **look)
+    axes.fill_between(x, curve["low"], curve["high"], color=line.get_color(), alpha=0.2, lw=0)
+
+
+def swarm(axes: Axes, wide: pd.DataFrame, start: float = 0) -> None:
+    """Person × level as dots, a person's joined, beside each level's mean and 95% interval."""
+    values = wide.to_numpy(float)
+    x = start + np.arange(wide.shape[1]) + np.random.default_rng(0).uniform(-0.2, 0, (len(wide), 1))
+    faint = min(1, 8 / max(len(wide), 1) ** 0.5)
+    paths = np.stack([x, values], axis=-1)
+    axes.add_collection(LineCollection(list(paths), colors=GREY, lw=0.4, alpha=0.45 * faint))
+    for place, (_, sample) in enumerate(wide.items()):
+        look: dict[str, Any] = {"color": colour(place), "alpha": 0.6 * faint, "mew": 0, "ms": 5}
+        axes.plot(x[:, place], values[:, place], ".", **look)
+        half = margin(sample.sem(), sample.count() - 1)
+        axes.errorbar(start + place + 0.18, sample.mean(), half, fmt="o", color=INK, ms=3.5)
+
+
+def levels(axes: Axes, labels: Sequence[str], name: str) -> None:
+    """Label the places of a `swarm`."""
+    axes.set_xticks(range(len(labels)), [fill(label, _PANEL_LETTERS) for label in labels])
     if len(labels) * max(map(len, labels)) > _PANEL_LETTERS:
         axes.tick_params("x", labelrotation=90)
-    axes.set_xlim(-0.6, len(samples) - 0.4)
+    axes.set(xlim=(-0.6, len(labels) - 0.4), xlabel=name)

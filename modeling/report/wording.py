@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Iterable
-from math import isfinite
+from dataclasses import dataclass
+from math import floor, isfinite, log10
 
 import pandas as pd
 
 from manyarms.modeling.report.content import Table
 
-SIGNIFICANCE = 0.05
+SHARE = "percentage points"
 MISSING = "–"
 _HEADINGS = {
     "meaning": "Measure",
     "p": "p",
+    "p_holm": "Holm’s p",
+    "epsilon": "ε",
     "n": "n",
+    "t": "t",
+    "df": "df",
     "z": "z",
     "df1": "df1",
     "df2": "df2",
@@ -24,6 +29,10 @@ _HEADINGS = {
     "max_r_hat": "Highest R-hat",
     "min_ess_bulk": "Lowest bulk ESS",
     "mean_rt": "Mean time (s)",
+    "p_high_info": "Less known option",
+    "p_low_mean": "Lower mean",
+    "noise_13": "Noise in [1 3]",
+    "noise_22": "Noise in [2 2]",
     "alpha": "Cronbach’s α",
 }
 _FIXED_DECIMALS = {"cost": 2, **dict.fromkeys(["mean", "sd", "low", "high", "estimate", "se"], 3)}
@@ -36,6 +45,36 @@ def number(value: float, decimals: int = 2) -> str:
 
 def share(value: float) -> str:
     return f"{number(100 * value, 1)}%" if isfinite(value) else MISSING
+
+
+def sized(*values: float, digits: int = 3) -> list[str]:
+    """Amounts in any units, all rounded to the largest one's leading digits."""
+    largest = max((abs(value) for value in values if isfinite(value)), default=0) or 1
+    return [number(value, max(0, digits - 1 - floor(log10(largest)))) for value in values]
+
+
+def capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A measure as a reader knows it."""
+
+    words: str
+    unit: str = SHARE
+    axis: str = ""
+
+    def level(self, value: float) -> str:
+        return share(value) if self.unit == SHARE else sized(value)[0]
+
+    def change(self, value: float, low: float, high: float) -> str:
+        """As in `3.7 percentage points, 95% CI 1.4 to 6.0`."""
+        if self.unit == SHARE:
+            shown = [number(100 * each, 1) for each in (value, low, high)]
+        else:
+            shown = sized(value, low, high)
+        return f"{shown[0]} {self.unit}, 95% CI {shown[1]} to {shown[2]}"
 
 
 def count(amount: float, noun: str) -> str:
@@ -53,17 +92,20 @@ def p_value(p: float) -> str:
     return "< .001" if p < 0.001 else number(p, 3).removeprefix("0")
 
 
+def p_is(p: float) -> str:
+    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
+
+
 def statistic(test: pd.Series) -> str:
     """A row of a table of tests, as in `t(29) = 5.06, p < .001`."""
-    degrees = ", ".join(f"{df:.0f}" for df in (test["df1"], test["df2"]) if isfinite(df))
-    p = p_value(test["p"])
-    relation = p if p.startswith("<") else f"= {p}"
-    return f"{test['statistic']}({degrees}) = {number(test['value'])}, p {relation}"
+    degrees = ", ".join(f"{round(df, 2):g}" for df in (test["df1"], test["df2"]) if isfinite(df))
+    p = f", {p_is(test['p'])}" if "p" in test else ""
+    return f"{test['statistic']}({degrees}) = {number(test['value'])}{p}"
 
 
 def _heading(column: str) -> str:
     words = column.replace("_", " ")
-    plain = _CAPITALS.sub(lambda found: found[0].upper(), words[:1].upper() + words[1:])
+    plain = _CAPITALS.sub(lambda found: found[0].upper(), capital(words))
     return _HEADINGS.get(column, plain)
 
 
@@ -77,6 +119,8 @@ def _decimals(values: list[float]) -> int:
     finite = [abs(value) for value in values if isfinite(value)]
     if all(value % 1 == 0 for value in finite):
         return 0
+    if 1e-9 < max(finite) < 0.01:  # rewards may be in any units
+        return 1 - floor(log10(max(finite)))
     return 1 if max(finite) >= 100 else 2 if max(finite) >= 3 else 3
 
 
@@ -88,7 +132,7 @@ def _cells(column: pd.Series, by_row: list[int]) -> list[str]:
     values = column.astype(float).tolist()
     if by_row:
         return [number(value, decimals) for value, decimals in zip(values, by_row, strict=True)]
-    if column.name == "p":
+    if column.name in ("p", "p_holm"):
         return [p_value(value) for value in values]
     decimals = _FIXED_DECIMALS.get(str(column.name).partition(" ")[0]) or _decimals(values)
     return [number(value, decimals) for value in values]
@@ -103,20 +147,6 @@ def rows(table: Table, most: int | None = None) -> list[tuple[str, ...]]:
 
 def numeric_columns(table: Table) -> list[bool]:
     return [dtype.kind in "iuf" for dtype in table.frame.dtypes]
-
-
-def condition_findings(tests: pd.DataFrame, names: dict[str, str]) -> list[str]:
-    """Say which of the named measures differed between conditions, and which did not."""
-    tests = tests[tests["measure"].isin(list(names))].dropna(subset="p")
-    sentences = []
-    for opening, rows in (
-        ("Conditions differed in", tests[tests["p"] < SIGNIFICANCE]),
-        ("No difference between conditions was detected in", tests[tests["p"] >= SIGNIFICANCE]),
-    ):
-        parts = [f"{names[row['measure']]} ({statistic(row)})" for _, row in rows.iterrows()]
-        if parts:
-            sentences.append(f"{opening} {listed(parts)}.")
-    return sentences
 
 
 def interval(row: pd.Series) -> str:

@@ -1,6 +1,6 @@
 """What `describe` says of any task whose rows hold the schedule's means and draws."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,14 @@ import pandas as pd
 from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.diagnostics.benchmarks import benchmarks_by_round
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
+from manyarms.modeling.diagnostics.effects import has_effects
+from manyarms.modeling.diagnostics.play import (
+    across_sessions,
+    comparable,
+    condition_tables,
+    hits_and_regret,
+)
 from manyarms.modeling.diagnostics.rounds import by_game, by_round, scored_rounds
-from manyarms.modeling.diagnostics.statistics import condition_anova
 from manyarms.modeling.tasks.analysis import Analysis
 from manyarms.tasks.gittins import Rule, unsuited
 from manyarms.tasks.registry import running_own_code
@@ -53,36 +59,39 @@ def describe_any(analysis: Analysis, data: Dataset, discount: float) -> Descript
     every, reason = _with_benchmarks(scored(data, task), data.arms[task], discount)
     totals = every.groupby("game_id")[_BENCHMARKS].sum(min_count=1)
     played = by_game(every).join(totals)
-    optimal = f"No Gittins index: {reason}" if reason else "Total with the Gittins index"
+    no_index = f"No Gittins index: {reason}"
 
     def describe_group(rounds: pd.DataFrame, games: pd.DataFrame) -> Description:
-        whole = games[games["finished"]] if games["finished"].any() else games
+        whole = comparable(games)
         measures = [
             Measure("games", len(games), f"Games of {analysis.title}"),
             Measure("missed_rounds", games["missed"].sum(), "Rounds without a choice"),
             Measure(
                 "switch_rate", rounds["switch"].mean(), "Share of free choices that changed arm"
             ),
-            Measure("hit_rate", rounds["hit"].mean(), "Share of free choices of a best arm"),
-            Measure("regret", rounds["regret"].mean(), "Best mean less the chosen arm’s, a round"),
+            *hits_and_regret(rounds, data.arms[task]),
             Measure("mean_rt", rounds["rt"].mean(), "Seconds a round"),
             Measure("mean_total", whole["total"].mean(), "Total points a game"),
             Measure("perfect_total", whole["perfect_total"].mean(), "… always playing a best arm"),
             Measure("random_total", whole["random_total"].mean(), "… expected of random play"),
-            Measure("optimal_total", whole["optimal_total"].mean(), optimal),
+            Measure(
+                "optimal_total",
+                whole["optimal_total"].mean(),
+                "… with the Gittins index",
+                reason=no_index,
+            ),
         ]
+        repeated = across_sessions(task, rounds)
         with running_own_code(task):
             measures += analysis.measures(rounds.copy())
+            measures += repeated.measures
             named = [
                 replace(m, measure=f"{task}_{m.measure}", value=float(m.value)) for m in measures
             ]
-        return Description(named, {f"{task}_by_round": by_round(rounds)})
+        return Description(named, {f"{task}_by_round": by_round(rounds)} | repeated.tables)
 
     described = by_group(data.groups, describe_group, every, played)
     described.tables[f"{task}_by_participant"] = played.reset_index(drop=True)
-    if played["condition"].nunique() > 1:
-        described.tables[f"{task}_condition_tests"] = pd.DataFrame(
-            {"measure": measure, **asdict(condition_anova(played, measure))}
-            for measure in ("switch_rate", "hit_rate", "regret")
-        )
+    if has_effects(played):
+        described.tables.update(condition_tables(task, every, data.order))
     return described

@@ -1,6 +1,5 @@
 """All that `describe` says about the bandit."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +8,13 @@ import pandas as pd
 from manyarms.modeling.data.dataset import GAME, Arms, Dataset
 from manyarms.modeling.diagnostics import rounds as measures
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
+from manyarms.modeling.diagnostics.effects import has_effects
+from manyarms.modeling.diagnostics.play import (
+    across_sessions,
+    comparable,
+    hits_and_regret,
+    why_no_hits,
+)
 from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS, FAST_SECONDS
 from manyarms.modeling.diagnostics.statistics import correlation
 from manyarms.modeling.tasks.bandit.benchmarks import (
@@ -20,53 +26,50 @@ from manyarms.modeling.tasks.bandit.conditions import condition_tests
 from manyarms.tasks.bandit.design import BanditStep
 from manyarms.tasks.gittins import MAX_FINITE_ROUNDS
 
-_GAME_MEANS = {
-    "optimal_total": "Optimal total (exact Gittins)",
-    "optimal_total_approximate": "Total with the approximate Gittins index",
-    "optimal_total_finite": "Total with the finite-horizon index",
-    "perfect_total": "Total of always playing the best arm",
-    "random_total": "Expected total of random play",
-    "forgone": "Clicks forgone against optimal play",
-    "forgone_per_round": "Clicks forgone a round (finite-horizon index)",
-    "excess_exploration": "Share of other arms, beyond optimal play's",
-    "excess_exploration_finite": "… beyond the finite-horizon index's",
-}
+
+def follows_ferecatu(data: Dataset) -> bool:
+    """Whether this is Ferecatu and De Bruyn's (2022) task: our own bandit, or in their layout."""
+    own = data.protocol is not None and not data.protocol.imported
+    return own or data.arms["bandit"].published
 
 
-def comparable(games: pd.DataFrame) -> pd.DataFrame:
-    """The games whose totals can be averaged: the finished ones, or all while none is."""
-    return games[games["finished"]] if games["finished"].any() else games
+def points_of(data: Dataset) -> str:
+    """What the bandit's rewards are called."""
+    return "clicks" if follows_ferecatu(data) else "points"
 
 
-def _play(rounds: pd.DataFrame) -> list[Measure]:
+def _play(rounds: pd.DataFrame, logits: dict[str, np.ndarray], arms: Arms) -> list[Measure]:
+    hit_rate, regret = hits_and_regret(rounds, arms)
+    rounds = rounds[["round", "length", "switch", "hit", "regret", "rt", "last_reward"]]
     first = rounds[rounds["round"] <= EDGE_ROUNDS]
     last = rounds[rounds["round"] > rounds["length"] - EDGE_ROUNDS]
     fast = rounds[rounds["rt"] < FAST_SECONDS]
     fast_rate = (rounds["rt"].dropna() < FAST_SECONDS).mean()
-    slopes = [
-        Measure(
-            f"switch_logit_{half}_half",
-            measures.reward_logit(part)[1],
-            f"Logit of switching on the last reward, {half} half",
-        )
-        for half, part in measures.halves(rounds).items()
-    ]
+    hits = partial(Measure, reason=hit_rate.reason)
+    timed = partial(Measure, reason="" if rounds["rt"].notna().any() else "No response times")
     return [
         Measure("switch_rate", rounds["switch"].mean(), "Share of choices that changed arm"),
         Measure("switch_rate_first_ten", first["switch"].mean(), "… in rounds 2 to 10"),
         Measure("switch_rate_last_ten", last["switch"].mean(), "… in the last ten rounds"),
-        Measure("hit_rate", rounds["hit"].mean(), "Share of choices of the best arm"),
-        Measure("hit_rate_first_ten", first["hit"].mean(), "… in the first ten rounds"),
-        Measure("hit_rate_last_ten", last["hit"].mean(), "… in the last ten rounds"),
-        Measure("regret", rounds["regret"].mean(), "Best mean less the chosen arm’s, a round"),
-        *slopes,
-        Measure("mean_rt", rounds["rt"].mean(), "Seconds a round"),
-        Measure("mean_rt_first_ten", first["rt"].mean(), "… in the first ten rounds"),
-        Measure("mean_rt_last_ten", last["rt"].mean(), "… in the last ten rounds"),
-        Measure("fast_rate", fast_rate, f"Share of choices under {FAST_SECONDS} s"),
+        hit_rate,
+        hits("hit_rate_first_ten", first["hit"].mean(), "… in the first ten rounds"),
+        hits("hit_rate_last_ten", last["hit"].mean(), "… in the last ten rounds"),
+        regret,
+        *(
+            Measure(
+                f"switch_logit_{half}_half",
+                slope,
+                f"Logit of switching on the last reward, {half} half",
+            )
+            for half, (_, slope) in logits.items()
+        ),
+        timed("mean_rt", rounds["rt"].mean(), "Seconds a round"),
+        timed("mean_rt_first_ten", first["rt"].mean(), "… in the first ten rounds"),
+        timed("mean_rt_last_ten", last["rt"].mean(), "… in the last ten rounds"),
+        timed("fast_rate", fast_rate, f"Share of choices under {FAST_SECONDS} s"),
         # The paper's figure: a fast first round counts among them, and is not a repeat.
-        Measure("fast_repeat_rate", (fast["switch"] == 0).mean(), "… share of those that repeat"),
-        Measure(
+        timed("fast_repeat_rate", (fast["switch"] == 0).mean(), "… share of those that repeat"),
+        timed(
             "rt_last_reward_spearman",
             correlation(rounds["rt"], rounds["last_reward"], ranks=True),
             "Spearman correlation of time and last reward",
@@ -74,51 +77,60 @@ def _play(rounds: pd.DataFrame) -> list[Measure]:
     ]
 
 
-def _why_null(games: pd.DataFrame, arms: Arms) -> dict[str, str]:
-    """For each measure that these games cannot give, the reason."""
-    reasons: dict[str, str] = {}
-    if arms.means is None:
-        reasons["regret"] = "the arms’ means are unknown"
-    elif len(set(arms.means)) == 1:
-        hits = ["hit_rate", "hit_rate_first_ten", "hit_rate_last_ten"]
-        hits += ["excess_exploration", "excess_exploration_finite"]
-        reasons |= dict.fromkeys(hits, "all arms have the same mean")
+def _benchmarks(games: pd.DataFrame, points: str, no_hits: str) -> list[Measure]:
+    """Each is null for the first thing that it lacks."""
+    no_table = no_index = ""
     if games["random_total"].isna().all():
-        reasons |= dict.fromkeys(_GAME_MEANS, "the games’ reward tables are unknown")
-    elif games["optimal_total_finite"].isna().all():
-        finite = ["optimal_total_finite", "forgone_per_round", "excess_exploration_finite"]
-        reasons |= dict.fromkeys(finite, f"the games have over {MAX_FINITE_ROUNDS:,} rounds")
-    return reasons
+        no_table = "No benchmarks: the games’ reward tables are unknown"
+    elif games["optimal_total"].isna().all():
+        no_index = (
+            "No Gittins index: it needs a stimulus set drawn from arms whose means stay the same"
+        )
+    if games["hit_rate"].notna().any():
+        no_hits = "No best arm is known beyond those that people chose"
+    exact = no_table or no_index
+    finite = exact
+    if not exact and games["optimal_total_finite"].isna().all():
+        finite = f"No finite-horizon index: the games have over {MAX_FINITE_ROUNDS:,} rounds"
+    forgone = f"{points.capitalize()} forgone"
+    listed = [
+        ("optimal_total", "Optimal total (exact Gittins)", exact),
+        ("optimal_total_approximate", "Total with the approximate Gittins index", exact),
+        ("optimal_total_finite", "Total with the finite-horizon index", finite),
+        ("perfect_total", "Total of always playing the best arm", no_table or no_hits),
+        ("random_total", "Expected total of random play", no_table),
+        ("forgone", f"{forgone} against optimal play", exact),
+        ("forgone_per_round", f"{forgone} a round (finite-horizon index)", finite),
+        ("excess_exploration", "Share of other arms, beyond optimal play's", exact or no_hits),
+        ("excess_exploration_finite", "… beyond the finite-horizon index's", finite or no_hits),
+    ]
+    return [Measure(name, games[name].mean(), words, reason=why) for name, words, why in listed]
 
 
-def _describe_group(rounds: pd.DataFrame, games: pd.DataFrame, *, arms: Arms) -> Description:
-    whole = comparable(games)
+def _describe_group(
+    rounds: pd.DataFrame, games: pd.DataFrame, *, arms: Arms, points: str
+) -> Description:
+    whole, no_hits = comparable(games), why_no_hits(rounds, arms)
     narrow = games.loc[games["arms_tried"] < arms.count, "participant"].nunique()
     link = correlation(whole["total"] / whole["rounds"], whole["switch_rate"])
+    logits = {half: measures.reward_logit(rows) for half, rows in measures.halves(rounds).items()}
     summary = [
         Measure("games", len(games), "Bandit games"),
         Measure("unfinished_games", (~games["finished"]).sum(), "… of which unfinished"),
         Measure("missed_rounds", games["missed"].sum(), "Rounds without a choice"),
-        *_play(rounds),
+        *_play(rounds, logits, arms),
         Measure("never_tried_every_arm", narrow, "People who left an arm untried"),
-        Measure("mean_total", whole["total"].mean(), "Total clicks a game"),
+        Measure("mean_total", whole["total"].mean(), f"Total {points} a game"),
         Measure("sd_total", whole["total"].std(), "… its standard deviation"),
         Measure("total_switches_correlation", link, "Correlation of earnings and switching"),
-        *(Measure(name, whole[name].mean(), meaning) for name, meaning in _GAME_MEANS.items()),
-    ]
-    reasons = _why_null(whole, arms)
-    summary = [
-        replace(m, meaning=f"{m.meaning}: none, as {reasons[m.measure]}")
-        if m.measure in reasons
-        else m
-        for m in summary
+        *_benchmarks(whole, points, no_hits),
     ]
     tables = {
         "bandit_by_round": measures.by_round(rounds),
-        "bandit_by_last_reward": measures.by_last_reward(rounds),
+        "bandit_by_last_reward": measures.by_last_reward(rounds, logits),
         "bandit_benchmarks": benchmark_table(whole),
     }
-    return Description(summary, tables)
+    return Description(summary, tables) | across_sessions("bandit", rounds)
 
 
 def _planned_rounds(data: Dataset) -> np.ndarray:
@@ -133,14 +145,30 @@ def _planned_rounds(data: Dataset) -> np.ndarray:
     return last.to_numpy()[games.ngroup()]
 
 
+def scored(data: Dataset) -> pd.DataFrame:
+    return measures.scored_rounds(
+        data.bandit.assign(length=_planned_rounds(data)), data.arms["bandit"]
+    )
+
+
+def _benchmarked(rounds: pd.DataFrame, *, arms: Arms, discount: float) -> pd.DataFrame:
+    rounds = with_benchmarks(rounds, arms, discount)
+    unknown = np.isnan(arms.best_in(rounds))
+    partly = (unknown.any(axis=-1) & ~unknown.all(axis=-1)).any()
+    if partly or (unknown.all() and np.isnan(arms.regret_base(rounds)).all()):
+        needing = ["perfect_total", *rounds.filter(like="optimal_hit")]
+        return rounds.assign(**dict.fromkeys(needing, np.nan))
+    return rounds
+
+
 def describe_bandit(data: Dataset, *, discount: float) -> Description:
     arms = data.arms["bandit"]
-    rounds = measures.scored_rounds(data.bandit.assign(length=_planned_rounds(data)), arms)
-    rounds = with_benchmarks(rounds, arms, discount)
+    benchmarked = partial(_benchmarked, arms=arms, discount=discount)
+    rounds = benchmarked(scored(data))
     games = measures.by_game(rounds).join(distance_from_optimal(rounds))
-    described = by_group(data.groups, partial(_describe_group, arms=arms), rounds, games)
+    describe_group = partial(_describe_group, arms=arms, points=points_of(data))
+    described = by_group(data.groups, describe_group, rounds, games)
     described.tables["bandit_by_participant"] = games.reset_index(drop=True)
-    labels = [label for label in data.groups if (games["condition"] == label).any()]
-    if len(labels) > 1:
-        described.tables.update(condition_tests(rounds, comparable(games), labels))
+    if has_effects(games):
+        described.tables.update(condition_tests(rounds, data.order, benchmarked))
     return described

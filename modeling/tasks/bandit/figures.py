@@ -4,50 +4,56 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from scipy.special import expit
 
-from manyarms.modeling.data.dataset import Arms, Dataset
-from manyarms.modeling.diagnostics.rounds import FAST_SECONDS
+from manyarms.modeling.data.dataset import Arms
+from manyarms.modeling.diagnostics.rounds import FAST_SECONDS, halves
+from manyarms.modeling.diagnostics.statistics import logit_by_person, margin, pooled_mean
 from manyarms.modeling.report import style
-from manyarms.modeling.report.game_figures import (
-    arm_name,
-    best_arm,
-    draw_choices,
-    game_name,
-    rounds_of,
-)
+from manyarms.modeling.report.game_figures import arm_name, best_arm, draw_choices
 from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
 from manyarms.modeling.tasks.bandit.benchmarks import POLICIES
 from manyarms.tasks.gittins import index_history, optimal_arms
 
 
-def reactions(by_reward: pd.DataFrame, by_round: pd.DataFrame) -> Figure:
-    timed = by_round["mean_rt"].notna().any()
+def _logit_curve(rounds: pd.DataFrame, rewards: np.ndarray) -> pd.DataFrame:
+    people = logit_by_person(rounds["switch"], rounds["last_reward"], rounds["participant"])
+    log_odds = people @ np.array([np.ones(len(rewards)), rewards])
+    mean, half = log_odds.mean(), margin(log_odds.sem(), len(people) - 1)
+    return expit(pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half}))
+
+
+def reactions(rounds: pd.DataFrame, by_reward: pd.DataFrame, points: str) -> Figure:
+    timed = rounds["rt"].notna().any()
     figure, (reward, *time) = panels(1 + timed, 2.7)
     for place, (half, rows) in enumerate(style.everyone(by_reward).groupby("half")):
+        x, rate = rows["last_reward"], rows["switch_rate"]
         label = f"{str(half).capitalize()} half of the game"
-        reward.plot(rows["last_reward"], rows["switch_rate"], ls="", label=label, **marked(place))
-        reward.plot(rows["last_reward"], rows["fitted"], color=colour(place), lw=0.9)
-    reward.set(title="A  Switching after a reward", xlabel="Last reward (clicks)")
+        reward.errorbar(x, rate, rows["high"] - rate, ls="", lw=0.7, label=label, **marked(place))
+        grid = np.linspace(x.min(), x.max())
+        curve = _logit_curve(halves(rounds)[str(half)], grid)
+        style.band(reward, grid, curve, color=colour(place), lw=0.9)
+    reward.set(title="A  Switching after a reward", xlabel=f"Last reward ({points})")
     percent(reward, "Choices that switched")
     style.legend_below(figure, reward)
     for axes in time:
-        rows = style.everyone(by_round)
-        axes.plot(rows["round"], rows["mean_rt"], color=INK)
+        curve = pooled_mean(rounds, "rt", rounds["round"].to_numpy())
+        style.band(axes, curve.index, curve, color=INK)
         axes.set(title="B  Time to choose", ylabel="Mean response time (s)", ylim=(0, None))
         counted(axes, "Round")
     return figure
 
 
-def individuals(data: Dataset, games: pd.DataFrame) -> Figure:
-    timed, arms = data.bandit["rt"].notna().any(), data.arms["bandit"]
+def individuals(examples: list[pd.DataFrame], arms: Arms) -> Figure:
+    timed = any(rounds["rt"].notna().any() for rounds in examples)
     best = f" ({best_arm(arms)} is best)" if best_arm(arms) else ""
     figure = style.blank(3.0 if timed else 1.7)
-    grid = figure.subplots(1 + timed, len(games), squeeze=False, sharex="col", sharey="row")
-    for column, (_, game) in zip(grid.T, games.iterrows(), strict=True):
-        rounds = rounds_of(data.bandit, game)
+    grid = figure.subplots(1 + timed, len(examples), squeeze=False, sharex="col", sharey="row")
+    for column, rounds in zip(grid.T, examples, strict=True):
         draw_choices(column[0], rounds, arms.count)
-        style.titled(column[0], game_name(game))
-        counted(column[-1], "Round")
+        style.titled(column[0], rounds["name"].iloc[0])
+        several = rounds["game"].nunique() > 1
+        counted(column[-1], "Round, with games end to end" if several else "Round")
         if timed:
             column[1].vlines(rounds["round"], 0, rounds["rt"], color=colour(0), lw=1)
             column[1].axhline(FAST_SECONDS, color=INK, lw=0.7, ls=":")
@@ -56,7 +62,7 @@ def individuals(data: Dataset, games: pd.DataFrame) -> Figure:
     return figure
 
 
-def optimal_path(arms: Arms, rewards: np.ndarray, discount: float) -> Figure:
+def optimal_path(arms: Arms, rewards: np.ndarray, discount: float, points: str) -> Figure:
     prior_mean, sd = arms.prior_mean, arms.sd
     path = optimal_arms(rewards, prior_mean=prior_mean, sd=sd, discount=discount)
     mean, bonus = index_history(path, rewards, prior_mean=prior_mean, sd=sd, discount=discount)
@@ -68,17 +74,17 @@ def optimal_path(arms: Arms, rewards: np.ndarray, discount: float) -> Figure:
             played = np.flatnonzero(path == arm).tolist() if panel is axes[0] else []
             look = {"markevery": played, "ms": 2.5, "lw": 1, **marked(arm)}
             panel.plot(rounds, line, label=arm_name(arm + 1, arms), **look)
-        panel.set(title=title, ylabel="Clicks")
+        panel.set(title=title, ylabel=points.capitalize())
         counted(panel, "Round")
     style.legend_below(figure, axes[0])
     return figure
 
 
-def earnings(games: pd.DataFrame) -> Figure:
+def earnings(games: pd.DataFrame, points: str) -> Figure:
     """Games of different lengths are shown per round, against the finite-horizon index."""
     equal = games["rounds"].nunique() == 1
     totals = games[list(POLICIES)].div(1 if equal else games["rounds"], axis=0).dropna(axis=1)
-    figure, (boxes, shortfall) = panels(2, 2.7)
+    figure, (boxes, *costs) = panels(1 + games["excess_exploration"].notna().any(), 2.7)
     for place, name in enumerate(totals):
         tint = colour(0) if name == "total" else GREY
         quartiles = totals[name].quantile([0, 0.25, 0.5, 0.75, 1]).to_numpy()
@@ -88,7 +94,13 @@ def earnings(games: pd.DataFrame) -> Figure:
     boxes.set_yticks(range(totals.shape[1]), [POLICIES[name] for name in totals])
     boxes.use_sticky_edges = False
     boxes.invert_yaxis()
-    boxes.set(title="A  Earnings", xlabel="Total (clicks)" if equal else "Clicks a round")
+    boxes.set(
+        title="A  Earnings",
+        xlabel=f"Total ({points})" if equal else f"{points.capitalize()} a round",
+    )
+    if not costs:
+        return figure
+    (shortfall,) = costs
 
     names = (
         ["excess_exploration", "forgone"]
@@ -102,22 +114,6 @@ def earnings(games: pd.DataFrame) -> Figure:
     shortfall.set(
         title="B  The cost of exploring",
         xlabel="Excess exploration (share of rounds)",
-        ylabel="Forgone (clicks)" if equal else "Forgone (clicks a round)",
+        ylabel=f"Forgone ({points})" if equal else f"Forgone ({points} a round)",
     )
-    return figure
-
-
-def by_condition(games: pd.DataFrame, labels: list[str]) -> Figure:
-    titles = {
-        "switch_rate": ("A  Switching", "Choices that switched"),
-        "hit_rate": ("B  Hits", "Choices of the best arm"),
-        "forgone_per_round": ("C  Distance from optimal", "Forgone (clicks a round)"),
-    }
-    shown = [name for name in titles if name != "forgone_per_round" or games[name].notna().any()]
-    figure, axes = panels(len(shown), 2.5 if max(map(len, labels)) < 8 else 3.3)
-    for panel, name in zip(axes, shown, strict=True):
-        style.swarm(panel, [games.loc[games["condition"] == c, name] for c in labels], labels)
-        panel.set(title=titles[name][0], ylabel=titles[name][1], xlabel="Condition")
-        if name.endswith("rate"):
-            percent(panel, titles[name][1])
     return figure

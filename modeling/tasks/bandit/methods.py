@@ -1,16 +1,29 @@
 """What the report's methods and data quality say of the bandit."""
 
+import pandas as pd
+
 from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.effect_blocks import effect_methods
 from manyarms.modeling.report.wording import count, deadline, either, listed
+from manyarms.modeling.tasks.bandit.description import follows_ferecatu
 from manyarms.tasks.bandit.design import BanditStep
+
+
+def _span(counts: pd.Series) -> str:
+    return " to ".join(map(str, sorted({counts.min(), counts.max()})))
 
 
 def design(study: Described) -> str:
     protocol, arms, games = study.data.protocol, study.data.arms["bandit"].count, []
     if not protocol or protocol.imported:
-        lengths = study.tables["bandit_by_participant"]["rounds"]
-        span = " to ".join(map(str, sorted({lengths.min(), lengths.max()})))
-        return f"Bandit games had {arms} arms and {span} rounds."
+        played = study.tables["bandit_by_participant"]
+        each = played.groupby(["participant", "session"]).size()
+        sessions = played["session"].nunique()
+        visits = f" in each of up to {sessions} sessions" * (sessions > 1)
+        return (
+            f"Bandit games had {arms} arms and {_span(played['rounds'])} rounds, and each "
+            f"participant played {_span(each)}{visits}."
+        )
     for step in protocol.steps_of(BanditStep):
         practice = f" after {step.practice_rounds} for practice" if step.practice_rounds else ""
         games.append(
@@ -27,15 +40,20 @@ def design(study: Described) -> str:
 
 def analysis(study: Described) -> list[str]:
     arms = study.data.arms["bandit"]
-    sentences = ["Bandit play was described by switches and hits (Ferecatu and De Bruyn 2022)."]
-    if len(study.tables["bandit_benchmarks"]):
+    value = study.overall
+    hits = f" and by choices of a best arm, going by {arms.best_source}"
+    cited = " (Ferecatu and De Bruyn 2022)" * follows_ferecatu(study.data)
+    sentences = [
+        f"Bandit play was described by switches{hits * pd.notna(value['hit_rate'])}{cited}."
+    ]
+    if pd.notna(value["optimal_total"]):
         sentences.append(
             "Optimal play took the arm with the highest Gittins index (Gittins and Jones 1979), "
             f"computed by backward induction at a discount of {study.discount:g}, with a prior "
             f"mean of {arms.prior_mean:g} worth one observation and a known SD of "
-            f"{arms.sd:g}, and averaged over orders of breaking ties."
+            f"{arms.sd:g} (from {arms.scale_source}), and averaged over orders of breaking ties."
         )
-    return sentences
+    return sentences + effect_methods(study, "bandit")
 
 
 def gaps(study: Described) -> str:
@@ -53,5 +71,5 @@ def gaps(study: Described) -> str:
     if value["unfinished_games"] == value["games"]:
         return f"{sentence} No game is finished, so totals cover only the rounds played so far."
     if value["unfinished_games"]:
-        return f"{sentence} Unfinished games count in rates, but not in totals or ANOVAs."
+        return f"{sentence} Unfinished games count in rates, but not in totals."
     return sentence

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import GAME, Dataset
+from manyarms.modeling.data.dataset import GAME, Arms, Dataset
 from manyarms.modeling.diagnostics.statistics import binomial_above_chance
-from manyarms.modeling.tasks.horizon.model import FORCED
+from manyarms.modeling.tasks.horizon.model import FORCED, scaled_choices
 from manyarms.tasks.horizon.design import FORCED_TRIALS
+from manyarms.tasks.horizon.optimal import REWARD_SD
 
 EXCLUSION_P = 0.01
 
@@ -16,20 +17,52 @@ def chose(side: pd.Series, lead: pd.Series) -> pd.Series:
     return (side == (lead > 0)).astype(float).where(side.notna() & (lead.abs() > 0))
 
 
-def _correct(trials: pd.DataFrame) -> pd.Series:
-    return chose(trials["side"], trials["mean_right"] - trials["mean_left"])
+def unit_of(arms: Arms) -> float:
+    """One of Wilson et al.'s points, in the study's own units."""
+    return arms.sd / REWARD_SD
+
+
+def better_source(trials: pd.DataFrame) -> str:
+    """What says which side is better; empty if nothing does."""
+    sources = {"mean": "the sides’ true means", "draw": "the mean of each side’s draws in the game"}
+    known = (trials[[f"{stem}_left", f"{stem}_right"]].notna().all(axis=1) for stem in sources)
+    return next(
+        (words for words, rows in zip(sources.values(), known, strict=True) if rows.any()), ""
+    )
+
+
+def _true_lead(data: Dataset) -> pd.Series:
+    """How much better the right side is: by the means, else by the game's draws, else NaN."""
+    trials = data.horizon
+    lead = trials["mean_right"] - trials["mean_left"]
+    if lead.isna().any():
+        drawn = trials["draw_right"] - trials["draw_left"]
+        lead = lead.fillna(drawn.groupby([trials[name] for name in GAME]).transform("mean"))
+    return _exact(lead, data)
+
+
+def _exact(lead: pd.Series, data: Dataset) -> pd.Series:
+    """Rounded, so that equal means are exactly equal."""
+    unit = unit_of(data.arms["horizon"])
+    return (lead / unit).round(9) * unit
 
 
 def exclusion_test(data: Dataset) -> pd.DataFrame:
-    """A row a participant: were their games' last choices better than chance, one-sided?"""
-    trials = data.horizon
-    last = trials[trials["trial"] == FORCED_TRIALS + trials["horizon"]]
-    scored = _correct(last).groupby(last["participant"]).agg(["count", "sum"])
-    scored = scored.reindex(trials["participant"].unique(), fill_value=0).astype(int)
-    games, correct = scored["count"], scored["sum"]
-    p = binomial_above_chance(correct, games)
+    """A row a participant: were their games' last choices better than chance, one-sided?
+
+    Someone whose better side is never known cannot be tested, and stays.
+    """
+    trials, lead = data.horizon, _true_lead(data)
+    last = trials["trial"] == FORCED_TRIALS + trials["horizon"]
+    people = trials["participant"]
+    scored = (
+        chose(trials["side"], lead).where(last).groupby(people, sort=False).agg(["count", "sum"])
+    )
+    games, correct = scored["count"], scored["sum"].astype(int)
+    testable = lead.notna().groupby(people, sort=False).any()
+    p = np.where(testable, binomial_above_chance(correct, games), np.nan)
     table = pd.DataFrame({"games": games, "correct": correct, "accuracy": correct / games, "p": p})
-    table["included"] = p < EXCLUSION_P
+    table["included"] = (p < EXCLUSION_P) | ~testable
     table["reason"] = [
         ""
         if row.included
@@ -68,11 +101,11 @@ def free_choices(data: Dataset) -> pd.DataFrame:
     before = seen.groupby([trials[name] for name in GAME], sort=False).cumsum() - seen
     lead = before["sum_right"] / before["plays_right"] - before["sum_left"] / before["plays_left"]
     delta_plays = before["plays_right"] - before["plays_left"]
-    table = trials[[*GAME, "horizon", "side", "rt"]].assign(
+    table = trials[[*GAME, "session", "horizon", "side", "rt"]].assign(
         choice=trials["trial"] - FORCED_TRIALS,
-        correct=_correct(trials),
+        correct=chose(trials["side"], _true_lead(data)),
         delta_plays=delta_plays,
-        delta_reward=lead.round(9),  # so that equal means are exactly equal
+        delta_reward=_exact(lead, data),
         delta_info=-np.sign(delta_plays),
     )
     # If earlier rows of a game are lost, what the player had seen is unknown.
@@ -99,7 +132,7 @@ def modelled_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
     first = first_free_choices(data)
     horizons, horizon = np.unique(first["horizon"], return_inverse=True)
     forced = [(name, play) for name in ("side", "reward") for play in FORCED]
-    return first[["participant", "condition"]].assign(
+    table = first[["participant", "condition", "session"]].assign(
         round=first["game"],
         label=pd.factorize(first["condition"], sort=True)[0] + 1,
         choice=first["side"],
@@ -107,4 +140,5 @@ def modelled_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
         information=first["delta_info"],
         difference=first["delta_reward"],
         **{f"{name}{play}": first[f"forced_{name}_{play}"] for name, play in forced},
-    ), tuple(map(int, horizons))
+    )
+    return scaled_choices(table, data.arms["horizon"]), tuple(map(int, horizons))

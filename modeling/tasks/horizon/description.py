@@ -1,24 +1,26 @@
 """All that `describe` says about the Horizon task."""
 
-from dataclasses import asdict
 from math import nan
 
 import pandas as pd
 
-from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
-from manyarms.modeling.diagnostics.statistics import condition_anova
+from manyarms.modeling.diagnostics.effects import effect_tables, has_effects
+from manyarms.modeling.diagnostics.reliability import reliability
 from manyarms.modeling.tasks.horizon import measures as analyses
-from manyarms.modeling.tasks.horizon.choices import exclusion_test, free_choices
-from manyarms.modeling.tasks.horizon.measures import EQUAL, LATER, UNEQUAL, side_by_side
+from manyarms.modeling.tasks.horizon.choices import (
+    better_source,
+    exclusion_test,
+    free_choices,
+    unit_of,
+)
+from manyarms.modeling.tasks.horizon.measures import LATER, WORDS, side_by_side
 from manyarms.tasks.horizon.design import HorizonStep
-from manyarms.tasks.horizon.optimal import REWARD_SD, optimal_bonus
+from manyarms.tasks.horizon.optimal import optimal_bonus
 
 STANDARD_HORIZONS = (1, 6)  # always listed, so that scripts find their keys
-
-
-def _cells(fitted: pd.DataFrame, information: str) -> pd.DataFrame:
-    return fitted[fitted["information"] == information]
+NO_BETTER_SIDE = "No accuracy and no exclusions: the data have neither means nor draws"
 
 
 def _by_horizon(name: str, meaning: str, wide: pd.DataFrame, horizons: list[int]) -> list[Measure]:
@@ -49,30 +51,66 @@ def _test_measures(tests: pd.DataFrame) -> list[Measure]:
     return measures
 
 
-def _describe_group(choices: pd.DataFrame, kept: list[str], sd: float) -> Description:
-    cells = analyses.in_cells(choices)
-    fitted = analyses.fits(cells, kept)
-    free = analyses.model_free(choices[choices["choice"] == 1])
-    tests = analyses.tests(choices, free, fitted)
+def reliability_names(horizons: list[int]) -> dict[str, str]:
+    """Each measure at each horizon, and its change from the shortest to the next, in words."""
+    names = {f"{name}_h{h}": f"{WORDS[name]} at horizon {h}" for name in WORDS for h in horizons}
+    changes = {f"{name}_change": f"the change with horizon in {WORDS[name]}" for name in WORDS}
+    return names | (changes if len(horizons) > 1 else {})
+
+
+def _reliability(first: pd.DataFrame, unit: float) -> Description:
+    horizons = sorted(first["horizon"].unique().tolist())
+
+    def scores(rows: pd.DataFrame) -> pd.DataFrame:
+        wide = analyses.by_person(analyses.first_choice_measures(rows, unit))
+        for name in WORDS if len(horizons) > 1 else ():
+            pair = wide.reindex(columns=[f"{name}_h{h}" for h in horizons[:2]])
+            wide[f"{name}_change"] = pair.iloc[:, 1] - pair.iloc[:, 0]
+        return wide
+
+    balanced = first.assign(unequal=first["delta_info"] != 0)
+    names = reliability_names(horizons)
+    return reliability("horizon", balanced, scores, names, alike=["horizon", "unequal"])
+
+
+def _by_session(first: pd.DataFrame, unit: float) -> pd.DataFrame:
+    cells = analyses.first_choice_measures(first, unit, ("session",)).groupby(
+        ["session", "horizon"]
+    )
+    return cells[list(WORDS)].mean().assign(participants=cells.size()).reset_index()
+
+
+def _describe_group(
+    choices: pd.DataFrame, kept: list[str], shared: list[Measure], unit: float, sd: float
+) -> Description:
+    cells, first = analyses.in_cells(choices), choices[choices["choice"] == 1]
+    fitted = analyses.fits(cells, kept, unit)
+    measured = analyses.with_fits(analyses.model_free(first), fitted)
+    tests = analyses.tests(choices, measured, fitted)
     horizons = sorted({*STANDARD_HORIZONS, *choices["horizon"].unique().tolist()})
 
-    measures = [Measure("included", len(kept), "Participants in the Horizon analyses")]
-    columns: dict[str, pd.Series] = {}
-    for name, table, column, meaning in [
-        ("p_high_info", free, "p_high_info", "Less known option chosen in [1 3]"),
-        ("p_low_mean", free, "p_low_mean", "Lower mean chosen in [2 2]"),
-        ("bonus", _cells(fitted, UNEQUAL), "bonus", "Information bonus (points)"),
-        ("noise_13", _cells(fitted, UNEQUAL), "noise", "Noise in [1 3] (points)"),
-        ("noise_22", _cells(fitted, EQUAL), "noise", "Noise in [2 2] (points)"),
-    ]:
-        wide = side_by_side(table, column, "horizon")
-        measures += _by_horizon(name, meaning, wide, horizons)
-        columns |= {f"{name}_h{each}": wide[each] for each in wide}
+    measures = [
+        Measure("included", len(kept), "Participants in the Horizon analyses"),
+        *shared,
+    ]
+    for name, meaning in {
+        "p_high_info": "Less known option chosen in [1 3]",
+        "p_low_mean": "Lower mean chosen in [2 2]",
+        "bonus": "Information bonus (points)",
+        "noise_13": "Noise in [1 3] (points)",
+        "noise_22": "Noise in [2 2] (points)",
+    }.items():
+        measures += _by_horizon(name, meaning, side_by_side(measured, name, "horizon"), horizons)
     for label in list(LATER.values())[1:]:
-        noise = _cells(fitted, label)["noise"].mean()
+        noise = fitted.loc[fitted["information"] == label, "noise"].mean()
         measures.append(Measure(f"noise_{label[1] * 2}", noise, f"Noise in {label} (points)"))
     measures += [
-        Measure(f"optimal_bonus_h{h}", optimal_bonus(h, sd), f"Optimal bonus (points), horizon {h}")
+        Measure(
+            f"optimal_bonus_h{h}",
+            optimal_bonus(h, sd),
+            f"Optimal bonus (points), horizon {h}",
+            reason="No one optimal bonus: the steps’ rewards have different SDs",
+        )
         for h in horizons
     ]
     measures += _test_measures(tests)
@@ -81,28 +119,15 @@ def _describe_group(choices: pd.DataFrame, kept: list[str], sd: float) -> Descri
         Measure("separated_cells", (status == "separated").sum(), "Fits with separated choices"),
         Measure("unfitted_cells", fitted["noise"].isna().sum(), "Cells without an estimate"),
     ]
-    people = pd.DataFrame(columns).reindex(kept).rename_axis("participant").reset_index()
+    people = analyses.by_person(measured).reindex(kept).rename_axis("participant").reset_index()
     tables = {
         "horizon_by_participant": people,
-        "horizon_learning": analyses.learning(choices),
-        "horizon_choice_curves": analyses.choice_curves(cells, fitted),
+        "horizon_learning": analyses.learning(choices, unit),
+        "horizon_choice_curves": analyses.choice_curves(cells, fitted, unit),
         "horizon_fits": fitted,
         "horizon_tests": tests,
     }
-    return Description(measures, tables)
-
-
-def _condition_tests(people: pd.DataFrame) -> pd.DataFrame:
-    """Does the condition change each measure's rise with horizon?"""
-    people = people[people["group"] != EVERYONE].rename(columns={"group": "condition"})
-    rows = []
-    for name in ("p_high_info", "p_low_mean", "bonus", "noise_13", "noise_22"):
-        wide = people.filter(regex=rf"^{name}_h\d+$")
-        if wide.shape[1] > 1:
-            rise = people.assign(rise=wide.iloc[:, 1] - wide.iloc[:, 0])
-            measure = f"{wide.columns[1]} − {wide.columns[0]}"
-            rows.append({"measure": measure, **asdict(condition_anova(rise, "rise"))})
-    return pd.DataFrame(rows)
+    return Description(measures, tables) | _reliability(first, unit)
 
 
 def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
@@ -112,16 +137,29 @@ def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
     kept = tested.loc[tested["included"], "participant"]
     choices = free_choices(data.only(kept))
     spreads = {step.sd for step in data.protocol.steps_of(HorizonStep)} if data.protocol else set()
-    sd = nan if len(spreads) > 1 else next(iter(spreads), REWARD_SD)  # no one bonus suits several
+    arms = data.arms["horizon"]
+    unit, sd = unit_of(arms), nan if len(spreads) > 1 else arms.sd
+    scale = Measure(
+        "reward_sd", arms.sd, f"Reward SD that scales the fits, going by {arms.scale_source}"
+    )
 
     def describe_group(trials: pd.DataFrame, choices: pd.DataFrame) -> Description:
-        return _describe_group(
-            choices, kept[kept.isin(trials["participant"].unique())].tolist(), sd
-        )
+        own = kept[kept.isin(trials["participant"].unique())].tolist()
+        correct = choices["correct"].groupby(choices["participant"]).mean().mean()
+        source = better_source(trials)
+        meaning = "Free choices of the better side" + f", going by {source}" * bool(source)
+        accuracy = Measure("accuracy", correct, meaning, reason="" if source else NO_BETTER_SIDE)
+        return _describe_group(choices, own, [accuracy, scale], unit, sd)
 
     described = by_group(data.groups, describe_group, data.horizon, choices)
     described.tables["horizon_exclusions"] = tested
-    if data.horizon["condition"].nunique() > 1:
-        people = described.tables["horizon_by_participant"]
-        described.tables["horizon_condition_tests"] = _condition_tests(people)
+    first = choices[choices["choice"] == 1]
+    if first["session"].nunique() > 1:
+        described.tables["horizon_by_session"] = _by_session(first, unit)
+    if has_effects(first):
+        cells = analyses.first_choice_measures(first, unit, ("condition", "session"))
+        described.tables["horizon_by_cell"] = cells
+        described.tables.update(
+            effect_tables("horizon", cells, list(WORDS), data.order, ["horizon"])
+        )
     return described

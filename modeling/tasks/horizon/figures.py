@@ -1,5 +1,6 @@
 """The Horizon task's figures: Figures 1C–D, 2 and 3 of Wilson et al. (2014)."""
 
+from collections.abc import Mapping
 from itertools import combinations
 
 import pandas as pd
@@ -7,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from manyarms.modeling.report import style
+from manyarms.modeling.report.game_figures import by_level, value_axis
 from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
+from manyarms.modeling.report.wording import Quantity
 from manyarms.modeling.tasks.horizon.measures import EQUAL, UNEQUAL, side_by_side
 
 _FITTED = (("bonus", UNEQUAL), ("noise", UNEQUAL), ("noise", EQUAL))
@@ -19,18 +22,20 @@ def _name(measure: str, information: str) -> str:
 
 
 def learning(table: pd.DataFrame) -> Figure:
-    figure, (accuracy, confound) = panels(2, 2.6)
-    for place, (horizon, rows) in enumerate(table.groupby("horizon")):
-        for axes, name in ((accuracy, "accuracy"), (confound, "correlation")):
+    shown = {"accuracy": ("Learning", 0.5), "correlation": ("Reward–information confound", 0)}
+    if table["accuracy"].isna().all():
+        del shown["accuracy"]
+    figure, row = panels(len(shown), 2.6)
+    for axes, letter, (name, (title, level)) in zip(row, "AB", shown.items(), strict=False):
+        for place, (horizon, rows) in enumerate(table.groupby("horizon")):
             look = {"label": f"Horizon {horizon}", **marked(place)}
             axes.errorbar(rows["choice"], rows[name], rows[f"{name}_se"], **look)
-    for axes, level in ((accuracy, 0.5), (confound, 0)):
         axes.axhline(level, color=INK, lw=0.7, ls=":")
+        axes.set(title=f"{letter}  {title}", ylabel="Correlation (r)")
         counted(axes, "Free choice")
-    accuracy.set_title("A  Learning")
-    percent(accuracy, "Choices of the better option", whole=False)
-    confound.set(title="B  Reward–information confound", ylabel="Correlation (r)")
-    style.legend_below(figure, accuracy)
+        if name == "accuracy":
+            percent(axes, "Choices of the better option", whole=False)
+    style.legend_below(figure, row[0])
     return figure
 
 
@@ -39,7 +44,9 @@ def _curves(axes: Axes, curves: pd.DataFrame, by: str, prefix: str, option: str)
         seen, fitted = rows.dropna(subset="chosen"), rows.dropna(subset="fitted")
         look = {"ls": "", "lw": 0.9, "label": f"{prefix}{level}", **marked(place)}
         axes.errorbar(seen["lead"], seen["chosen"], seen["chosen_se"], **look)
-        axes.plot(fitted["lead"], fitted["fitted"], color=colour(place))
+        mean, se = fitted["fitted"], fitted["fitted_se"]
+        curve = pd.DataFrame({"mean": mean, "low": mean - se, "high": mean + se})
+        style.band(axes, fitted["lead"], curve, color=colour(place))
     axes.axhline(0.5, color=GREY, lw=0.5)
     axes.axvline(0, color=GREY, lw=0.5)
     axes.set_xlabel(f"Observed lead of the {option} (points)")
@@ -48,20 +55,17 @@ def _curves(axes: Axes, curves: pd.DataFrame, by: str, prefix: str, option: str)
         axes.legend(loc="lower right")
 
 
-def _bars(axes: Axes, wide: pd.DataFrame, across: str) -> None:
-    places = range(wide.shape[1])
-    tints = [colour(place) for place in places]
-    axes.bar(places, wide.mean(), 0.6, yerr=wide.sem(), color=tints, error_kw={"lw": 1})
-    axes.set_xticks(places, map(str, wide.columns))
-    axes.use_sticky_edges = bool((wide.mean() > 0).all())
+def _people(axes: Axes, wide: pd.DataFrame, across: str, measure: str) -> None:
+    style.swarm(axes, wide)
+    style.levels(axes, [*map(str, wide.columns)], across)
     axes.axhline(0, color=GREY, lw=0.7)
-    axes.set(xlabel=across, ylabel="Points")
+    axes.set_ylabel(f"{measure.capitalize()} (points)")
 
 
 def _against(axes: Axes, pair: pd.DataFrame, prefix: str) -> None:
     """One dot a participant, with the line of equality."""
     (x_name, x), (y_name, y) = pair.items()
-    ends = [min(0, pair.min().min()), max(1, pair.max().max())]
+    ends = [min(0, pair.min().min()), max(0, pair.max().max())]
     axes.plot(ends, ends, color=GREY, lw=0.8, ls="--")
     axes.plot(x, y, "o", color=INK, alpha=0.6, mew=0, ms=3.5)
     axes.set(xlabel=f"{prefix}{x_name} (points)", ylabel=f"{prefix}{y_name} (points)")
@@ -83,13 +87,15 @@ def first_choice(curves: pd.DataFrame, fits: pd.DataFrame, optimal: dict[int, fl
     for column, (measure, label) in enumerate(_FITTED):
         wide = side_by_side(fits[fits["information"] == label], measure, "horizon")
         wide = wide.reindex(columns=horizons)
-        _bars(grid[0][column], wide, "Horizon")
+        _people(grid[0][column], wide, "Horizon", measure)
         if len(horizons) > 1:
             _against(grid[1][column], wide.iloc[:, :2], "Horizon ")
         for row, letters in zip(grid, ("CDE", "FGH"), strict=False):
             row[column].set_title(f"{letters[column]}  {_name(measure, label)}")
     best = [optimal[horizon] for horizon in horizons]
-    grid[0][0].plot(range(len(best)), best, label="Optimal", zorder=5, **_OPTIMAL)
+    grid[0][0].plot(
+        [at + 0.38 for at in range(len(best))], best, label="Optimal", zorder=5, **_OPTIMAL
+    )
     grid[0][0].legend(loc="upper left", handletextpad=0)
     if len(horizons) > 1:
         grid[1][0].plot(*best[:2], **_OPTIMAL)
@@ -103,7 +109,7 @@ def later_choices(curves: pd.DataFrame, fits: pd.DataFrame) -> Figure:
     choices, means = top.subplots(1, 2, width_ratios=[1.5, 1])
     _curves(choices, curves, "information", "", "right-hand option")
     choices.set_title("A  Choices under equal information")
-    _bars(means, noise, "Plays of each option")
+    _people(means, noise, "Plays of each option", "noise")
     means.set_title("B  Noise")
     pairs = list(combinations(noise.columns, 2))
     row = bottom.subplots(1, len(pairs), squeeze=False)[0]
@@ -113,18 +119,22 @@ def later_choices(curves: pd.DataFrame, fits: pd.DataFrame) -> Figure:
     return figure
 
 
-def by_condition(fits: pd.DataFrame) -> Figure:
-    figure, axes = panels(3, 2.6)
-    horizons = sorted(fits["horizon"].unique())
-    groups = style.conditions(fits)
-    for panel, (measure, label), letter in zip(axes, _FITTED, "ABC", strict=True):
-        for place, (name, rows) in enumerate(groups):
-            wide = side_by_side(rows[rows["information"] == label], measure, "horizon")
-            wide = wide.reindex(columns=horizons)
-            x = [at + 0.08 * (place - (len(groups) - 1) / 2) for at in range(len(horizons))]
-            panel.errorbar(x, wide.mean(), wide.sem(), label=name, **marked(place))
-        panel.set_xticks(range(len(horizons)), map(str, horizons))
-        panel.set(title=f"{letter}  {_name(measure, label)}", xlabel="Horizon", ylabel="Points")
-        panel.margins(x=0.3)
+def by_cell(cells: pd.DataFrame, shown: Mapping[str, Quantity], factors: list[str]) -> Figure:
+    """At each horizon, every participant's value in each condition or session."""
+    figure, axes = panels(len(shown), 2.6)
+    for panel, letter, (name, quantity) in zip(axes, "ABCDE", shown.items(), strict=False):
+        levels = by_level(cells, name, factors).columns
+        middles = {}
+        for place, (horizon, rows) in enumerate(cells.groupby("horizon")):
+            start = place * (len(levels) + 0.6)
+            style.swarm(panel, by_level(rows, name, factors).reindex(columns=levels), start)
+            middles[str(horizon)] = start + (len(levels) - 1) / 2
+        panel.set_xticks(list(middles.values()), list(middles))
+        panel.set(title=letter, xlabel="Horizon")
+        value_axis(panel, quantity)
+    for place, level in enumerate(levels):
+        axes[0].plot(
+            [], [], "o", color=colour(place), label=f"{', '.join(factors).capitalize()} {level}"
+        )
     style.legend_below(figure, axes[0])
     return figure

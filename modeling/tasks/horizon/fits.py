@@ -1,7 +1,8 @@
 """The logistic fit of Wilson et al. (2014), by maximum a posteriori, for all cells at once.
 
 P(right) = logistic((ΔR + bonus · ΔI + bias) / (√2 · noise)), with bonus ~ Normal(0, 20),
-noise ~ Exponential(mean 20) and a flat prior on the bias.
+noise ~ Exponential(mean 20) and a flat prior on the bias. Those figures and the limits are in the
+paper's points, whose rewards have an SD of 8; a study's own units are converted.
 """
 
 import numpy as np
@@ -84,17 +85,19 @@ def _separated(cell: np.ndarray, choices: pd.DataFrame) -> np.ndarray:
     return ~overlap.groupby(level=0).any().to_numpy()
 
 
-def fit_cells(choices: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+def fit_cells(choices: pd.DataFrame, by: list[str], unit: float = 1.0) -> pd.DataFrame:
     """Fit each group of free choices: a row a cell, with its `trials`, estimates and `status`.
 
     A `separated` cell keeps its estimates, as in the paper, but they lean on the priors. A
-    cell with choices of one side only, or whose fit ends at a limit, has no estimates.
+    cell with choices of one side only, or whose fit ends at a limit, has no estimates. `unit` is
+    one of the paper's points in the study's units, which the estimates are in.
     """
     grouped = choices.groupby(by)
     cell, table = grouped.ngroup().to_numpy(), grouped.size().reset_index(name="trials")
     if table.empty:
         return table.assign(bonus=np.nan, bias=np.nan, noise=np.nan, status="")
-    trials = choices[["delta_reward", "delta_info", "side"]].to_numpy(float).T
+    lead = (choices["delta_reward"] / unit).round(9)
+    trials = np.array([lead, choices["delta_info"], choices["side"]], float)
     starts = [np.tile([np.log(noise), 0, 0], (len(table), 1)) for noise in _STARTING_NOISES]
     modes, costs = zip(*(_minimise(start, cell, trials) for start in starts), strict=True)
     values = np.array(modes)[np.argmin(costs, axis=0), np.arange(len(table))]
@@ -108,5 +111,8 @@ def fit_cells(choices: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     log_noise, bonus, bias = np.where((one_sided | at_limit)[:, None], np.nan, values).T
     unequal = np.bincount(cell, np.abs(choices["delta_info"])) > 0
     return table.assign(
-        bonus=np.where(unequal, bonus, np.nan), bias=bias, noise=np.exp(log_noise), status=status
+        bonus=unit * np.where(unequal, bonus, np.nan),
+        bias=unit * bias,
+        noise=unit * np.exp(log_noise),
+        status=status,
     )

@@ -7,8 +7,9 @@ import pandas as pd
 
 from manyarms.modeling.report.content import Section, Table, Text
 from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.effect_blocks import effect_methods
 from manyarms.modeling.report.wording import count, deadline, either, interval
-from manyarms.modeling.tasks.horizon.choices import EXCLUSION_P
+from manyarms.modeling.tasks.horizon.choices import EXCLUSION_P, better_source, unit_of
 from manyarms.modeling.tasks.horizon.fits import BONUS_SD, NOISE_MEAN
 from manyarms.modeling.tasks.horizon.model import POINTS
 from manyarms.tasks.horizon.design import HorizonStep
@@ -31,15 +32,19 @@ def design(study: Described) -> list[str]:
 
 def analysis(study: Described) -> list[str]:
     left_out = (~study.tables["horizon_exclusions"]["included"]).sum()
+    arms, source = study.data.arms["horizon"], better_source(study.data.horizon)
+    unit = unit_of(arms)
     return [
         f"A one-sided binomial test at p = {EXCLUSION_P} on each Horizon game’s last choice "
-        f"excluded {count(left_out, 'participant')}."
-        if study.exclusion
+        f"excluded {count(left_out, 'participant')}; the better side was known from {source}."
+        if study.exclusion and source
         else "No Horizon participant was excluded for performance.",
         "Free choices were fitted for each participant, horizon and information condition "
         "(Wilson et al. 2014) as logistic((ΔR + bonus·ΔI + bias)/(√2·noise)), by maximum a "
-        f"posteriori with bonus ~ Normal(0, SD {BONUS_SD:g}) and noise ~ Exponential(mean "
-        f"{NOISE_MEAN:g}).",
+        f"posteriori with bonus ~ Normal(0, SD {unit * BONUS_SD:.3g}) and noise ~ Exponential(mean "
+        f"{unit * NOISE_MEAN:.3g}), which are the paper’s priors for a reward SD of {arms.sd:.3g} "
+        f"(from {arms.scale_source}).",
+        *effect_methods(study, "horizon"),
     ]
 
 
@@ -55,6 +60,8 @@ def add_exclusions(study: Described, section: Section) -> None:
         reasons = left_out[["participant", "reason"]]
         table = Table("horizon_excluded", "Who was excluded, and why.", reasons)
         section.blocks += [Text(sentence), table]
+    elif reason := study.reason("accuracy"):
+        section.blocks.append(Text(f"{reason}."))
     elif study.exclusion:
         section.blocks.append(Text("Every Horizon participant chose better than chance."))
     else:

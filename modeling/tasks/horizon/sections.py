@@ -1,19 +1,32 @@
 """The report on the Horizon task."""
 
+import re
+
 import pandas as pd
 
+from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE
+from manyarms.modeling.report import effect_blocks as effects
 from manyarms.modeling.report.content import Plot, Section, Text
 from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.game_figures import factors_of
 from manyarms.modeling.report.style import everyone
-from manyarms.modeling.report.wording import (
-    SIGNIFICANCE,
-    condition_findings,
-    number,
-    share,
-    statistic,
-)
+from manyarms.modeling.report.wording import Quantity, share, sized, statistic
 from manyarms.modeling.tasks.horizon import figures as draw
-from manyarms.modeling.tasks.horizon.measures import UNEQUAL, later_horizon
+from manyarms.modeling.tasks.horizon.choices import better_source
+from manyarms.modeling.tasks.horizon.description import reliability_names
+from manyarms.modeling.tasks.horizon.measures import UNEQUAL, WORDS, later_horizon
+
+_QUANTITIES = {
+    "p_high_info": Quantity(WORDS["p_high_info"], axis="Chose the less known option"),
+    "p_low_mean": Quantity(WORDS["p_low_mean"], axis="Chose the lower mean"),
+    "bonus": Quantity(WORDS["bonus"], "points", "Information bonus (points)"),
+    "noise_13": Quantity(WORDS["noise_13"], "points", "Noise in [1 3] (points)"),
+    "noise_22": Quantity(WORDS["noise_22"], "points", "Noise in [2 2] (points)"),
+}
+
+
+def _size(test: pd.Series, measure: str) -> str:
+    return _QUANTITIES[measure].change(*test[["estimate", "low", "high"]])
 
 
 def _verdict(test: pd.Series, rise: float) -> str:
@@ -38,18 +51,25 @@ def _findings(study: Described, horizons: list[int]) -> list[str]:
             ("Random", "noise_22", "decision noise in [2 2]", "p_low_mean", "lower mean"),
         ):
             if (key := (fitted, f"horizon {long} − {short}")) in first.index:
-                (before, after), test = pair(fitted), first.loc[key]
+                before, after = (sized(level)[0] for level in pair(fitted))
+                test = first.loc[key]
                 findings.append(
                     f"{topic} exploration: from horizon {short} to {long}, {called} "
-                    f"{_verdict(test, test['value'])} ({number(before)} to {number(after)} points; "
-                    f"{statistic(test)}). The {choice} was chosen in {share(pair(free)[0])} and "
-                    f"{share(pair(free)[1])} of first free choices."
+                    f"{_verdict(test, test['value'])} ({before} to {after} points; "
+                    f"{statistic(test)}), a change of {_size(test, fitted)}."
                 )
+                if (key := (free, key[1])) in first.index:
+                    findings[-1] += (
+                        f" The {choice} was chosen in {share(pair(free)[0])} and then "
+                        f"{share(pair(free)[1])} of first free choices, a change of "
+                        f"{_size(first.loc[key], free)}."
+                    )
     if (key := ("later_noise", "[2 2] − [4 4]")) in first.index:
         test = first.loc[key]
         findings.append(
             f"Within the longer games, decision noise {_verdict(test, -test['value'])} from the "
-            f"first free choice to the fifth ({statistic(test)})."
+            f"first free choice to the fifth ({statistic(test)}); first less fifth was "
+            f"{_size(test, 'noise_22')}."
         )
     return findings
 
@@ -66,6 +86,8 @@ def horizon_task(study: Described) -> Section:
     horizons = sorted(fits["horizon"].unique().tolist())
     optimal = {horizon: study.overall[f"optimal_bonus_h{horizon}"] for horizon in horizons}
     section.findings += _findings(study, horizons)
+    source = better_source(study.data.horizon)
+    accuracy = f"accuracy, going by {source}, and " * bool(source)
     section.blocks += [
         Text(
             "Four forced plays show one option once and the other three times, [1 3], or each "
@@ -74,15 +96,16 @@ def horizon_task(study: Described) -> Section:
         ),
         Plot(
             "horizon_learning",
-            "A: accuracy by free choice. B: the correlation between the difference in observed "
+            f"By free choice: {accuracy}the correlation between the difference in observed "
             "means and the difference in plays. Bars are standard errors across participants.",
             draw.learning(everyone(tables["horizon_learning"])),
         ),
         Plot(
             "horizon_first_choice",
             "The first free choice. A–B: choices (dots; the outer ones include larger leads) and "
-            "the mean of the fitted curves. C–E: mean estimates with standard errors; stars are "
-            "the optimal bonus, and optimal noise is zero. Scatter plots have a dot a participant.",
+            "the mean of the fitted curves, with standard errors. C–E: each participant’s "
+            "estimates, joined, with means and 95% intervals; stars are the optimal bonus, and "
+            "optimal noise is zero. Scatter plots have a dot a participant.",
             draw.first_choice(curves, fits, optimal),
         ),
     ]
@@ -97,7 +120,8 @@ def horizon_task(study: Described) -> Section:
             Plot(
                 "horizon_later_choices",
                 f"Noise within horizon {later_fits['horizon'].iloc[0]} games, at the free choices "
-                "before which both options had been played equally often.",
+                "before which both options had been played equally often. A has standard "
+                "errors, and B 95% intervals.",
                 draw.later_choices(later_curves, later_fits),
             )
         )
@@ -114,31 +138,25 @@ def horizon_task(study: Described) -> Section:
         study.measures("horizon_measures", "Horizon task measures.", "included", "unfitted_cells"),
         study.table(
             "horizon_tests",
-            "Paired t-tests and repeated-measures ANOVAs.",
+            "The paper’s paired t-tests and repeated-measures ANOVAs, uncorrected as there.",
             folded=bool(study.data.groups),
         ),
         study.table("horizon_fits", "Every cell’s fit, in points.", folded=True),
     ]
-    if len(tests := tables.get("horizon_condition_tests", pd.DataFrame())):
-        names = {"bonus": "the bonus", "noise_22": "noise in [2 2]"}
-        rises = {
-            measure: f"the effect of horizon on {called}"
-            for measure in tests["measure"]
-            for name, called in names.items()
-            if measure.startswith(name)
-        }
-        section.findings += condition_findings(tests, rises)
+    if (tests := tables.get("horizon_condition_tests")) is not None:
+        section.findings += effects.effect_findings(study, "horizon", _QUANTITIES)
         section.blocks += [
-            Text("Conditions", "heading"),
+            Text("Conditions" if study.data.groups else "Sessions", "heading"),
             Plot(
                 "horizon_conditions",
-                "Mean estimates by condition, with standard errors.",
-                draw.by_condition(tables["horizon_fits"]),
+                "Each participant’s first free choices, with means and 95% intervals. Lines join "
+                "a person’s values.",
+                draw.by_cell(tables["horizon_by_cell"], _QUANTITIES, factors_of(tests)),
             ),
-            study.table(
-                "horizon_condition_tests",
-                "ANOVAs of condition on each measure’s change with horizon. The p-values are not "
-                "corrected for multiple tests.",
-            ),
+            *effects.effect_blocks(study, "horizon", _QUANTITIES),
         ]
+    names = reliability_names(horizons)
+    headline = {name: names[name] for name in names if re.fullmatch("p_.*_change", name)}
+    section.findings += effects.reliability_findings(study, "horizon", headline)
+    section.blocks += effects.reliability_blocks(study, "horizon", names)
     return section

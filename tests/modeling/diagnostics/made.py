@@ -19,16 +19,18 @@ def people_of(table):
     return pd.DataFrame({"condition": ""}, index=table["participant"].unique())
 
 
-def game(arms, rewards=50.0, *, participant="P1", condition="", number=1, set="", rt=1.0):
+def game(
+    arms, rewards=50.0, *, participant="P1", condition="", number=1, set="", rt=1.0, session=1
+):
     rounds = np.arange(len(arms)) + 1
-    columns = (participant, condition, number, set, rounds, arms, rewards, rt, set)
+    columns = (participant, condition, number, set, rounds, arms, rewards, rt, set, session)
     table = pd.DataFrame(dict(zip(BANDIT_COLUMNS, columns, strict=True))).astype(BANDIT_COLUMNS)
     table.loc[table["arm"].isna(), ["reward", "rt"]] = np.nan
     return table
 
 
 def bandit_of(*games, arms=3, means=None, sets=None, protocol=None):
-    """Without `means`, arm 1 is the best, as in imported data."""
+    """Without `means`, the arms are ranked from the best, as by --arms."""
     table = pd.concat(games, ignore_index=True)
     known = Arms(arms, means=means, ranked=means is None, sets=sets or {})
     return Dataset(people_of(table), {"bandit": table}, arms={"bandit": known}, protocol=protocol)
@@ -79,8 +81,9 @@ def horizon_players(people=6, *, noise=6.0, conditions=("",), seed=0, **settings
             reward = trials["reward_left"].where(side == 0, trials["reward_right"])
             played = {"participant": f"P{person:03}", "condition": condition, "rt": 0.7}
             tables.append(trials.assign(side=side, reward=reward, **played))
-    table = pd.concat(tables, ignore_index=True)[list(HORIZON_COLUMNS)].astype(HORIZON_COLUMNS)
-    return Dataset(people_of(table), {"horizon": table}, arms={"horizon": Arms(2)})
+    table = pd.concat(tables, ignore_index=True).assign(session=1)
+    table = table.reindex(columns=list(HORIZON_COLUMNS)).astype(HORIZON_COLUMNS)
+    return Dataset(people_of(table), {"horizon": table}, arms={"horizon": Arms(2, sd=8)})
 
 
 def both_tasks():

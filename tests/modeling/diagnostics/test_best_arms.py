@@ -1,5 +1,7 @@
 """Hits, regret and benchmarks follow the schedule's means, wherever the best arm is."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,14 @@ import manyarms
 from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.sessions.running.simulated import mark_simulated
 from manyarms.tasks.gittins import MAX_FINITE_ROUNDS, optimal_total
-from tests.modeling.diagnostics.made import bandit_of, game, people_of, play_bandit, values
+from tests.modeling.diagnostics.made import (
+    bandit_of,
+    bandit_players,
+    game,
+    people_of,
+    play_bandit,
+    values,
+)
 from tests.sessions.helpers import bandit_games, edit
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -20,7 +29,7 @@ def own_game(arms, means, *, participant="P1", number=1, forced=0.0, sd=5):
     means = np.broadcast_to(means, (len(arms), np.shape(means)[-1])).astype(float)
     draws = np.random.default_rng(number).normal(means, sd).round()
     paid = [MISSED if np.isnan(arm) else draws[now, arm - 1] for now, arm in enumerate(arms)]
-    place = {"participant": participant, "condition": "", "game": number}
+    place = {"participant": participant, "condition": "", "game": number, "session": 1}
     played = {"round": np.arange(len(arms)) + 1, "forced": forced, "arm": np.array(arms, float)}
     by_arm = {
         f"{name}{arm}": column
@@ -135,6 +144,47 @@ def test_a_gittins_index_that_does_not_apply_is_null_with_its_reason(played, rea
     assert value[["own_perfect_total", "own_random_total"]].notna().all()
 
 
+def unranked(data, **known):
+    return replace(data, arms={"bandit": replace(data.arms["bandit"], ranked=False, **known)})
+
+
+def test_with_no_best_arm_all_that_rests_on_it_is_null(tmp_path):
+    data = unranked(bandit_players(8, {"a": 30, "b": 30}), best_source="")
+    tables = manyarms.tables(data)
+    summary = tables["describe"].query("group == 'all'").set_index("measure")
+    resting = summary.loc[["hit_rate", "hit_rate_last_ten", "perfect_total", "excess_exploration"]]
+    assert resting["value"].isna().all()
+    assert resting["reason"].str.startswith("No best arm is known").all()
+    assert summary.loc[["switch_rate", "forgone", "random_total"], "value"].notna().all()
+    assert "hit_rate" not in set(tables["bandit_condition_tests"]["measure"])
+    figures = manyarms.figures(data)
+    assert [len(figures[name].axes) for name in ("bandit_learning", "bandit_earnings")] == [1, 1]
+    assert figures["bandit_individuals"].axes[0].get_ylabel() == "Arm"
+    html = manyarms.report(data, tmp_path).read_text(encoding="utf-8")
+    assert "There are no hit rates. No best arm is known." in html
+    for phrase in ("chance is", "% hits", "worse arms", "Perfect", "clicks", "Ferecatu"):
+        assert phrase not in html
+
+
+def test_draws_give_hits_and_regret_where_the_means_are_unknown():
+    played = game([1, 1, 2, 2], [9, 2, 5, 4]).assign(draw1=[9, 2, 1, 4], draw2=[3, 8, 5, 4])
+    data = unranked(bandit_of(played, arms=2), best_source="each arm’s draws")
+    summary = manyarms.describe(data)
+    found = values(summary)[["hit_rate", "regret", "perfect_total"]]
+    assert found.tolist() == pytest.approx([2 / 3, 6 / 4, 26])
+    assert meanings(summary)["hit_rate"].endswith("going by each arm’s draws")
+
+
+def test_a_column_of_correct_choices_gives_hits_but_no_perfect_play(tmp_path):
+    rewards = np.random.default_rng(0).normal(50, 15, (4, 3))
+    marks = {"best1": [0, 0, MISSED, MISSED], "best2": [MISSED, MISSED, 1, 0], "best3": MISSED}
+    played = game([1, 1, 2, 2], rewards[range(4), [0, 0, 1, 1]], set="s").assign(**marks)
+    data = unranked(bandit_of(played, sets={"s": rewards}))
+    found = values(manyarms.describe(data))[["hit_rate", "perfect_total", "excess_exploration"]]
+    assert found.tolist() == pytest.approx([0.25, np.nan, np.nan], nan_ok=True)
+    assert "(chance is 33.3%)" in manyarms.report(data, tmp_path).read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("settings", "measure", "reason"),
     [
@@ -152,4 +202,5 @@ def test_a_null_bandit_measure_has_its_reason(settings, measure, reason):
     summary = manyarms.describe(bandit_of(game([1] * (MAX_FINITE_ROUNDS + 1), set="s"), **settings))
     assert np.isnan(values(summary)[measure])
     assert reason in meanings(summary)[measure]
-    assert summary.loc[summary["meaning"].str.contains("none, as"), "value"].isna().all()
+    assert reason in summary.set_index("measure").loc[measure, "reason"]
+    assert summary.loc[summary["reason"] != "", "value"].isna().all()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,27 +46,34 @@ def published(study1):
         "fast_repeat_rate": "0.9237",
         "rt_last_reward_spearman": "-0.115",
         "never_tried_every_arm": "1",
-        "optimal_total": "6464.3",
-        "optimal_total_approximate": "6367.9",
-        "perfect_total": "6548.7",
-        "random_total": "5019.3",
+        "optimal_total": "6485.9",
+        "optimal_total_approximate": "6408.8",
+        "perfect_total": "6560.3",
+        "random_total": "5023.2",
     }.items(),
 )
 def test_study1(published, measure, expected):
     assert values(published["describe"])[measure] == printed(expected)
 
 
-def test_table_1_with_the_sets_as_the_authors_labelled_them(study1, real_data):
+def test_table_1_with_the_sets_as_the_authors_labelled_and_printed_them(study1, real_data):
     rounds = pd.read_csv(real_data / "ferecatu2022" / "businessTask_Study1.csv")
     labels = rounds.groupby("usercode")["Set"].first()
     data = manyarms.load(study1)
-    data = with_rounds(data, bandit=data.bandit.assign(set=data.bandit["participant"].map(labels)))
-    table = manyarms.tables(data)["bandit_benchmarks"].set_index("policy")
-    assert table["mean_total"].drop("Finite-horizon index").tolist() == [
-        printed(total) for total in ("5020.7", "5889.8", "6470.8", "6378.9", "6555.0")
-    ]
-    efficiency = table.loc["Participants", "efficiency_vs_approximate"]
-    assert efficiency == pytest.approx((5889.8 - 5020.7) / (6378.9 - 5020.7), abs=1e-3)
+    sets = {name: table.copy() for name, table in data.arms["bandit"].sets.items()}
+    sets["set3"][12, 0] = 0  # the file's misprint
+    data = replace(data, arms={"bandit": replace(data.arms["bandit"], sets=sets)})
+    # Benchmarks follow what people saw, so here they see nothing that contradicts those sets.
+    rounds = data.bandit.assign(set=data.bandit["participant"].map(labels), reward=np.nan)
+    table = manyarms.tables(with_rounds(data, bandit=rounds))["bandit_benchmarks"]
+    totals = table.set_index("policy")["mean_total"].drop(["Finite-horizon index", "Participants"])
+    assert totals.tolist() == [*map(printed, ("5020.7", "6470.8", "6378.9", "6555.0"))]
+
+
+def test_efficiency_is_the_share_of_a_benchmarks_gain(published):
+    people = published["bandit_benchmarks"].set_index("policy").loc["Participants"]
+    gain = (5889.8 - 5023.2) / (6408.8 - 5023.2)
+    assert people["efficiency_vs_approximate"] == pytest.approx(gain, abs=1e-3)
 
 
 def test_the_tables_by_round_and_participant_add_up(published):
@@ -72,7 +81,7 @@ def test_the_tables_by_round_and_participant_add_up(published):
     assert (len(by_round), len(people)) == (100, 89)
     assert by_round["switch_rate"].mean() == printed("0.3627")
     assert people["hit_rate"].mean() == printed("0.6807")
-    assert people["forgone"].mean() == pytest.approx(6464.3 - 5889.8, abs=0.1)
+    assert people["forgone"].mean() == pytest.approx(6485.9 - 5889.8, abs=0.1)
 
 
 def test_a_missed_round_is_no_switch_and_no_miss_of_the_best_arm():
@@ -122,12 +131,14 @@ def test_conditions_between_people():
     assert values(tables["describe"], "20")[["participants", "optimal_total_finite"]].tolist() == (
         pytest.approx([4, optimal_total(short, rule="finite").mean()])
     )
-    tests = tables["bandit_condition_tests"].set_index("measure")
-    for measure in ("switch_rate", "hit_rate", "forgone", "forgone_per_round"):
-        samples = [
-            rows[measure] for _, rows in tables["bandit_by_participant"].groupby("condition")
-        ]
-        assert tests.loc[measure, "p"] == pytest.approx(stats.f_oneway(*samples).pvalue)
+    opening = manyarms.tables(with_rounds(data, bandit=data.bandit[data.bandit["round"] <= 20]))
+    assert "bandit_whole_games" not in opening
+    assert tables["bandit_condition_logit"].equals(opening["bandit_condition_logit"])
+    for name, source in (("bandit_condition_tests", opening), ("bandit_whole_games", tables)):
+        tests, games = tables[name].set_index("measure"), source["bandit_by_participant"]
+        for measure in ("switch_rate", "hit_rate", "forgone", "forgone_per_round"):
+            expected = stats.f_oneway(*(rows[measure] for _, rows in games.groupby("condition")))
+            assert tests.loc[measure, "value"] == pytest.approx(expected.statistic)
 
 
 def test_conditions_within_people_are_repeated_measures():

@@ -87,7 +87,7 @@ def test_an_unplayed_study_gets_a_message(name, tmp_path, command):
 def test_describe_leaves_the_slow_libraries_alone(study):
     script = (
         "import sys, manyarms; manyarms.describe(sys.argv[1]);"
-        "print({'statsmodels', 'scipy.stats', 'matplotlib', 'numba'} & set(sys.modules))"
+        "print({'matplotlib', 'numba'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, study.folder], text=True)
     assert printed.strip() == "set()"

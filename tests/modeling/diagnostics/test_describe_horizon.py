@@ -82,7 +82,8 @@ def test_stimulation_conditions(toghi):
     for group, expected in {"dlpfc": ["0.446", "0.555"], "vertex": ["0.455", "0.564"]}.items():
         value = values(tables["describe"], group)
         assert value[["p_high_info_h1", "p_high_info_h6"]].tolist() == [*map(printed, expected)]
-    assert tables["horizon_condition_tests"]["df2"].iloc[0] == 24
+    first = tables["horizon_condition_tests"].iloc[0]
+    assert first[["n", "df2", "covariate"]].tolist() == [25, 23, "order"]
 
 
 def test_playing_far_below_chance_is_excluded():
@@ -153,3 +154,43 @@ def test_small_cells_reach_the_mode_that_a_general_optimiser_finds():
         bounds = [(-100, 100), (-100, 100), (0.01, 100)]
         best = optimize.minimize(cost, [0, 0, 10], trials, bounds=bounds)
         assert cost(ours, *trials) < best.fun + 1e-3
+
+
+def test_toghis_main_result(toghi, tmp_path):
+    tables = manyarms.tables(manyarms.load(toghi))
+    found = "measure == 'p_low_mean' and effect == 'condition'"
+    contrast = tables["horizon_condition_contrasts"].query(found).iloc[0]
+    columns = ["mean_first", "mean_second", "t_without_order", "df_without_order"]
+    assert contrast[columns].tolist() == [*map(printed, ["0.207", "0.244", "3.27", "23"])]
+    assert tables["horizon_condition_tests"].query(found)["p_holm"].item() < 0.05
+    html = manyarms.report(toghi, tmp_path).read_text(encoding="utf-8")
+    assert "higher in condition vertex than in condition dlpfc: 24.4% against 20.7%" in html
+
+
+def without_means(data, **draws):
+    return with_rounds(
+        data, horizon=data.horizon.assign(mean_left=np.nan, mean_right=np.nan, **draws)
+    )
+
+
+def test_without_means_the_better_side_is_the_one_whose_draws_average_more():
+    data = horizon_players(3)
+    trials = data.horizon
+    wobble = np.select([trials["trial"] == 1, trials["trial"] == 5], [-50, 50])  # averages to zero
+    drawn = without_means(
+        data, draw_left=trials["mean_left"] + wobble, draw_right=trials["mean_right"]
+    )
+    expected, found = manyarms.tables(data), manyarms.tables(drawn)
+    for name in ("horizon_exclusions", "horizon_learning"):
+        pd.testing.assert_frame_equal(found[name], expected[name])
+    assert "each side’s draws" in found["describe"].query("measure == 'accuracy'")["meaning"].item()
+
+
+def test_with_neither_means_nor_draws_nobody_is_excluded(tmp_path):
+    data = without_means(horizon_players(2, noise=1e4))
+    summary = manyarms.describe(data).set_index("measure")
+    assert summary.loc["included", "value"] == 2
+    assert "neither means nor draws" in summary.loc["accuracy", "reason"]
+    html = manyarms.report(data, tmp_path).read_text(encoding="utf-8")
+    assert "No accuracy and no exclusions" in html
+    assert "better than chance" not in html

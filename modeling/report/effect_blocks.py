@@ -1,0 +1,170 @@
+"""Findings and tables on conditions, sessions and reliability, for any task."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from manyarms.modeling.diagnostics.reliability import KINDS
+from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE
+from manyarms.modeling.report.content import Block, Table, Text
+from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.style import everyone
+from manyarms.modeling.report.wording import (
+    SHARE,
+    Quantity,
+    capital,
+    count,
+    listed,
+    number,
+    p_is,
+    statistic,
+)
+
+
+def _largest(study: Described, task: str, test: pd.Series) -> pd.Series | None:
+    """The clearest contrast within an effect, turned so that `second` is the higher level."""
+    table = study.tables.get(f"{task}_condition_contrasts")
+    if table is None:
+        return None
+    rows = table[(table["measure"] == test["measure"]) & (table["effect"] == test["effect"])]
+    if rows.empty:
+        return None
+    row = rows.loc[rows["t"].abs().idxmax()].copy()
+    if row["difference"] < 0:
+        pairs = ["first", "second", "mean_first", "mean_second", "low", "high"]
+        row[pairs] = [row[pairs[place ^ 1]] for place in range(len(pairs))]
+        for name in ("difference", "low", "high", "t_without_order"):
+            row[name] = -row[name]
+    return row
+
+
+def _detected(test: pd.Series, contrast: pd.Series | None, quantity: Quantity) -> str:
+    evidence = f"{statistic(test)}, Holm’s {p_is(test['p_holm'])}"
+    if contrast is None:
+        return f"{capital(quantity.words)} showed an effect of {test['effect']} ({evidence})."
+    subject, means = quantity.words, contrast[["mean_second", "mean_first"]]
+    levels = [quantity.level(mean) for mean in means]
+    if contrast["across"]:
+        subject = f"the change from {contrast['across']} in {subject}"
+        levels = [number(100 * mean, 1) for mean in means] if quantity.unit == SHARE else levels
+    if test["covariate"]:
+        t, df = contrast[["t_without_order", "df_without_order"]]
+        evidence = f"allowing for order, {evidence}; without it, t({df:.0f}) = {number(t)}"
+    factor = contrast["factor"]
+    return (
+        f"{capital(subject)} was higher in {factor} {contrast['second']} than in {factor} "
+        f"{contrast['first']}: {levels[0]} against {levels[1]} (by "
+        f"{quantity.change(*contrast[['difference', 'low', 'high']])}; {evidence})."
+    )
+
+
+def _undetected(test: pd.Series, contrast: pd.Series | None, quantity: Quantity) -> str:
+    if contrast is None or contrast["across"]:
+        return f"{quantity.words} ({statistic(test)})"
+    size = quantity.change(*contrast[["difference", "low", "high"]])
+    pair = f"{contrast['second']} − {contrast['first']}"
+    pair = pair if pd.notna(test["estimate"]) else f"clearest difference, {pair}"
+    return f"{quantity.words} ({pair}: {size}; {statistic(test)})"
+
+
+def effect_findings(study: Described, task: str, quantities: Mapping[str, Quantity]) -> list[str]:
+    """A sentence for each effect that outlasts the correction, and one for each factor's others."""
+    tests = study.tables[f"{task}_condition_tests"].dropna(subset="p")
+    wanted = tests["measure"].isin(list(quantities)) & (tests["effect"] != "horizon")
+    found, others = [], []
+    for effect, rows in tests[wanted].groupby("effect", sort=False):
+        parts = []
+        for _, test in rows.iterrows():
+            said = (test, _largest(study, task, test), quantities[test["measure"]])
+            if test["p_holm"] < SIGNIFICANCE:
+                found.append(_detected(*said))
+            else:
+                parts.append(_undetected(*said))
+        if parts:
+            others.append(
+                f"After correction for multiple tests, no effect of {effect} was detected on "
+                f"{listed(parts, last='or')}."
+            )
+    return found + others
+
+
+def in_words(table: Table, words: Mapping[str, str]) -> Table:
+    named = table.frame["measure"].map(lambda name: capital(words[name].removeprefix("the ")))
+    return replace(table, frame=table.frame.assign(measure=named))
+
+
+def effect_blocks(study: Described, task: str, quantities: Mapping[str, Quantity]) -> list[Block]:
+    words = {name: quantity.words for name, quantity in quantities.items()}
+    tests = study.table(
+        f"{task}_condition_tests",
+        "ANOVAs with one value for each person and cell. Degrees of freedom are corrected for "
+        "sphericity. Holm’s p allows for all the tests of conditions, or all those of sessions.",
+    )
+    sizes = ["statistic", "estimate", "low", "high", "rounds", "design"]
+    frame = tests.frame.drop(columns=sizes, errors="ignore").rename(columns={"value": "F"})
+    blocks: list[Block] = [in_words(replace(tests, frame=frame), words)]
+    if left_out := study.tables[tests.name]["left_out"].max():
+        note = (
+            "Each test uses the people who have a value in all its cells, which leaves out up to "
+            f"{count(left_out, 'participant')}. If those differ from the rest, so may the effect."
+        )
+        blocks.append(Text(note))
+    if f"{task}_condition_contrasts" in study.tables:
+        contrasts = study.table(
+            f"{task}_condition_contrasts",
+            "Differences, second less first. The 95% intervals hold for all pairs within one "
+            "measure and effect at once, and are not corrected for the number of measures.",
+            folded=True,
+        )
+        hidden = ["factor", "rounds", "t_without_order", "df_without_order"]
+        frame = contrasts.frame.drop(columns=hidden, errors="ignore")
+        blocks.append(in_words(replace(contrasts, frame=frame), words))
+    return blocks
+
+
+def effect_methods(study: Described, task: str) -> list[str]:
+    sentences = []
+    if (tests := study.tables.get(f"{task}_condition_tests")) is not None:
+        rounds = f", on the first {tests['rounds'].iloc[0]} rounds" if "rounds" in tests else ""
+        order = ", and the order of conditions as a covariate" * any(tests["covariate"])
+        factors = tests.loc[~tests["effect"].str.contains("×"), "effect"].unique()
+        sentences.append(
+            f"Effects of {listed(factors)} were tested by type III ANOVAs{rounds}, with one value "
+            f"for each person and cell{order}. People who lacked a cell were left out. Tests were "
+            "corrected for sphericity (Greenhouse–Geisser) and for their number (Holm)."
+        )
+    how = {
+        "retest": "Reliability was the ICC(3,1) of the first two sessions, with its F interval.",
+        "split_half": "Reliability was the correlation of alternate games, stepped up by the "
+        "Spearman–Brown formula, with Fisher’s interval.",
+    }
+    return sentences + [how[kind] for kind in _reliabilities(study, task)["kind"].unique()]
+
+
+def _reliabilities(study: Described, task: str) -> pd.DataFrame:
+    return everyone(study.tables[f"{task}_reliability"]).dropna(subset="reliability")
+
+
+def reliability_findings(study: Described, task: str, words: Mapping[str, str]) -> list[str]:
+    rows = _reliabilities(study, task)
+    parts = [
+        f"{number(row.reliability)} for {words[row.measure]} (95% CI {number(row.low)} to "
+        f"{number(row.high)}; n = {row.n})"
+        for row in rows[rows["measure"].isin(list(words))].itertuples()
+    ]
+    return [f"{KINDS[rows['kind'].iloc[0]]} was {listed(parts)}."] if parts else []
+
+
+def reliability_blocks(study: Described, task: str, words: Mapping[str, str]) -> list[Block]:
+    blocks: list[Block] = []
+    sessions = study.tables.get(f"{task}_by_session")
+    if sessions is not None and sessions["session"].nunique() > 1:
+        blocks.append(study.table(f"{task}_by_session", "Each session, with everyone who came."))
+    if len(rows := _reliabilities(study, task)):
+        caption = f"{KINDS[rows['kind'].iloc[0]]} of each measure."
+        if study.data.groups:
+            caption += " It is taken over all conditions, so their effects count in it."
+        frame = rows.drop(columns=["group", "kind"])
+        blocks.append(in_words(Table(f"{task}_reliability", caption, frame), words))
+    return [Text("Reliability", "heading"), *blocks] if blocks else []

@@ -1,0 +1,140 @@
+"""What the report says alike of every task of free choices."""
+
+from collections.abc import Mapping
+from math import isfinite
+
+import pandas as pd
+
+from manyarms.modeling.diagnostics.play import WORDS, regret_basis
+from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS
+from manyarms.modeling.diagnostics.statistics import pooled_mean
+from manyarms.modeling.report import effect_blocks as effects
+from manyarms.modeling.report import game_figures as draw
+from manyarms.modeling.report.content import Plot, Section, Text
+from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.wording import Quantity, share, sized, statistic
+
+
+def quantities(points: str) -> dict[str, Quantity]:
+    return {
+        "switch_rate": Quantity(WORDS["switch_rate"], axis="Choices that switched"),
+        "hit_rate": Quantity(WORDS["hit_rate"], axis="Choices of the best arm"),
+        "regret": Quantity(WORDS["regret"], f"{points} a round", f"Regret ({points} a round)"),
+    }
+
+
+def _course(rounds: pd.DataFrame, column: str) -> str:
+    """How a rate went from the start of a game to its end."""
+    known = rounds[["round", "length", column]].dropna()
+    if known["length"].min() >= 2 * EDGE_ROUNDS:
+        names = "the first ten rounds", "the last ten"
+        ends = known["round"] <= EDGE_ROUNDS, known["round"] > known["length"] - EDGE_ROUNDS
+    else:
+        names = f"round {known['round'].min()}", "a game’s last round"
+        ends = known["round"] == known["round"].min(), known["round"] == known["length"]
+    first, last = (known.loc[end, column].mean() for end in ends)
+    if (ends[0] & ends[1]).any() or not isfinite(first + last):
+        return ""
+    return f": {share(first)} in {names[0]} and {share(last)} in {names[1]}"
+
+
+def findings(study: Described, task: str, rounds: pd.DataFrame, points: str) -> list[str]:
+    """Hits, regret and switching, each as a clause that follows "Participants"."""
+    arms, clauses = study.data.arms[task], []
+    for column in ("hit", "regret", "switch"):
+        mean, low, high = pooled_mean(rounds, column).to_numpy().ravel()
+        if not isfinite(mean):
+            continue
+        shown = sized(mean, low, high) if column == "regret" else [*map(share, (mean, low, high))]
+        within = f", 95% CI {shown[1]} to {shown[2]}" * isfinite(low)
+        if column == "regret":
+            best = f"the best arm’s {regret_basis(rounds, arms)}"
+            clauses.append(f"fell short of {best} by {shown[0]} {points} a round{within}.")
+            continue
+        did, chance = "switched arms", ""
+        if column == "hit":
+            did = "chose the best arm"
+            chance = f" (chance is {share(draw.chance_of_a_hit(arms, rounds))})"
+        course = _course(rounds, column)
+        clauses.append(f"{did} in {shown[0]} of their choices{within}{chance}{course}.")
+    return clauses
+
+
+def add_learning(section: Section, study: Described, task: str, rounds: pd.DataFrame) -> None:
+    """Define the measures, and draw them over a game."""
+    arms, basis = study.data.arms[task], regret_basis(rounds, study.data.arms[task])
+    definitions = [
+        "A switch is a free choice of another arm than the last one played, so a first round is "
+        "neither a switch nor a repeat."
+    ]
+    if hits := rounds["hit"].notna().any():
+        definitions.append(
+            f"A hit is a free choice of a best arm, going by {arms.best_source}; rounds in which "
+            "all arms tie are left out."
+        )
+    else:
+        reason = study.reason("hit_rate" if task == "bandit" else f"{task}_hit_rate")
+        section.findings.append(f"There are no hit rates. {reason}.")
+        definitions.append(section.findings[-1])
+    if rounds["regret"].notna().any():
+        definitions.append(f"Regret is the round’s highest {basis} less the chosen arm’s.")
+    section.blocks += [
+        Text(" ".join(definitions)),
+        Plot(
+            f"{task}_learning",
+            f"Switching{' and choices of the best arm' * int(hits)} over the rounds of a game. "
+            "Bands are 95% intervals over people. Where several long curves share a panel, each "
+            "point is a tenth of the game.",
+            draw.learning(rounds, arms, study.tables[f"{task}_by_round"]),
+        ),
+    ]
+
+
+def _whole_games(study: Described, task: str, section: Section, words: Mapping[str, str]) -> None:
+    common = study.tables[f"{task}_by_cell"]["rounds"].iloc[0]
+    table = study.table(
+        f"{task}_whole_games",
+        "The same ANOVAs on whole games. Play changes over a game, so these mix any effect with "
+        "that of the games’ lengths, and have no p-value.",
+        folded=True,
+    )
+    section.blocks.append(effects.in_words(table, words))
+    sentence = (
+        f"Games differed in length, so the tests use the first {common} rounds, which all played."
+    )
+    switching = study.tables[table.name].query("measure == 'switch_rate'").dropna(subset="value")
+    if len(switching):
+        sentence += (
+            f" On whole games the switch rate gives {statistic(switching.iloc[0])}, which "
+            "reflects their lengths too and is no evidence of an effect."
+        )
+    section.findings.append(sentence)
+
+
+def add_effects(
+    section: Section, study: Described, task: str, named: Mapping[str, Quantity]
+) -> None:
+    """Conditions and sessions. The findings and the figure have the measures with an `axis`."""
+    if f"{task}_condition_tests" not in study.tables:
+        return
+    cells, tests = study.tables[f"{task}_by_cell"], study.tables[f"{task}_condition_tests"]
+    shown = {name: each for name, each in named.items() if each.axis and cells[name].notna().any()}
+    common = cells["rounds"].iloc[0]
+    section.blocks += [
+        Text("Conditions" if study.data.groups else "Sessions", "heading"),
+        Plot(
+            f"{task}_conditions",
+            f"Each participant’s play in the first {common} rounds of a game, with means and 95% "
+            "intervals. Lines join a person’s values.",
+            draw.by_cell(cells, shown, draw.factors_of(tests)),
+        ),
+        *effects.effect_blocks(study, task, named),
+    ]
+    if f"{task}_whole_games" in study.tables:
+        _whole_games(study, task, section, {name: each.words for name, each in named.items()})
+    section.findings += effects.effect_findings(study, task, shown)
+
+
+def add_reliability(section: Section, study: Described, task: str) -> None:
+    section.findings += effects.reliability_findings(study, task, WORDS)
+    section.blocks += effects.reliability_blocks(study, task, WORDS)
