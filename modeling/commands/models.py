@@ -28,7 +28,11 @@ Engine = Annotated[str, Option(metavar="native|stan", help="Both fit the same po
 Group = Annotated[str, Option(metavar="LABEL", help="Use only this condition.")]
 Traits = Annotated[
     str | None,
-    Option(metavar="A,B", help="Participant columns, or none. By default, scores and conditions."),
+    Option(
+        metavar="A,B",
+        help="Participant columns, interactions such as age*condition, or none. By default, "
+        "scores, conditions and sessions.",
+    ),
 ]
 Exclusion = Annotated[bool, Option(help="Leave out those who fail a task's test against chance.")]
 Seed = Annotated[int, Option(min=0, help="The same seed repeats the result.")]
@@ -74,7 +78,7 @@ def present(found: Results, as_json: bool, *further: str) -> None:
     show(found.table, as_json=as_json)
     for name in further:
         if name in found.tables and not as_json:
-            show(found.tables[name], name.capitalize())
+            show(found.tables[name], name.capitalize().replace("Loo", "PSIS-LOO"))
     print(found.summary["verdict"], file=sys.stderr if as_json else sys.stdout)
 
 
@@ -114,7 +118,13 @@ def fit(
         print(json.dumps(result.as_json()))
         return
     summary = result.summary
-    show(result.parameters, result.model + ("" if result.converged else ": NOT CONVERGED"))
+    parameters = result.parameters
+    per_sd = parameters.filter(regex="_per_sd$")
+    title = result.model + ("" if result.converged else ": NOT CONVERGED")
+    show(parameters.drop(columns=per_sd.columns), title)
+    if len(per_sd.columns):
+        show(parameters[["name"]].join(per_sd).dropna(), "Effects of one SD of each trait")
+    print(*summary.get("notes", []), f"Saved in results/fits/{summary['saved_as']}.", sep="\n")
     waic = "" if summary["waic"] is None else f"WAIC {summary['waic']:,.1f}. "
     print(f"{waic}{summary['divergences']} of {summary['draws']:,} draws diverged.")
     print(summary["verdict"])
@@ -131,7 +141,10 @@ def compare(
     ] = None,
     validate: Annotated[
         str | None,
-        Option(metavar="temporal,participants", help="Rank the models on held-out choices."),
+        Option(
+            metavar="temporal,participants",
+            help="Rank on held-out choices, or none. By default, temporal if PSIS-LOO fails.",
+        ),
     ] = None,
     group: Group = "all",
     traits: Traits = None,
@@ -148,11 +161,11 @@ def compare(
     from manyarms.modeling.comparison.compare import compare
 
     found = compare(
-        study, listed(models), validate=listed(validate) or (), group=group, traits=listed(traits),
+        study, listed(models), validate=listed(validate), group=group, traits=listed(traits),
         exclude=exclusion, scheduler=scheduler, engine=engine, seed=seed, chains=chains,
         warmup=warmup, draws=draws,
     )  # fmt: skip
-    present(found, as_json, "validation")
+    present(found, as_json, "validation" if "validation" in found.tables else "loo")
 
 
 @app.command()
@@ -172,7 +185,7 @@ def contrast(
     draws: Draws = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit each condition apart, and give the posterior differences."""
+    """Give the posterior differences between conditions, paired if people played several."""
     from manyarms.modeling.comparison.contrast import contrast
 
     found = contrast(

@@ -7,6 +7,8 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.comparison import validation
+from manyarms.modeling.comparison.loo import loo_table
+from manyarms.modeling.comparison.ranking import rankings
 from manyarms.modeling.data.dataset import EVERYONE, Dataset, Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.fit import announce_left_out
@@ -16,6 +18,7 @@ from manyarms.modeling.fitting.problem import Problem, make_problem
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import ASIDE, MODEL, opened, problem_of, saved_fits
 from manyarms.modeling.jobs import run_or_recall
+from manyarms.modeling.models.games import Games
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import task_of, usual_models
 from manyarms.progress import note
@@ -30,7 +33,7 @@ def compare(
     source: Source,
     models: Sequence[str] | None = None,
     *,
-    validate: Sequence[str] = (),
+    validate: Sequence[str] | None = None,
     group: str = EVERYONE,
     traits: Sequence[str] | None = None,
     exclude: bool = True,
@@ -48,10 +51,12 @@ def compare(
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
         models: Their names, as for `fit`. By default, the usual ones of the study's tasks.
-        validate: "temporal", "participants" or both, to rank the models on held-out choices.
+        validate: "temporal", "participants" or both, to rank the models on held-out choices. By
+            default they are ranked by PSIS-LOO or, if that fails its check, by "temporal". An
+            empty list saves those further fits.
         group: A condition's label, to use only its games.
         traits: The participant columns that predict people's parameters. By default, the study's
-            scores and conditions.
+            scores, conditions and sessions. "age*condition" adds an interaction.
         exclude: Whether to leave out those who fail the task's test against chance.
         scheduler: A Dask scheduler's address, to run the fits on a cluster.
         engine: "native" or "stan". Both fit the same posterior.
@@ -61,13 +66,14 @@ def compare(
         draws: Exactly this many for each chain. By default, sampling goes on until it converges.
 
     Returns:
-        A row for each model. With `validate`, the ranks are in `tables["validation"]`.
+        A row for each model. The ranks are in `tables["validation"]` if there is one, and
+        otherwise in `tables["loo"]`.
 
     >>> manyarms.compare("my-study", ["ewa", "delta"], validate=["temporal"]).tables["validation"]
     """
     data, sampling = opened(source), Sampling(engine, seed, chains, warmup, draws)
     require_savable(data.folder, "compare")
-    for scheme in validate:
+    for scheme in validate or ():
         if scheme not in validation.SCHEMES:
             raise unknown("validation", scheme, validation.SCHEMES)
     usual = [model for own in usual_models(tasks_of(data)).values() for model in own]
@@ -85,26 +91,43 @@ def compare(
         own += _own_programs(data, problems[-1])
 
     fits = fit_many(data, problems, scheduler) + [fit for fit, _ in own]
+    problems += [problem for _, problem in own]
+    scores = []
+    for task in dict.fromkeys(names.values()):
+        places = [place for place, fit in enumerate(fits) if fit.summary["task"] == task]
+        scores.append(loo_table([fits[n] for n in places], [problems[n] for n in places]))
+    loo = pd.concat(scores, ignore_index=True)
     table = pd.DataFrame([fit.summary for fit in fits]).reindex(columns=list(_MEASURES))
-    tables = {"models": table.sort_values(["task", "waic"], ignore_index=True)}
+    tables = {"models": loo[["model", "task"]].merge(table), "loo": loo}
     if deciles := [
         f.tables["switching"].assign(model=f.model) for f in fits if "switching" in f.tables
     ]:
         tables["switching"] = pd.concat(deciles, ignore_index=True)
-    verdict = "Ordered by WAIC, which is unreliable here; rank models with --validate."
+    if validate is None and _needs_validation(loo, problems):
+        note("PSIS-LOO fails its check here, so the models are ranked on held-out rounds.")
+        validate = ["temporal"]
     if validate:
-        everything = problems + [problem for _, problem in own]
-        tables |= _validation_tables(
-            data, everything, sorted(set(validate), reverse=True), scheduler
-        )
-        best = tables["validation"].query("rank == 1")
-        verdict = " ".join(
-            f"Best on {row.scheme} validation: {row.model}." for row in best.itertuples()
-        )
-        if not tables["validation"]["converged"].all():
-            verdict += " Some held-out fits did not converge; see that column."
+        schemes = sorted(set(validate), reverse=True)
+        tables |= _validation_tables(data, problems, schemes, scheduler)
+    verdict = " ".join(rankings(tables)) or "No ranking is given: no model has a rival."
     summary = {"verdict": verdict + unconverged_warning(fits), "seed": seed, "group": group}
     return Results(summary | {"fits": provenance(fits)}, tables).save_in(data.folder, "compare")
+
+
+def _needs_validation(loo: pd.DataFrame, problems: Sequence[Problem]) -> bool:
+    """Whether held-out rounds can give the ranking that PSIS-LOO could not."""
+    rivals = loo[loo.duplicated("task", keep=False)]
+    return (
+        rivals["rank"].isna().any()
+        and loo["units"].notna().all()  # all converged, so this is no trial run
+        # An own program may not have been written to hold rounds out.
+        and all(p.program is None and _can_split(p.games, "temporal", 0) for p in problems)
+    )
+
+
+def _can_split(games: Games, scheme: str, seed: int) -> bool:
+    splits = validation.splits(games, scheme, seed)
+    return all(split.any() and (split < games.lengths).any() for split in splits)
 
 
 def _own_programs(data: Dataset, like: Problem) -> list[tuple[Fit, Problem]]:
@@ -139,7 +162,7 @@ def _validation_tables(
         for problem in problems:
             light = replace(problem, sampling=problem.sampling.lighter(validation.BUDGET))
             splits = validation.splits(light.games, scheme, light.sampling.seed)
-            if not all(split.any() and (split < light.games.lengths).any() for split in splits):
+            if not _can_split(light.games, scheme, light.sampling.seed):
                 raise ManyarmsError(
                     f"There is too little data for {scheme} validation. Leave it out."
                 )

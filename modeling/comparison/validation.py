@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from manyarms.modeling.engines.sampling import mixing
 from manyarms.modeling.fitting import checks
 from manyarms.modeling.fitting.own_program import elements, sample_own
-from manyarms.modeling.fitting.posterior import Posterior, sample
+from manyarms.modeling.fitting.posterior import sample
 from manyarms.modeling.fitting.problem import Problem
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.games import Games
@@ -25,8 +25,6 @@ FITTED_SHARE = 0.8
 FOLDS = 10
 BUDGET = 50_000
 """Iterations a chain: a quarter of a full fit's, for a quarter of its ESS."""
-_NEWCOMERS = 20_000
-"""How many possible sets of effects stand in for a participant whom the fit has not seen."""
 
 
 def splits(games: Games, scheme: str, seed: int) -> list[np.ndarray]:
@@ -57,29 +55,16 @@ def _held_out(games: Games, fitted: np.ndarray) -> np.ndarray:
     return games.played & (np.arange(games.rounds.shape[1]) >= fitted[:, None])
 
 
-def _draws_for(posterior: Posterior, games: Games, rng: np.random.Generator) -> Named:
-    """One person's parameters as draw × row: their own, or the population's if they are new."""
-    population, effects = posterior.thinned(posterior.effects.size)
-    known = posterior.problem.games.people
-    if games.people[0] in known:
-        effects = effects[:, [known.index(games.people[0])]]
-    else:
-        population = population.select(np.arange(_NEWCOMERS) % len(effects))
-        effects = population.draw_effects(games.between, rng)
-    by_row = games.row_effects(effects, population.gamma)
-    return posterior.problem.family.named(by_row, population.shared[:, None])
-
-
 def validate(problem: Problem, fitted: np.ndarray) -> dict[str, Any]:
     """Fit the opening rounds and score the rest, giving a row for each person who has any."""
     games, family = problem.games, problem.family
     rng = np.random.default_rng(problem.sampling.seed)
     if problem.program is None:
         posterior = sample(replace(problem, games=games.opening(fitted).only(fitted > 0)), True)
-        judged = posterior.population.by_name(family, games.traits)
+        converged = posterior.converged
     else:
-        variables, log_chance, _ = sample_own(problem, fitted)
-        judged = elements(variables)
+        variables, log_chance, statistics = sample_own(problem, fitted)
+        converged = problem.sampling.accepts(mixing(elements(variables)), statistics["diverging"])
     people = []
     for person in np.unique(games.person[fitted < games.lengths]):
         rows = games.person == person
@@ -87,7 +72,7 @@ def validate(problem: Problem, fitted: np.ndarray) -> dict[str, Any]:
         held_out, choices = _held_out(own, fitted[rows]), own.seen["choice"]
         scores = {"participant": own.people[0], "choices": int(held_out.sum())}
         if problem.program is None:
-            chances = forecasts(family, _draws_for(posterior, own, rng), own, fitted[rows])
+            chances = forecasts(family, posterior.draws_for(own, rng), own, fitted[rows])
             log_predicted = np.log(of_choice(chances, choices)[held_out])
             if "reward" in own.seen:
                 switch = 1 - of_choice(chances[:, 1:], choices[:, :-1])
@@ -101,7 +86,7 @@ def validate(problem: Problem, fitted: np.ndarray) -> dict[str, Any]:
         chance = np.exp(log_predicted)
         totals = {"lpd": log_predicted, "hits": chance, "errors": (1 - chance) ** 2}
         people.append(scores | {name: float(values.sum()) for name, values in totals.items()})
-    return {"people": people, "converged": problem.sampling.accepts(mixing(judged))}
+    return {"people": people, "converged": converged}
 
 
 def score_tables(results: dict[str, list[dict[str, Any]]]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -43,7 +43,7 @@ def fit(
         engine: "native" or "stan". Both fit the same posterior.
         group: A condition's label, to use only its games.
         traits: The participant columns that predict people's parameters. By default, the study's
-            scores and conditions.
+            scores, conditions and sessions. "age*condition" adds an interaction.
         priors: Settings such as `{"trait_sd": 0.5}`, and (mean, SD) pairs by parameter name.
         priors_from: An earlier fit of the same model, or its folder, whose posterior gives the
             priors.
@@ -78,7 +78,8 @@ def fit(
         problem = carrying_over(Fit.of(priors_from), problem)
     announce_left_out(problem)
     if reused := saved.reusable(data, problem):
-        note(f"Reusing the saved fit of {problem.model}: its data, code and settings are the same.")
+        place = f"results/fits/{reused.summary['saved_as']}"
+        note(f"Reusing the saved fit in {place}: its data, code and settings are the same.")
         return reused
     from manyarms.modeling.fitting.solving import solve
 
@@ -88,7 +89,10 @@ def fit(
 def announce_left_out(problem: Problem) -> None:
     for reason in dict.fromkeys(problem.left_out.values()):
         codes = [code for code, why in problem.left_out.items() if why == reason]
-        note(f"Left out of {problem.model} ({reason}): {', '.join(codes)}")
+        who = f"participant{'s' * (len(codes) > 1)} {', '.join(codes)}"
+        note(f"Left out of {problem.model} ({reason}): {who}")
+    for sentence in problem.games.notes:
+        note(sentence)
 
 
 def carrying_over(earlier: Fit, problem: Problem) -> Problem:

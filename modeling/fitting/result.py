@@ -17,6 +17,7 @@ from manyarms.modeling.results import Results, records
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.figure import Figure
 
 DRAWS = "posterior.nc"
 _ESSENTIAL = {
@@ -71,7 +72,7 @@ class Fit(Results):
 
     @property
     def converged(self) -> bool:
-        """Whether every population parameter met the limits on R-hat and bulk ESS.
+        """Whether R-hat and bulk ESS met their limits, and at most 1% of draws diverged.
 
         >>> assert fit.converged, fit.summary["verdict"]
         """
@@ -93,6 +94,19 @@ class Fit(Results):
         from manyarms.modeling.fitting.posterior import population_of
 
         return population_of(self.posterior)
+
+    def plot(self, kind: str = "estimates") -> Figure:
+        """One of the report's figures of this fit.
+
+        Args:
+            kind: "estimates" or, if the fit has them, "trait_effects", "within_people",
+                "switching", "strategies" or "choices_by_state".
+
+        >>> fit.plot("trait_effects").savefig("traits.pdf")
+        """
+        from manyarms.modeling.report.fit_plots import plot
+
+        return plot(self, kind)
 
     def as_json(self) -> dict[str, Any]:
         """The summary and the parameters, as `manyarms fit --json` prints them.

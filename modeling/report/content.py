@@ -98,4 +98,4 @@ class Section:
     findings: list[str] = field(default_factory=list)
     """Plain sentences for the top of the report."""
     methods: list[str] = field(default_factory=list)
-    """Sentences that it adds to the methods."""
+    """Paragraphs that it adds to the methods."""

@@ -1,9 +1,17 @@
 """Tables for a paper. They need the booktabs package, and long ones longtable."""
 
+import unicodedata
+
 from manyarms.modeling.report.content import Table
 from manyarms.modeling.report.wording import headings, numeric_columns, rows
 
 _PAGE_ROWS = 40
+
+
+def _greek(letter: str) -> str:
+    return unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+
+
 _ESCAPES = str.maketrans(
     {
         **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
@@ -21,8 +29,10 @@ _ESCAPES = str.maketrans(
         "≤": r"$\leq$",
         "≥": r"$\geq$",
         "²": "$^2$",
-        "α": r"$\alpha$",
-        "χ": r"$\chi$",
+        "→": r"$\rightarrow$",
+        "±": r"$\pm$",
+        "√": r"$\surd$",
+        **{letter: f"$\\{_greek(letter)}$" for letter in "αβδεηθλρστφχω"},
     }
 )
 

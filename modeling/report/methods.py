@@ -29,6 +29,9 @@ REFERENCES = {
     "Novak and Hoffman (2009)": "Novak, T. P., and Hoffman, D. L. (2009). The fit of thinking "
     "style and situation: New measures of situation-specific experiential and rational "
     "cognition. Journal of Consumer Research, 36(1), 56–72.",
+    "Vehtari, Gelman and Gabry 2017": "Vehtari, A., Gelman, A., and Gabry, J. (2017). Practical "
+    "Bayesian model evaluation using leave-one-out cross-validation and WAIC. Statistics and "
+    "Computing, 27(5). doi:10.1007/s11222-016-9696-4",
 }
 """Each reference, by its citation in the text. A report lists only those that it cites."""
 
@@ -88,7 +91,7 @@ def methods(study: Described, models: list[str]) -> Section:
     made = f"This report was made with {software}, on Python {platform.python_version()}."
     analyses = [analysis_of(task) for task in study.data.tasks]
     analysed = [sentence for each in analyses for sentence in each.analysis_sentences(study)]
-    parts = (_procedure(study), analysed, models, [made])
+    parts = (_procedure(study), analysed, *([paragraph] for paragraph in models), [made])
     known = REFERENCES | {
         words: entry for each in analyses for words, entry in each.references.items()
     }

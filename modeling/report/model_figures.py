@@ -1,15 +1,20 @@
 """Figures of a fitted model: Figures 8 to 14 of Ferecatu and De Bruyn (2022)."""
 
+from textwrap import fill
+
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from manyarms.modeling.data.dataset import Arms
+from manyarms.modeling.data.dataset import Arms, in_label_order
+from manyarms.modeling.diagnostics.statistics import pooled_mean
 from manyarms.modeling.report import style
 from manyarms.modeling.report.game_figures import arm_name, draw_choices, game_name
 from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, panels, percent
 
+STRATEGY_BLOCKS = 20
 _STATE_COLOURS = {"explore": colour(3), "exploit": colour(0), "inertia": "#b8bfc7"}
 _STATE_LINES = {"explore": "-", "exploit": "--", "inertia": ":"}
 
@@ -18,14 +23,51 @@ def state_names(states: pd.DataFrame) -> list[str]:
     return [name for name in _STATE_COLOURS if f"smoothed_{name}" in states]
 
 
+def estimates(people: pd.DataFrame, parameters: pd.DataFrame) -> Figure:
+    """A panel for each parameter, with everyone's estimate beside the typical participant's."""
+    parts, typical = people.groupby("name", sort=False), parameters.set_index("name")
+    figure, axes = panels(len(parts), 1.25, 2 if len(parts) in (2, 4) else 3)
+    for panel, (name, rows) in zip(axes, parts, strict=True):
+        jitter = np.random.default_rng(0).uniform(0, 1, len(rows))
+        panel.plot(rows["mean"], jitter, ".", color=colour(0), alpha=0.5, mew=0, ms=5)
+        mean, low, high = typical.loc[[name], ["mean", "low", "high"]].to_numpy()[0]
+        panel.hlines(-0.4, low, high, color=INK)
+        panel.plot(mean, -0.4, "o", color=INK)
+        panel.set(xlabel=fill(rows["parameter"].iloc[0], 36), yticks=[], ylim=(-0.8, 1.2))
+        panel.spines["left"].set_visible(False)
+    return figure
+
+
+def within_people(cells: pd.DataFrame) -> Figure:
+    """A panel for each parameter, with a line through each participant's cells."""
+    keys = [key for key in ("condition", "session") if cells[key].nunique() > 1] or ["session"]
+    cells = cells.assign(cell=cells[keys].astype(str).agg(", ".join, axis=1))
+    order, parts = in_label_order(cells["cell"].unique()), cells.groupby("parameter", sort=False)
+    figure, axes = panels(len(parts), 2.3, 4)
+    for panel, (parameter, rows) in zip(axes, parts, strict=True):
+        means = rows.pivot_table("mean", "cell", "participant").reindex(order)
+        panel.plot(means.to_numpy(), ".-", color=colour(0), alpha=0.3, lw=0.7, mew=0)
+        panel.plot(means.median(axis=1).to_numpy(), "o-", color=INK)
+        crowded = sum(map(len, order)) > 18
+        panel.set_xticks(range(len(order)), [fill(x, 20) for x in order], rotation=90 * crowded)
+        panel.set(xlabel=", ".join(keys).capitalize(), ylabel=fill(str(parameter), 28))
+        panel.set_xlim(-0.3, len(order) - 0.7)
+    return figure
+
+
 def strategies(states: pd.DataFrame) -> Figure:
     figure, axes = panels(2, 2.7, sharey=True)
+    # In a single round, too few people have had each kind of reward.
+    block = (states["round"] - 1) // -(-states["round"].max() // STRATEGY_BLOCKS)
+    rounds = states["round"].groupby(block)
+    states = states.assign(round=(rounds.transform("min") + rounds.transform("max")) / 2)
     for panel, after, letter in zip(axes, ("disappointing", "good"), "AB", strict=True):
-        by_round = states[states["after"] == after].groupby("round")
+        rows = states[states["after"] == after]
         for name in state_names(states):
             tint = INK if name == "inertia" else _STATE_COLOURS[name]
-            chances = by_round[f"smoothed_{name}"].mean()
-            panel.plot(chances, _STATE_LINES[name], color=tint, label=name.capitalize())
+            curve = pooled_mean(rows, f"smoothed_{name}", rows["round"].to_numpy()).clip(0, 1)
+            look = {"ls": _STATE_LINES[name], "color": tint, "label": name.capitalize()}
+            style.band(panel, curve.index, curve, **look)
         panel.set_title(f"{letter}  After a {after} reward")
         counted(panel, "Round")
     percent(axes[0], "Probability of the strategy")
@@ -77,31 +119,25 @@ def individual_strategies(states: pd.DataFrame, games: pd.DataFrame, arms: int) 
 def _forest(axes: Axes, rows: pd.DataFrame, names: pd.Index) -> None:
     rows = rows.set_axis(names.get_indexer(rows["name"]))
     clear = (rows["low"] > 0) | (rows["high"] < 0)
-    for part, tint, fill in ((rows[clear], INK, INK), (rows[~clear], GREY, "white")):
+    for part, tint, inside in ((rows[clear], INK, INK), (rows[~clear], GREY, "white")):
         axes.hlines(part.index, part["low"], part["high"], color=tint, lw=1.1)
-        axes.plot(part["mean"], part.index, "o", color=tint, mfc=fill)
+        axes.plot(part["mean"], part.index, "o", color=tint, mfc=inside)
     axes.axvline(0, color=GREY, lw=0.6)
 
 
 def forests(estimates: pd.DataFrame, by: str, unit: str) -> Figure:
     """Means and intervals by `name`, a panel for each `by`. Those that exclude zero are dark."""
     names, parts = pd.Index(estimates["name"].unique()), estimates.groupby(by, sort=False)
-    columns = 4 if len(parts) % 3 else 3
-    figure, axes = panels(len(parts), 0.8 + 0.18 * len(names), columns, sharey=True)
+    columns = 2 if len(parts) == 4 else 3
+    figure, axes = panels(len(parts), 0.8 + 0.18 * len(names), columns, sharex=True, sharey=True)
     for panel, (title, rows) in zip(axes, parts, strict=True):
         _forest(panel, rows, names)
-        style.titled(panel, title)
+        panel.tick_params(labelbottom=True)
+        panel.set_title(fill(str(title), 54 // min(columns, len(parts))))
     axes[0].set_yticks(range(len(names)), names)
     axes[0].set_ylim(len(names) - 0.5, -0.5)
     figure.supxlabel(unit, size=8)
     return figure
-
-
-def trait_effects(slopes: pd.DataFrame) -> Figure:
-    """From the parameters named `effect~trait`."""
-    parts = slopes["name"].str.split("~", n=1, expand=True)
-    unit = "Change on the sampled scale for one unit of the trait"
-    return forests(slopes.assign(name=parts[0], trait=parts[1]), "trait", unit)
 
 
 def switching(deciles: dict[str, pd.DataFrame]) -> Figure:

@@ -20,6 +20,8 @@ from manyarms.table_files import table_bytes
 
 DPI = 200
 MAX_PAGE_ROWS = 1000
+_WORDED = ("parameter", "settings")
+"""Columns whose cells may wrap."""
 _FOLDERS = {"figures": ("png", "pdf"), "tables": ("csv", "tex")}
 
 
@@ -36,8 +38,12 @@ def _images(plot: Plot) -> dict[str, bytes]:
 
 
 def _grid(table: Table) -> dict[str, list]:
-    shown = rows(table, MAX_PAGE_ROWS)
-    return {"headings": headings(table), "numeric": numeric_columns(table), "rows": shown}
+    return {
+        "headings": headings(table),
+        "numeric": numeric_columns(table),
+        "worded": [place for place, name in enumerate(table.frame) if name in _WORDED],
+        "rows": rows(table, MAX_PAGE_ROWS),
+    }
 
 
 def write_report(

@@ -1,5 +1,9 @@
 """The report on what `recover` and `power` saved. Both rest on simulations, not on the data."""
 
+import re
+from collections.abc import Collection
+from typing import Any
+
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -8,31 +12,51 @@ from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.fitting.saved import saved_results
 from manyarms.modeling.report import style
 from manyarms.modeling.report.content import Block, Plot, Section, Table, Text
+from manyarms.modeling.report.model_methods import hierarchy
 from manyarms.modeling.report.style import INK, colour, counted, marked, panels, percent
-from manyarms.modeling.report.wording import count
+from manyarms.modeling.report.vocabulary import (
+    VARIATION,
+    Vocabulary,
+    equations,
+    task_in,
+    trait_words,
+)
+from manyarms.modeling.report.wording import count, listed, share
 from manyarms.modeling.results import Results
-from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses, task_of
+from manyarms.modeling.tasks.registry import analysis_of
 
 _USUAL_POWER = 0.8
+_SOURCES = {
+    "published": "published estimates where there are any, and otherwise defaults",
+    "stated": "the values that we stated, and otherwise published estimates or defaults",
+    "a file": "a file, and otherwise published estimates or defaults",
+}
 
 
 def _unit(found: Results) -> str:
-    # Version 0.1 saved only the model.
-    task = found.summary.get("task") or task_of(found.summary["model"], list(built_in_analyses()))
-    return analysis_of(task).length_unit
+    return analysis_of(task_in(found.summary)).length_unit
 
 
-def _recovery_figure(parameters: pd.DataFrame) -> Figure:
-    rows = parameters[~parameters["kind"].isin(["trait", "tau"])].reset_index(drop=True)
+def _wilson(shares: pd.Series, studies: int) -> tuple[pd.Series, pd.Series]:
+    """The 95% interval for a share of simulated studies, which has some width even at 100%."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    return proportion_confint((shares * studies).round(), studies, method="wilson")
+
+
+def _recovery_figure(parameters: pd.DataFrame, studies: int) -> Figure:
+    rows = parameters[~parameters["kind"].isin(["trait", *VARIATION])].reset_index(drop=True)
     figure, (coverage, correlation) = panels(2, 1 + 0.18 * len(rows), sharey=True)
-    coverage.errorbar(rows["coverage"], rows.index, xerr=rows["coverage_se"], ls="", **marked(0))
+    coverage.hlines(rows.index, *_wilson(rows["coverage"], studies), color=colour(0))
+    coverage.plot(rows["coverage"], rows.index, ls="", clip_on=False, **marked(0))
+    coverage.set_xlim(right=1)
     coverage.axvline(0.95, color=INK, lw=0.7, ls=":")
-    coverage.set(title="A  Coverage", xlabel="95% intervals that held the true value")
+    coverage.set(title="A  Coverage", xlabel="Intervals that held the truth")
     coverage.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    coverage.set_yticks(rows.index, rows["name"])
+    coverage.set_yticks(rows.index, rows.get("parameter", rows["name"]))
     coverage.set_ylim(len(rows) - 0.5, -0.5)
     correlation.barh(rows.index, rows["correlation"], 0.6, color=colour(0))
-    correlation.set(title="B  Recovery", xlabel="Correlation of estimate and true value (r)")
+    correlation.set(title="B  Recovery", xlabel="Correlation with the truth (r)")
     correlation.set_xlim(right=1)
     return figure
 
@@ -41,9 +65,9 @@ def _power_figure(table: pd.DataFrame, unit: str) -> Figure:
     figure, (axes,) = panels(1, 2.8)
     for place, (length, rows) in enumerate(table.groupby("length")):
         label = f"{length} {unit}"
-        axes.errorbar(
-            rows["participants"], rows["power"], rows["power_se"], label=label, **marked(place)
-        )
+        curve = rows.rename(columns={"power": "mean"})
+        style.band(axes, rows["participants"], curve, label=label, **marked(place))
+        axes.vlines(rows["participants"], rows["low"], rows["high"], color=colour(place), lw=0.8)
     axes.axhline(_USUAL_POWER, color=INK, lw=0.7, ls=":")
     counted(axes, "Participants")
     percent(axes, "Studies that detect the effect")
@@ -51,24 +75,68 @@ def _power_figure(table: pd.DataFrame, unit: str) -> Figure:
     return figure
 
 
-def _recovery(found: Results) -> list[Block]:
-    summary, tables = found.summary, found.tables
+def _population(found: Results, name: str, section: Section) -> list[Block]:
+    """Say in the methods who was simulated, and give every value in a table."""
+    if (assumed := found.tables.get("population")) is None:
+        return []
+    words, source = Vocabulary(found.summary), found.summary["values"]
+    kinds = assumed["name"].str.partition(":")[0]
+    natural = words.family.natural(dict.fromkeys(assumed["name"], 0.0)) if words.family else {}
+    slopes = assumed[assumed["name"].str.contains("~")]
+
+    def values(rows: pd.DataFrame) -> str:
+        pairs = rows[["name", "value"]].to_numpy()
+        return listed(
+            (f"{words.label(x)} = {value:.3g}".replace("-", "−") for x, value in pairs), 99
+        )
+
+    def spread(kind: str) -> str:
+        low, high = (f"{x:.2g}" for x in assumed.loc[kinds == kind, "value"].agg(["min", "max"]))
+        return f"an {VARIATION[kind]} of {low if low == high else f'{low} to {high}'}"
+
+    typical = values(assumed[assumed["name"].isin(list(natural))])
+    spreads = listed(spread(kind) for kind in ("tau", "tau_within") if kind in set(kinds))
+    text = (
+        f"For {name}, participants were simulated from the {words.model} model, with values from "
+        f"{_SOURCES.get(source, source)}. {f'The typical one had {typical}. ' * bool(typical)}"
+        f"Effects had {spreads}, on their sampled scales. "
+    )
+    if len(slopes):
+        present = (slopes["value"] != 0).sum()
+        text += f"Predictors had {count(present, 'effect')} other than 0, of {len(slopes)}. "
+    section.methods.append(f"{text}The table {name}_population has every value.")
+    caption = f"The population assumed for {name}. A predictor’s effect is for one unit of it."
+    return [Table(f"{name}_population", caption, words.worded(assumed), folded=True)]
+
+
+def _recovery(found: Results, section: Section) -> list[Block]:
+    summary, tables, words = found.summary, found.tables, Vocabulary(found.summary)
+    parameters = words.worded(tables["parameters"])
     truth = "drawn from the prior" if summary["from_prior"] else "fixed"
     design = (
         f" Each study had {count(summary['participants'], 'participant')} and {summary['length']} "
         f"{_unit(found)}; true values were {truth} (seed {summary['seed']})."
+    )
+    section.methods.append(
+        f"Recovery of the {words.model} model was checked by refitting it to "
+        f"{summary['studies']:,} simulated studies.{design}"
     )
     blocks: list[Block] = [
         Text("Recovery", "heading"),
         Text(summary["verdict"] + design, "caution" if summary["unconverged"] else "paragraph"),
         Plot(
             "recovery",
-            "Recovery of the typical participant’s parameters, with standard errors of coverage. "
-            "A correlation needs true values that vary between studies.",
-            _recovery_figure(tables["parameters"]),
+            "Recovery of the typical participant’s parameters, with 95% Wilson intervals for "
+            "coverage; dotted: 95%. A correlation needs true values that vary between studies.",
+            _recovery_figure(parameters, summary["studies"]),
         ),
-        Table("recovery", "Every population parameter.", tables["parameters"], folded=True),
-        Table("recovery_individuals", "Recovery of individual effects.", tables["individuals"]),
+        Table("recovery", "Every population parameter.", parameters, folded=True),
+        Table(
+            "recovery_individuals",
+            "Recovery of individual effects.",
+            words.worded(tables["individuals"]),
+        ),
+        *_population(found, "recovery", section),
     ]
     if "states" in tables:
         caption = "For each true strategy, the share of rounds assigned to each."
@@ -80,27 +148,59 @@ def _recovery(found: Results) -> list[Block]:
     return blocks
 
 
-def _power(found: Results) -> list[Block]:
-    summary, table = found.summary, found.table
-    cost = f"cost ({summary['currency']})" if summary["currency"] else "cost"
-    shown = table.rename(
-        columns={"length": _unit(found), "cost": cost, "converged": "share_converged"}
+def _detecting(summary: dict[str, Any], words: Vocabulary) -> str:
+    """What was to be detected, and how. Only the verdict has the effect's size and measure."""
+    found = re.search(r"= (\S+) (?:in (\w+)|by fitting)", summary["verdict"])
+    size, measure = found.groups() if found else ("the stated size", None)
+    effect, _, trait = summary["effect"].partition("~")
+    cause = f" {'in' if '=' in trait else 'for each unit of'} {trait_words(trait)}" * bool(trait)
+    test = f"testing the measure “{measure.replace('_', ' ')}”" if measure else "fitting the model"
+    return (
+        f"a change of {size.replace('-', '−')} in the {words.label(effect)}{cause}, by {test} at "
+        f"the {summary['alpha']:g} level"
     )
+
+
+def _power(found: Results, section: Section) -> list[Block]:
+    summary, words, unit = found.summary, Vocabulary(found.summary), _unit(found)
+    table, studies, aim = found.table.copy(), summary["studies"], _detecting(summary, words)
+    table["low"], table["high"] = _wilson(table["power"], studies)
+    enough = table[table["power"] >= _USUAL_POWER].sort_values(["participants", "length"])
+    row = (enough if len(enough) else table.sort_values("power", ascending=False)).iloc[0]
+    section.findings.append(
+        f"With {count(row['participants'], 'participant')} and {row['length']:.0f} {unit}, power "
+        f"is {share(row['power'])} [{share(row['low'])}, {share(row['high'])}] to detect {aim}. "
+        + ("No smaller size tried reached 80%." if len(enough) else "No size tried reached 80%.")
+    )
+    method = (
+        f"Power is the share of {studies:,} simulated studies of each size that detected {aim} "
+        f"(seed {summary['seed']})."
+    )
+    section.methods.append(method)
+    cost = f"cost ({summary['currency']})" if summary["currency"] else "cost"
+    shown = table.rename(columns={"length": unit, "cost": cost, "converged": "share_converged"})
+    caption = f"Power{' and expected pay' * bool(table['cost'].notna().any())} by size of study."
     return [
         Text("Power", "heading"),
-        Text(f"{summary['verdict']} The seed was {summary['seed']}."),
+        Text(method),
         Plot(
             "power",
-            "Power with its Monte Carlo error; dotted: 80%.",
-            _power_figure(table, _unit(found)),
+            "Power, with 95% Wilson intervals for its Monte Carlo error; dotted: 80%.",
+            _power_figure(table, unit),
         ),
-        Table("power", "Power and expected pay by size of study.", shown.dropna(axis=1, how="all")),
+        Table("power", caption, shown.dropna(axis=1, how="all")),
+        *_population(found, "power", section),
     ]
 
 
-def planning(data: Dataset) -> Section:
+def planning(data: Dataset, explained: Collection[str]) -> Section:
+    """`explained` are the models whose equations the methods already give."""
     section = Section("Recovery and power")
     for command, build in (("recover", _recovery), ("power", _power)):
         if found := saved_results(data, command):
-            section.blocks += build(found)
+            if found.summary["model"] not in explained:
+                names = " ".join(found.tables.get("population", found.table).get("name", []))
+                section.methods += equations([Vocabulary(found.summary)])
+                section.methods += [] if explained else [hierarchy("tau_within:" in names)]
+            section.blocks += build(found, section)
     return section

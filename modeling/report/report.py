@@ -33,14 +33,15 @@ def _analyse(source: Source, exclusion: bool, discount: float) -> Described:
 def _sections(study: Described) -> list[Section]:
     analyses = [analysis_of(task) for task in study.data.tasks]
     people = [block for analysis in analyses for block in analysis.each_participant(study)]
+    fits = saved_fits(study.data)
     sections = [
         data_quality(study),
         *(section for analysis in analyses for section in analysis.sections(study)),
-        models(study, saved_fits(study.data)),
+        models(study, fits),
         comparisons(study.data),
-        planning(study.data),
+        planning(study.data, {fit.model for fit in fits.values() if fit.summary["current"]}),
     ]
-    modelling = [sentence for section in sections for sentence in section.methods]
+    modelling = list(dict.fromkeys(text for section in sections for text in section.methods))
     return [*sections, Section("Each participant", people), methods(study, modelling)]
 
 

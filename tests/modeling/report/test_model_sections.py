@@ -38,7 +38,7 @@ def test_an_unconverged_fit_is_marked_everywhere_and_gives_no_finding(study):
     findings, rest = findings_and_rest(manyarms.report(study))
     assert "Not converged, so not to be relied on: eei-ewa and eei-ewa-no-traits." in findings
     assert "divides the rounds" not in findings
-    assert "predicted best" not in findings
+    assert "no ranking is given" in findings and "log predictive density" not in findings
     assert rest.count("; not converged)") == 2
 
     tables = study / "results" / "report" / "tables"
@@ -47,7 +47,7 @@ def test_an_unconverged_fit_is_marked_everywhere_and_gives_no_finding(study):
     for name in ("comparison", "validation_bandit_temporal"):
         assert "NOT ALL CONVERGED" in (tables / f"{name}.tex").read_text(encoding="utf-8")
     modelled = [f for name, f in manyarms.figures(study).items() if not name.startswith("bandit")]
-    assert len(modelled) == 7
+    assert len(modelled) == 8
     assert all("do not rely" in figure.get_suptitle() for figure in modelled)
 
 
@@ -62,10 +62,13 @@ def test_a_converged_fit_gives_findings(study, tmp_path):
     page = manyarms.report(study)
     findings, rest = findings_and_rest(page)
     assert "The eei-ewa model divides the rounds into explore" in findings
-    assert "predicted best" in findings
+    assert "On held-out later rounds, eei-ewa" in findings
     assert "CONVERGED" not in rest
     assert "2 chains, 20 warm-up steps each, seed 0" in rest
-    assert seen_in_browser(page, tmp_path)["overflow"] <= 0
+    seen = seen_in_browser(page, tmp_path)
+    assert seen["overflow"] <= 0 and not seen["clipped"]
+    moves = pd.read_csv(page.with_name("report") / "tables/eei-ewa_transitions_by_condition.csv")
+    assert moves["condition"].value_counts().to_dict() == dict.fromkeys([20, 50, 100, 200], 6)
 
 
 def test_results_on_older_data_are_withheld(study):
@@ -88,6 +91,8 @@ def test_contrasts_profiles_recovery_and_power_are_shown(study):
     _, rest = findings_and_rest(manyarms.report(study))
     for name in ("contrasts", "profiles", "recovery", "recovery_confusion", "power"):
         assert f'id="table-{name}"' in rest
+    assert 'id="figure-contrasts_transitions"' in rest
+    assert all(f'id="table-eei-ewa@{n}_transitions"' in rest for n in (20, 50, 100, 200))
 
 
 @pytest.mark.slow

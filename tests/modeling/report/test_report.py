@@ -135,7 +135,7 @@ def test_figures_show_the_tables_values_with_labelled_axes():
         (lambda: bandit_of(game([1, 1, 1], rt=np.nan)), 3),
         (lambda: horizon_players(1), 3),
         (lambda: horizon_players(2, noise=1e4), 0),
-        (lambda: horizon_players(2, horizons=(1,), conditions=("a", "b")), 2),
+        (lambda: horizon_players(2, horizons=(1,), conditions=("a", "b")), 3),
     ],
     ids=["one round", "no choice", "no times", "one person", "all excluded", "one horizon"],
 )
