@@ -43,7 +43,9 @@ class Centring(NamedTuple):
         rows, size = games.cell_rows, len(population.tau)
         widening = np.eye(size) + cells.curvature * population.tau_within**2
         curvature = np.linalg.solve(widening, cells.curvature)
-        shift = games.within[rows] @ population.gamma[games.between.shape[1] :]
+        # The person's level allows for their average cell itself.
+        traits = games.within[rows] - games.mean_within[games.person[rows]]
+        shift = traits @ population.gamma[games.between.shape[1] :]
         gradient = np.linalg.solve(widening, cells.gradient_at_zero[..., None])
         gradient -= curvature @ shift[..., None]
         people = LikelihoodApproximation.flat(len(games.people), size)

@@ -43,7 +43,7 @@ def build(
     person = cell = _buffers(
         hierarchy,
         "person",
-        _own_data(games.between, centring.people, person_of),
+        _own_data(np.hstack([games.between, games.mean_within]), centring.people, person_of),
         n_local=size,
         n_parent=population.kernels.n_results,
         copies=len(person_of),

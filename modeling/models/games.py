@@ -128,6 +128,11 @@ class Games:
         return np.hstack([self.between[self.person], self.within])
 
     @property
+    def mean_within(self) -> np.ndarray:
+        """Person × trait: the mean of `within` over their rows."""
+        return (self.by_person(self.within.T) / np.bincount(self.person)).T
+
+    @property
     def digest(self) -> str:
         """Changes if anything that a model sees does."""
         arrays = [self.person, self.lengths, self.between, self.within, *self.seen.values()]

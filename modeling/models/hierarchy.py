@@ -11,7 +11,7 @@ It returns its results and its term of the log density. `layouts.py` names the l
 family's functions, the levels are plain arithmetic, so that they can be traced and compiled.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -135,21 +135,22 @@ class Hierarchy:
     def person(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
         """Turn a person's sampled parameters, `local`, into their effects δ, with δ's log prior."""
         population, person = PopulationResults.unpack(parent, self), PersonData.unpack(data, self)
-        gamma_between = population.gamma[: self.n_between]
-        gamma_within = population.gamma[self.n_between :]
-        mean = [dot(person.traits, column) for column in zip(*gamma_between, strict=True)]
+        gamma, traits, n = population.gamma, person.traits, self.n_between
+        mean = _moved([0.0] * self.n_effects, traits[:n], gamma[:n])
+        # Their choices speak of δ plus what their average cell adds, so the approximation does too.
+        offset = _moved([0.0] * self.n_effects, traits[n:], gamma[n:])
+        gradient = subtract(person.gradient_at_zero, symmetric_times(person.curvature, offset))
+        own = replace(person, gradient_at_zero=gradient)
         effects, log_prior = _effects(
-            local, mean, population.precision, population.half_log_det, person
+            local, mean, population.precision, population.half_log_det, own
         )
-        results = PersonResults(effects, population.shared, gamma_within, population.tau_within)
+        results = PersonResults(effects, population.shared, gamma[n:], population.tau_within)
         return results.pack(), log_prior
 
     def cell(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
         """The same for one condition and session of a person, around that person's effects."""
         person, cell = PersonResults.unpack(parent, self), CellData.unpack(data, self)
-        mean = person.effects
-        for trait, coefficients in zip(cell.traits, person.gamma_within, strict=True):
-            mean = add(mean, scale(trait, coefficients))
+        mean = _moved(person.effects, cell.traits, person.gamma_within)
         weights = [1 / sd for sd in person.tau_within]
         precision = [[0.0] * k + [square(weight)] for k, weight in enumerate(weights)]
         effects, log_prior = _effects(local, mean, precision, np.log(prod(weights)), cell)
@@ -209,6 +210,12 @@ class Hierarchy:
             raw_tau_within=np.log(np.expm1(within)),
         )
         return np.concatenate([parameters, *(x.reshape(*leading, -1) for x in standardised)], -1)
+
+
+def _moved(effects: Numbers, traits: Numbers, gamma: list[Numbers]) -> Numbers:
+    for trait, coefficients in zip(traits, gamma, strict=True):
+        effects = add(effects, scale(trait, coefficients))
+    return effects
 
 
 def _effects(

@@ -117,7 +117,8 @@ class PopulationResults(Layout):
 class PersonData(Layout):
     present: Number = scalar()
     """1 for a person, and 0 for the padding that fills a vector."""
-    traits: Numbers = vector("n_between")
+    traits: Numbers = vector("n_traits")
+    """Those that vary between their cells are averaged."""
     gradient_at_zero: Numbers = vector("n_effects")
     curvature: Matrix = lower_triangle("n_effects")
     """Their log likelihood is roughly gradient_at_zero·δ − δ·curvature·δ / 2."""

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import manyarms
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.fitting.preparing import prepare
+from manyarms.modeling.models.catalogue import family_of
+from manyarms.modeling.models.priors import Priors
 
 
 @pytest.fixture
@@ -70,3 +73,78 @@ def test_rewards_on_another_scale_are_moved_to_the_models(data):
 def test_impossible_requests_are_explained(data, arguments, message):
     with pytest.raises(ManyarmsError, match=message):
         prepare(data, *arguments)
+
+
+def with_rounds(data, **columns):
+    return replace(data, rounds={"bandit": data.bandit.assign(**columns)})
+
+
+def test_rewards_around_50_with_another_spread_are_scaled_too(data):
+    games = prepare(replace(data, arms={"bandit": Arms(sd=30)}), "bandit").games
+    assert games.seen["reward"][0].tolist() == [30, 40] and games.scale.unit == 2
+    assert "first expectation of 50 and an SD of 30, from the protocol" in games.notes[-1]
+
+
+def test_games_of_one_condition_and_session_share_a_cell(data):
+    once = prepare(with_rounds(data, condition=""), "bandit").games
+    assert once.cell.tolist() == [0, 0, 1] and not once.repeated
+    twice = prepare(data, "bandit", []).games
+    assert twice.cell.tolist() == [0, 1, 2, 3] and twice.repeated and not twice.retested
+
+
+def test_conditions_that_number_their_games_alike_stay_apart(data):
+    assert prepare(with_rounds(data, game=1), "bandit").games.lengths.tolist() == [2, 1, 1]
+
+
+def test_the_session_is_a_default_term_unless_it_is_the_condition(data):
+    sessions = [1, 1, 1, 2, 1, 1]
+    games = prepare(with_rounds(data, condition="", session=sessions), "bandit").games
+    assert games.traits == ["intercept", "score", "session=2"] and games.retested
+    games = prepare(with_rounds(data, session=sessions), "bandit").games
+    assert games.traits == ["intercept", "score", "condition=second"]
+    assert games.dropped_traits["session"] == "it cannot be told from the condition"
+
+
+@pytest.mark.parametrize(
+    "traits",
+    [["score*condition"], ["score", "condition", "score:condition"], ["score : condition"]],
+)
+def test_an_interaction_is_the_product_of_centred_traits(data, traits):
+    games = prepare(data, "bandit", traits).games
+    assert games.traits == ["intercept", "score", "condition=second", "score:condition=second"]
+    np.testing.assert_allclose(games.design[:, 3], [2 / 3, -4 / 3, -2 / 3])
+    np.testing.assert_allclose(
+        games.design_at({"score": 1, "condition=second": 1}), games.design[1]
+    )
+    assert games.trait_sds == pytest.approx({"score": 8**0.5, "score:condition=second": 8**0.5})
+
+
+def test_dropped_traits_are_named(data):
+    data.participants["site"] = "Paris"
+    assert prepare(data, "bandit").games.notes == [
+        "The trait none is left out: nobody has a value for it."
+    ]
+    assert prepare(data, "bandit", ["site*score"]).games.dropped_traits == {
+        "site": "it is the same for everyone",
+        "site:score": "site is the same for everyone",
+    }
+
+
+def test_traits_from_example_items_are_named(simulated):
+    games = prepare(manyarms.load(simulated("study1", "random", 3)), "bandit").games
+    assert games.example_traits == ("SSR", "SSE", "maximiz")
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, [1.2 / 8**0.5, 1]),
+        ({"trait_sd_per_sd": 2}, [2 / 8**0.5, 1]),
+        ({"trait_sd": 0.5}, [0.5, 0.5]),
+        ({"rate_logit~score": (0, 3)}, [3, 1]),
+    ],
+)
+def test_a_traits_prior_is_per_sd_unless_it_is_given_per_unit(data, given, expected):
+    games = prepare(data, "bandit").games
+    priors = Priors.from_settings(given).arrays(family_of("delta"), games.traits, games.trait_sds)
+    np.testing.assert_allclose(priors.gamma_sd[1:, 0], expected)

@@ -36,7 +36,7 @@ def test_a_syntax_error_is_shown_with_its_line(small_bandit, tmp_path, command):
 def test_population_parameters_are_those_not_sized_by_people():
     text = """data { int people; } transformed data { }
     parameters { real<lower=0, upper=1> a, b; // for people
-      vector[people] z; array[2, 3] row_vector<lower=0>[4] c; }
+      vector[people] z; vector[cells] e; array[2, 3] row_vector<lower=0>[4] c; }
     transformed parameters { real d; }"""
     assert population_variables(text) == ["a", "b", "c"]
 

@@ -7,7 +7,7 @@ import manyarms
 NULLS = [
     ("study1", "exploit_gap~maximiz", 30),
     ("study2", "rho_logit~condition=second", 30),
-    ("study3", "rho_logit~condition=200", 30),
+    ("study3", "rho_logit~condition=200", None),  # games of 20 to 200 rounds
     ("horizon-short", "directed[6]", 80),
     ("horizon-short", "random[6]", 80),
 ]
@@ -21,7 +21,7 @@ def new(tmp_path):
 @pytest.mark.parametrize(("preset", "effect", "length"), NULLS)
 def test_with_no_effect_power_is_the_significance_level(new, preset, effect, length):
     found = manyarms.power(
-        new(preset), {effect: 0}, participants=[24], lengths=[length], studies=600
+        new(preset), {effect: 0}, participants=[24], lengths=[length] if length else [], studies=600
     )
     assert found.table["power"].item() == pytest.approx(0.05, abs=0.03)
 

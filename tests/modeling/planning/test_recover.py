@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -41,11 +42,22 @@ def test_distinct_models_are_told_apart(tmp_path):
     assert found.tables["individuals"].set_index("name")["correlation"]["perseveration"] > 0.4
 
 
+def two_conditions(folder, preset):
+    """Sixteen people, who each play the preset's game twice."""
+    study = manyarms.new(folder, preset, participants=16, seed=1).folder
+    text = (study / "protocol.toml").read_text(encoding="utf-8")
+    step = re.search(r'\[\[steps]]\nkind = "(bandit|horizon)"\n(.+\n)+', text)[0]
+    twice = "".join(f'{step}name = "game_{x}"\ncondition = "{x}"\n\n' for x in "ab")
+    (study / "protocol.toml").write_text(text.replace(step, twice), encoding="utf-8")
+    manyarms.draw(study)
+    return study
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("model", FAMILIES)
 def test_intervals_cover_truths_drawn_from_the_prior(model, tmp_path):
     preset, length = FAMILIES[model]
-    study = manyarms.new(tmp_path / "study", preset, participants=16, seed=1).folder
+    study = two_conditions(tmp_path / "study", preset)
     found = manyarms.recover(study, model, studies=100, length=length)
     estimates = found.tables["estimates"]
     covered = estimates["true"].between(estimates["low"], estimates["high"])
