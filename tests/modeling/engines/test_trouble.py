@@ -21,12 +21,10 @@ FAMILY = family_of("delta")
 
 @pytest.fixture(scope="module")
 def greedy():
-    """Near-greedy players over long games, whose last choice is the arm that pays far less."""
+    """Near-greedy players over long games. One of them ends on the arm that pays far less."""
     rng = np.random.default_rng(0)
     games = toy_games(FAMILY, lengths=[1000] * 4, person=range(4), traits=0)
-    payouts = rng.normal([55, 55, -60], [4, 4, 1], (4, 1000, 3))
-    payouts[:, :3, :2] = 0  # so that they try every arm
-    payouts[:, 3:, :2] -= 55
+    payouts = rng.normal([0, 0, -130], 4, (4, 1000, 3))
     raw = {"rate_logit": np.full(4, 2.0), "log_sensitivity": np.full(4, 3.5)}
     games = play(FAMILY, raw, games, payouts, rng)[0]
     games.seen["choice"][0, -1] = 2
