@@ -1,6 +1,6 @@
 """The native engine: a short pilot run to choose the centring, then chains until they converge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import ceil
@@ -31,7 +31,7 @@ from manyarms.modeling.models.stepping import least_chance
 _LEAST_WARMUP_FOR_PILOT = 200
 _PILOT_DEPTH = 7
 _PILOT_DRAWS_USED = 2000
-_PRECISION_DRAWS = 10
+_PRECISION_DRAWS = 5
 _LEAST_SINGLE_CHANCE = np.exp(5 - LARGEST_EXPONENT["float32"])
 """With a margin, since only a few draws are checked."""
 _HIDDEN_STATE_INTEGRATION_TIME = 3.0
@@ -45,13 +45,11 @@ def sample(
     """Return sampled positions, and the density to give `density.read` with them."""
     sampler = _Sampler(hierarchy, games, priors, sampling, bar)
     bar.total = sampling.warmup + next(_lengths_to_check(sampling))
-    if sampling.warmup >= _LEAST_WARMUP_FOR_PILOT:
-        sampler.pilot()
+    sampler.pilot()
     for target_accept in TARGET_ACCEPTS:
         run = sampler.until_converged(target_accept)
-        if sampler.raise_precision(
-            np.concatenate([chain[-_PRECISION_DRAWS:] for chain in run.positions])
-        ):
+        if sampler.raise_precision(run.positions):
+            sampler.pilot()
             run = sampler.until_converged(target_accept)
         if not diverged(run.statistics["diverging"]):
             break
@@ -81,14 +79,15 @@ class _Sampler:
     def density(self) -> Density:
         return build(self.hierarchy, self.games, self.priors, self.centring, self.game_dtype)
 
-    def raise_precision(self, positions: np.ndarray) -> bool:
+    def raise_precision(self, chains: Sequence[np.ndarray]) -> bool:
         """Go to double precision if a choice is too unlikely for single, and say whether it did.
 
         That takes a near-greedy player who once chose a far worse arm.
         """
         if self.game_dtype == "float64":
             return False
-        family, few = self.hierarchy.family, positions[:: ceil(len(positions) / _PRECISION_DRAWS)]
+        family = self.hierarchy.family
+        few = np.concatenate([chain[:: ceil(len(chain) / _PRECISION_DRAWS)] for chain in chains])
         effects = read(self.density(), few).cell_effects[:, self.games.cell].astype(float)
         raw = family.named(effects, few[:, None, : self.hierarchy.n_shared].astype(float))
         if least_chance(family, raw, self.games) < _LEAST_SINGLE_CHANCE:
@@ -97,13 +96,16 @@ class _Sampler:
 
     def pilot(self) -> None:
         """Approximate each person's likelihood from a short run, and keep its last population."""
+        if self.sampling.warmup < _LEAST_WARMUP_FOR_PILOT:
+            return
         warmup, length = self.sampling.warmup // 5, self.sampling.warmup * 2 // 5
         with self._running(warmup, length, Thinning(length), maxdepth=_PILOT_DEPTH) as chains:
             self._wait(chains, length)
         by_chain = np.stack([chain.positions(length) for chain in chains])
+        if self.raise_precision(list(by_chain)):
+            return self.pilot()
         positions = np.concatenate(by_chain)
         positions = positions[:: ceil(len(positions) / _PILOT_DRAWS_USED)]
-        self.raise_precision(positions)
         values, population = read(self.density(), positions), self.hierarchy.decode(positions)
         cells = approximate_likelihood(values.cell_effects, population.shared, values.gradients)
         self.centring = Centring.of(cells, self.games, population.map(lambda x: x.mean(axis=0)))
@@ -120,7 +122,6 @@ class _Sampler:
 
     def until_converged(self, target_accept: float) -> Run:
         sampling, bar = self.sampling, self.bar
-        bar.update(self.pilot_iterations - bar.n)
         with self._running(
             sampling.warmup - self.pilot_iterations,
             sampling.draws or sampling.budget,
