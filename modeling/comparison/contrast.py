@@ -17,10 +17,11 @@ from manyarms.modeling.fitting.saved import opened
 from manyarms.modeling.fitting.states import transition_chances
 from manyarms.modeling.fitting.summaries import intervals
 from manyarms.modeling.fitting.traits import CONDITION, condition_values
+from manyarms.modeling.models.catalogue import NO_TRAITS
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.population import Population
 from manyarms.modeling.results import Results, require_savable
-from manyarms.modeling.tasks.registry import analysis_of, task_of
+from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of
 
 _PAIRS = 10_000
 
@@ -84,16 +85,18 @@ def contrast(
             )
         groups.sort(key=position.get)
     paired = not carry_over and choices.groupby("participant")[CONDITION].nunique().max() > 1
+    fitted = model
+    if paired and bare_model(model) == NO_TRAITS:  # it would have no term for the conditions
+        fitted, traits = model.removesuffix("-no-traits"), []
     if paired and traits is not None and CONDITION not in traits:
         traits = [*traits, CONDITION]
     problems = [
-        make_problem(data, model, sampling, group=group, traits=traits, exclude=exclude)
+        make_problem(data, fitted, sampling, group=group, traits=traits, exclude=exclude)
         for group in ([EVERYONE] if paired else groups)
     ]
     if paired and not condition_values(problems[0].games):
         raise ManyarmsError(
-            f"The fit of {model} has no term for the conditions, as it takes no traits or only one "
-            "condition is left. Choose another model, or fewer traits."
+            "Those who have all the traits played only one condition. Use fewer traits."
         )
     announce_left_out(problems[0])
     if carry_over:

@@ -103,7 +103,8 @@ class _Sampler:
             self._wait(chains, length)
         by_chain = np.stack([chain.positions(length) for chain in chains])
         if self.raise_precision(list(by_chain)):
-            return self.pilot()
+            self.pilot()
+            return
         positions = np.concatenate(by_chain)
         positions = positions[:: ceil(len(positions) / _PILOT_DRAWS_USED)]
         values, population = read(self.density(), positions), self.hierarchy.decode(positions)

@@ -82,11 +82,6 @@ class Population(NamedTuple):
         kinds = self.by_kind(family, games).values()
         return {name: values for kind in kinds for name, values in kind.items()}
 
-    def by_name(self, family: Family, traits: list[str]) -> dict[str, np.ndarray]:
-        names = [*gamma_names(family, traits).flat, *family.shared, *tau_names(family)]
-        parts = [self.gamma.reshape(*self.tau.shape[:-1], -1), self.shared, self.tau]
-        return dict(zip(names, np.moveaxis(np.concatenate(parts, -1), -1, 0), strict=True))
-
     def draw_effects(self, traits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Effects for new people, from their [draw ×] person × trait values."""
         xi = rng.standard_normal((*self.tau.shape[:-1], traits.shape[-2], self.tau.shape[-1]))

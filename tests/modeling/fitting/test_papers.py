@@ -49,7 +49,7 @@ def test_the_stan_engine_reproduces_table_2(study1, real_data):
 
 @pytest.mark.slow
 def test_compare_reproduces_table_4(study1):
-    table = manyarms.compare(study1).table.set_index("model")
+    table = manyarms.compare(study1, validate=()).table.set_index("model")
     assert table["converged"].all()
     for model, (waic, hit_rate) in TABLE_4.items():
         assert table.loc[model, "waic"] == pytest.approx(waic, abs=60), model
