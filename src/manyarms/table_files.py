@@ -10,6 +10,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from math import inf, nan
 from pathlib import Path
@@ -61,6 +62,7 @@ def unescape_cell(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
+@lru_cache(maxsize=10_000)
 def name_key(name: str) -> str:
     """What is left of a column's name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name).casefold()
@@ -80,6 +82,7 @@ def is_missing(cells: pd.Series) -> np.ndarray:
     return map_cells(cells, lambda cell: cell.lower() in MISSING).astype(bool)
 
 
+@lru_cache(maxsize=10_000)
 def _tidy(cell: str) -> str:
     return unescape_cell(normalize("NFC", cell).strip(_INVISIBLE).strip())
 
@@ -114,16 +117,19 @@ def _text_grid(path: Path, keys: set[str]) -> Grid:
     def split(separator: str) -> list[list[str]]:
         return [next(csv.reader([s], delimiter=separator, skipinitialspace=True)) for s in top]
 
-    headers = {separator: _header(split(separator), keys) for separator in SEPARATORS}
+    marks = [mark for mark in SEPARATORS if mark == "," or any(mark in line for line in top)]
+    headers = {mark: _header(split(mark), keys) for mark in marks}
     # Any sentence has spaces, so they separate columns only if that brings known names to light.
-    headers[" "] = (headers[" "][0][0] - 1, 0), headers[" "][1]
+    if " " in headers:
+        headers[" "] = (headers[" "][0][0] - 1, 0), headers[" "][1]
     separator = max(headers, key=lambda mark: headers[mark][0])
     place = headers[separator][1]
-    width = max(map(len, split(separator)[place:]))
+    opening = split(separator)[place:]
+    width = max(map(len, opening))
     _refuse_size(path, width, MAX_COLUMNS, "columns")
     _refuse_size(path, width * text.count("\n"), MAX_MEGABYTES * 10**6, "cells")
     ending = text[text.rfind("\n") + 1 :]
-    uniform = all(len(row) == width for row in split(separator)[place:-1] if row)
+    uniform = all(len(row) == width for row in opening[:-1] if row)
     if uniform and 0 < ending.count(separator) < width - 1 and '"' not in ending:
         raise ManyarmsError(
             f"{path}: the last line is cut short. Copy the file again, or complete or remove "
@@ -238,8 +244,8 @@ def grid_table(grid: Grid, required: Collection[str] = ()) -> pd.DataFrame:
     import numpy as np
     import pandas as pd
 
-    columns = [map_cells(column, _tidy) for column in grid.cells.T]
-    if not (columns := [column for column in columns if (column != "").any()]):
+    tidy = map_cells(grid.cells.ravel("F"), _tidy).reshape(grid.cells.T.shape)
+    if not (columns := list(tidy[(tidy != "").any(axis=1)])):
         raise _empty(grid.source)
     spelling, header = {name_key(name): name for name in required}, grid.lines[0]
     names = [spelling.get(name_key(column[0]), column[0]) for column in columns]
