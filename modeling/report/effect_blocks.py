@@ -68,25 +68,34 @@ def _undetected(test: pd.Series, contrast: pd.Series | None, quantity: Quantity)
     return f"{quantity.words} ({pair}: {size}; {statistic(test)})"
 
 
-def effect_findings(study: Described, task: str, quantities: Mapping[str, Quantity]) -> list[str]:
-    """A sentence for each effect that outlasts the correction, and one for each factor's others."""
+def _verdicts(
+    study: Described, task: str, quantities: Mapping[str, Quantity], *, detected: bool
+) -> pd.DataFrame:
+    """The tests that outlast the correction, or those that do not, each with its `words`."""
     tests = study.tables[f"{task}_condition_tests"].dropna(subset="p")
     wanted = tests["measure"].isin(list(quantities)) & (tests["effect"] != "horizon")
-    found, others = [], []
-    for effect, rows in tests[wanted].groupby("effect", sort=False):
-        parts = []
-        for _, test in rows.iterrows():
-            said = (test, _largest(study, task, test), quantities[test["measure"]])
-            if test["p_holm"] < SIGNIFICANCE:
-                found.append(_detected(*said))
-            else:
-                parts.append(_undetected(*said))
-        if parts:
-            others.append(
-                f"After correction for multiple tests, no effect of {effect} was detected on "
-                f"{listed(parts, last='or')}."
-            )
-    return found + others
+    tests = tests[wanted & ((tests["p_holm"] < SIGNIFICANCE) == detected)]
+    say = _detected if detected else _undetected
+    words = [
+        say(test, _largest(study, task, test), quantities[test["measure"]])
+        for _, test in tests.iterrows()
+    ]
+    return tests.assign(words=words)
+
+
+def effect_findings(study: Described, task: str, quantities: Mapping[str, Quantity]) -> list[str]:
+    """A sentence for each effect that outlasts the correction, and one for all the rest."""
+    found = _verdicts(study, task, quantities, detected=True)["words"].tolist()
+    others = _verdicts(study, task, quantities, detected=False)
+    if others.empty:
+        return found
+    effects = listed(others["effect"].unique(), last="or")
+    measures = listed((quantities[name].words for name in others["measure"].unique()), last="or")
+    return [
+        *found,
+        f"After correction for multiple tests, no {'other ' * bool(found)}effect of {effects} was "
+        f"detected on {measures} (smallest Holm’s {p_is(others['p_holm'].min())}).",
+    ]
 
 
 def in_words(table: Table, words: Mapping[str, str]) -> Table:
@@ -104,6 +113,12 @@ def effect_blocks(study: Described, task: str, quantities: Mapping[str, Quantity
     sizes = ["statistic", "estimate", "low", "high", "rounds", "design"]
     frame = tests.frame.drop(columns=sizes, errors="ignore").rename(columns={"value": "F"})
     blocks: list[Block] = [in_words(replace(tests, frame=frame), words)]
+    undetected = _verdicts(study, task, quantities, detected=False)
+    for effect, rows in undetected.groupby("effect", sort=False):
+        opening = f"These showed no effect of {effect} that outlasts the correction"
+        blocks.append(Text(f"{opening}: {listed(rows['words'])}."))
+    if frame["effect"].eq("session").any():
+        blocks.append(Text("An effect of session includes all that differed, such as the rewards."))
     if left_out := study.tables[tests.name]["left_out"].max():
         note = (
             "Each test uses the people who have a value in all its cells, which leaves out up to "

@@ -125,7 +125,9 @@ def add_effects(
         Plot(
             f"{task}_conditions",
             f"Each participant’s play in the first {common} rounds of a game, with means and 95% "
-            "intervals. Lines join a person’s values.",
+            "intervals. Lines join a person’s values."
+            + " A person’s slope is their jackknife pseudo-value."
+            * ("switch" in shown),
             draw.by_cell(cells, shown, draw.factors_of(tests)),
         ),
         *effects.effect_blocks(study, task, named),

@@ -51,9 +51,11 @@ def individuals(examples: list[pd.DataFrame], arms: Arms) -> Figure:
     grid = figure.subplots(1 + timed, len(examples), squeeze=False, sharex="col", sharey="row")
     for column, rounds in zip(grid.T, examples, strict=True):
         draw_choices(column[0], rounds, arms.count)
-        style.titled(column[0], rounds["name"].iloc[0])
-        several = rounds["game"].nunique() > 1
-        counted(column[-1], "Round, with games end to end" if several else "Round")
+        style.titled(column[0], f"Participant {rounds['name'].iloc[0]}")
+        starts = rounds.groupby("game")["round"].min().sort_values().iloc[1:]
+        for start in starts:
+            column[0].axvline(start - 0.5, color=colour(1), lw=0.4, zorder=0)
+        counted(column[-1], "Round (red lines part the games)" if len(starts) else "Round")
         if timed:
             column[1].vlines(rounds["round"], 0, rounds["rt"], color=colour(0), lw=1)
             column[1].axhline(FAST_SECONDS, color=INK, lw=0.7, ls=":")

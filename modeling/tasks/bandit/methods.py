@@ -21,8 +21,8 @@ def design(study: Described) -> str:
         sessions = played["session"].nunique()
         visits = f" in each of up to {sessions} sessions" * (sessions > 1)
         return (
-            f"Bandit games had {arms} arms and {_span(played['rounds'])} rounds, and each "
-            f"participant played {_span(each)}{visits}."
+            f"Bandit games had {arms} arms and {_span(played['rounds'])} rounds. Each participant "
+            f"played {_span(each)} game{'s' * int(each.max() > 1)}{visits}."
         )
     for step in protocol.steps_of(BanditStep):
         practice = f" after {step.practice_rounds} for practice" if step.practice_rounds else ""
@@ -41,11 +41,10 @@ def design(study: Described) -> str:
 def analysis(study: Described) -> list[str]:
     arms = study.data.arms["bandit"]
     value = study.overall
-    hits = f" and by choices of a best arm, going by {arms.best_source}"
     cited = " (Ferecatu and De Bruyn 2022)" * follows_ferecatu(study.data)
-    sentences = [
-        f"Bandit play was described by switches{hits * pd.notna(value['hit_rate'])}{cited}."
-    ]
+    sentences = [f"Bandit play was described by its switches between arms{cited}."]
+    if pd.notna(value["hit_rate"]):
+        sentences.append(f"A hit was a choice of a best arm, going by {arms.best_source}.")
     if pd.notna(value["optimal_total"]):
         sentences.append(
             "Optimal play took the arm with the highest Gittins index (Gittins and Jones 1979), "

@@ -23,6 +23,11 @@ _QUANTITIES = {
     "noise_13": Quantity(WORDS["noise_13"], "points", "Noise in [1 3] (points)"),
     "noise_22": Quantity(WORDS["noise_22"], "points", "Noise in [2 2] (points)"),
 }
+_OTHER_TESTED = {
+    "noise": "decision noise",
+    "later_noise": "decision noise at later choices",
+    "observed_difference": "the difference in observed means",
+}
 
 
 def _size(test: pd.Series, measure: str) -> str:
@@ -136,10 +141,13 @@ def horizon_task(study: Described) -> Section:
         )
     section.blocks += [
         study.measures("horizon_measures", "Horizon task measures.", "included", "unfitted_cells"),
-        study.table(
-            "horizon_tests",
-            "The paper’s paired t-tests and repeated-measures ANOVAs, uncorrected as there.",
-            folded=bool(study.data.groups),
+        effects.in_words(
+            study.table(
+                "horizon_tests",
+                "The paper’s paired t-tests and repeated-measures ANOVAs, uncorrected as there.",
+                folded=bool(study.data.groups),
+            ),
+            WORDS | _OTHER_TESTED,
         ),
         study.table("horizon_fits", "Every cell’s fit, in points.", folded=True),
     ]
