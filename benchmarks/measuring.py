@@ -70,14 +70,14 @@ def seconds_of(function: Callable[[], object]) -> float:
 def _parts(study: Path) -> tuple[Hierarchy, Any, Any]:
     data = load(study)
     problem = make_problem(data, main_model(data), Sampling())
-    priors = problem.priors.arrays(problem.family, problem.games.traits)
+    priors = problem.priors.arrays(problem.family, problem.games.traits, problem.games.trait_sds)
     return Hierarchy.of(problem.family, problem.games), problem.games, priors
 
 
 def native_gradient(study: Path) -> float:
     """Seconds for a log density and gradient: like the baseline, the median of seven batches."""
     hierarchy, games, priors = _parts(study)
-    size = hierarchy.population_size + len(games.people) * hierarchy.n_effects
+    size = hierarchy.size(games)
     position = np.random.default_rng(0).uniform(-0.3, 0.3, size)
     arguments = (density.build(hierarchy, games, priors), position, np.empty(size))
     compiled = evaluate.compile(tuple(map(numba.typeof, arguments)))

@@ -83,13 +83,14 @@ def profiles(
             "hit_rate": of_choices(played.seen["choice"], arms.best_in(seen)),
             "switch_rate": checks.switches(played),
         } | {state: states == k for k, state in enumerate(family.states) if family.switches}
+        names = list(measures)
         if not best_is_known(arms, games):
             del measures["hit_rate"]
         means = np.stack([np.nanmean(values, axis=(1, 2)) for values in measures.values()], axis=1)
         label = ", ".join(f"{name} = {value:.3g}" for name, value in profile.items()) or "average"
-        tables.append(
-            pd.DataFrame({"profile": label, "measure": list(measures)} | intervals(means))
-        )
+        table = pd.DataFrame(intervals(means), list(measures)).reindex(names)
+        tables.append(table.reset_index(names="measure"))
+        tables[-1].insert(0, "profile", label)
     verdict = f"Simulated play over {shape[1]} rounds by {fit.model}." + unconverged_warning([fit])
     summary = {"verdict": verdict, "converged": fit.converged, "fits": provenance([fit])}
     found = Results(summary, {"profiles": pd.concat(tables, ignore_index=True)})

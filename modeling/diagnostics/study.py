@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Dataset
@@ -60,10 +61,11 @@ def describe_study(data: Dataset, *, exclusion: bool, discount: float) -> dict[s
             f"{data.folder or 'This dataset'} has no paid rounds yet. Collect some with "
             "`manyarms run`, or try the analysis on `manyarms simulate`."
         )
-    described = [
-        analysis_of(task).describe(data, exclusion=exclusion, discount=discount)
-        for task in data.tasks
-    ]
+    with threadpool_limits(1):  # on such narrow matrices, more threads only spin
+        described = [
+            analysis_of(task).describe(data, exclusion=exclusion, discount=discount)
+            for task in data.tasks
+        ]
     parts = [_headcount(data), *described, _scales(data)]
     order = {label: place for place, label in enumerate([EVERYONE, *data.groups])}
     measures = sorted((m for part in parts for m in part.measures), key=lambda m: order[m.group])

@@ -62,12 +62,14 @@ def payouts_for(
     """
     if "reward" not in games.seen:
         return None
-    if "draw1" in games.seen:
-        return np.dstack([games.seen[name] for name in by_arm("draw", arms)])
-    shape, games = games.rounds.shape, like or games
-    choices, rewards = (games.seen[name][games.played] for name in ("choice", "reward"))
+    shape, like = games.rounds.shape, like or games
+    drawn = np.dstack([games.seen.get(x, np.full(shape, np.nan)) for x in by_arm("draw", arms)])
+    if not np.isnan(drawn).any():
+        return drawn
+    choices, rewards = (like.seen[name][like.played] for name in ("choice", "reward"))
     pools = [rewards[choices == arm] for arm in range(arms)]
-    return np.dstack([rng.choice(pool if len(pool) else rewards, shape) for pool in pools])
+    resampled = np.dstack([rng.choice(pool if len(pool) else rewards, shape) for pool in pools])
+    return np.where(np.isnan(drawn), resampled, drawn)
 
 
 def best_is_known(arms: Arms, games: Games) -> bool:

@@ -44,7 +44,6 @@ def from_prior(family: Family, games: Games, rng: np.random.Generator) -> Popula
 
 
 def assumed_table(population: Population, family: Family, games: Games) -> pd.DataFrame:
-    """Each true value by name, in the form that `read_values` reads."""
     true = population.reported(family, games)
     return pd.DataFrame({"name": list(true), "value": [float(value) for value in true.values()]})
 

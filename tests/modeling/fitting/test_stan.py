@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,6 +25,21 @@ def test_both_engines_return_the_same_posterior(small_bandit):
     gap = (stan.parameters["mean"] - native.parameters["mean"]) / native.parameters["sd"]
     assert gap.abs().max() < 0.3
     assert stan.summary["waic"] == pytest.approx(native.summary["waic"], abs=3)
+
+
+def test_both_engines_agree_within_people(small_bandit):
+    data = manyarms.load(small_bandit)
+    later = data.bandit["round"] > 15
+    halves = data.bandit.assign(game=1 + later, session=1 + later)
+    data = replace(data, rounds={"bandit": halves})
+    stan, native = (
+        manyarms.fit(data, "ewa", engine=engine, chains=2, warmup=300, draws=600)
+        for engine in ("stan", "native")
+    )
+    assert {"tau_within", "retest"} < set(stan.parameters["kind"])
+    for table in ("parameters", "cells"):
+        ours, theirs = native.tables[table], stan.tables[table]
+        assert ((ours["mean"] - theirs["mean"]) / ours["sd"]).abs().max() < 0.35
 
 
 def test_a_syntax_error_is_shown_with_its_line(small_bandit, tmp_path, command):

@@ -1,8 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 import manyarms
+from manyarms.modeling.data.dataset import Arms
 
 NULLS = [
     ("study1", "exploit_gap~maximiz", 30),
@@ -56,3 +58,14 @@ def test_with_no_effect_the_model_based_test_keeps_its_level(new):
 def test_a_study_with_nothing_to_test_is_explained(new, command):
     code, _, error = command("power", new("bandit"))
     assert code == 1 and "no traits or conditions" in error
+
+
+def test_simulated_play_has_no_hit_rate_if_nothing_says_which_arm_is_best(small_bandit):
+    data = manyarms.load(small_bandit)
+    data = replace(data, arms={"bandit": Arms()}, traits=("age",), protocol=None)
+    data.participants["age"] = range(12)
+    with pytest.raises(manyarms.ManyarmsError, match="no hit rate"):
+        manyarms.power(data, {"rate_logit~age": 0}, model="delta", measure="hit_rate", studies=1)
+    fit = manyarms.fit(data, "delta", warmup=20, draws=20)
+    means = manyarms.profiles(data, [{}], fit=fit).table.set_index("measure")["mean"]
+    assert means.isna().to_dict() == {"total": False, "hit_rate": True, "switch_rate": False}
