@@ -195,9 +195,6 @@ class Analysis:
     def analysis_sentences(self, study: Described) -> list[str]:
         return [f"In {self.title}, a hit was a choice of an arm with that round’s highest mean."]
 
-    def fit_findings(self, name: str, parameters: pd.DataFrame) -> list[str]:
-        return []
-
     # What models see.
 
     def model_names(self) -> Sequence[str]:

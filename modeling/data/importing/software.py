@@ -15,10 +15,12 @@ from manyarms.table_files import is_missing, map_cells
 BOOKKEEPING = re.compile(
     r"date|expName|expStart|expVersion|psychopyVersion|frameRate|OS|notes|thisRow\.t"
     r"|trial_type|trial_index|time_elapsed|internal_node_id|plugin_version|stimulus"
-    r"|.*\.(this\w+|ran|started|stopped|duration)"
+    r"|.*\.(this\w+|ran|started|stopped|duration)",
+    re.IGNORECASE,
 )
 PRACTICE = re.compile(r"(?<![a-z])(prac(ti[cs]e)?|tutorial|demo)(?![a-z])", re.IGNORECASE)
 _RESPONSES = {".keys": ".rt", ".clicked_name": ".time", ".response": ".rt"}
+_COUNTER = ".thisn"
 _KINDS = ("trial_type", "task", "trial_part", "test_part", "sender", "event", "routine", "screen")
 _LIST = re.compile(r"\[\s*(['\"]?)([^,]*?)\1\s*\]")
 
@@ -34,7 +36,7 @@ def with_builder_roles(sheet: Sheet) -> Sheet:
     responses = [
         name
         for name in sheet.spare
-        if name.endswith(tuple(_RESPONSES))
+        if name.lower().endswith(tuple(_RESPONSES))
         and (sheet.table[name][~is_missing(rewards)] != "").mean() > 0.5
     ]
     if choice not in sheet.columns and len(responses) > 1:
@@ -43,7 +45,7 @@ def with_builder_roles(sheet: Sheet) -> Sheet:
             f"--column {choice}={responses[0]}."
         )
     sheet = _with_roles(sheet, **{choice: next(iter(responses), "")})
-    component, dot, kind = sheet.columns.get(choice, "").rpartition(".")
+    component, dot, kind = sheet.columns.get(choice, "").lower().rpartition(".")
     if dot + kind in _RESPONSES:
         sheet = _with_roles(sheet, rt=sheet.named(component + _RESPONSES[dot + kind]) or "")
     for role in (choice, "rt", "reward"):
@@ -67,7 +69,11 @@ def refuse_several_clicks(sheet: Sheet) -> None:
 def _with_loops(sheet: Sheet, findings: Findings) -> Sheet:
     """Keep the rows of the loops that pay. Their counters give the round, and the outer ones' the
     block."""
-    loops = {name: sheet.table[name].to_numpy() for name in sheet.table if name.endswith(".thisN")}
+    loops = {
+        name[: -len(_COUNTER)]: sheet.table[name].to_numpy()
+        for name in sheet.table
+        if name.lower().endswith(_COUNTER)
+    }
     paid, place = ~is_missing(sheet.cells("reward")), sheet.layout.place
     if not loops or not paid.any():
         return sheet
@@ -80,7 +86,7 @@ def _with_loops(sheet: Sheet, findings: Findings) -> Sheet:
 
     for name in sorted(loops, key=pace):
         inside = loops[name] != ""
-        blocks[inside] += rounds[inside] + f" {name.removesuffix('.thisN')} "
+        blocks[inside] += rounds[inside] + f" {name} "
         innermost[inside], rounds[inside] = name, loops[name][inside]
         practice |= inside & bool(re.search("prac|tutorial|demo", name.lower()))
     trials = pd.Series(innermost).isin(set(innermost[paid & ~practice]) - {""}).to_numpy()

@@ -14,10 +14,10 @@ from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.identifiers import holds_bank_details, identifies
 from manyarms.modeling.data.importing.layouts import has_a_row_a_person
 from manyarms.modeling.data.importing.missing import MissingCodes
-from manyarms.modeling.data.importing.sheet import NO_LABEL, Sheet
+from manyarms.modeling.data.importing.sheet import NO_LABEL, Sheet, arm_label
 from manyarms.modeling.data.importing.software import BOOKKEEPING
 from manyarms.modeling.tasks.registry import built_in_analyses
-from manyarms.table_files import is_missing, name_key, to_numbers
+from manyarms.table_files import is_missing, map_cells, name_key, to_numbers
 
 PUBLISHED_TRAITS = ("log_crra", "SSR", "SSE", "maximiz")
 BOXES = 100
@@ -125,7 +125,6 @@ def constant_columns(sheet: Sheet, findings: Findings, *, visits: bool) -> pd.Da
     In a study without repeat `visits`, a column of sessions is one: the lab's sitting.
     """
     person = pd.factorize(sheet.cells("participant"))[0]
-    first = np.unique(person, return_index=True)[1]
     taken = _ABOUT_A_TRIAL.union(*(task.columns for task in built_in_analyses().values()))
     spare = [
         name
@@ -136,13 +135,32 @@ def constant_columns(sheet: Sheet, findings: Findings, *, visits: bool) -> pd.Da
     ]
     if not (visits or sheet.ours) and sheet.cells("session").nunique() > 1:
         spare.append(sheet.columns["session"])
-    constant = [
-        name
-        for name in spare
-        if np.array_equal(cells := sheet.table[name].to_numpy(), cells[first][person])
-        and not is_missing(cells[first]).all()
-    ]
-    return _by_person(sheet.rows(np.isin(np.arange(len(person)), first)), constant, findings)
+    facts = {name: _one_each(sheet.table[name].to_numpy(), person) for name in spare}
+    constant = {name: cells for name, cells in facts.items() if cells is not None}
+    sheet = sheet.rows(~pd.Series(person).duplicated().to_numpy())
+    for name, cells in constant.items():
+        sheet = sheet.with_cells(name, cells)
+    return _by_person(sheet, constant, findings)
+
+
+def _one_each(cells: np.ndarray, person: np.ndarray) -> np.ndarray | None:
+    """Each person's one value, however it is spelt. It may be typed on their first row alone."""
+    codes, distinct = pd.factorize(cells)
+    if len(distinct) > 2 * person.max(initial=0) + 10:
+        return None
+    filled = ~is_missing(pd.Series(distinct, dtype=object))[codes]
+    rows = pd.DataFrame({"person": person, "code": codes})[filled].drop_duplicates()
+    values = rows.assign(code=map_cells(distinct[rows["code"]], arm_label)).drop_duplicates()
+    if rows.empty or values["person"].duplicated().any():
+        return None
+    # An event on a few rows, such as a warning, is no fact about the person.
+    first = np.unique(person, return_index=True)[1]
+    sparse = np.bincount(person, filled) < np.bincount(person) / 2
+    if (sparse & ~filled[first])[values["person"]].any():
+        return None
+    facts = cells[first]
+    facts[values["person"]] = cells[values.index]
+    return facts
 
 
 def with_risk_scores(people: pd.DataFrame, findings: Findings) -> pd.DataFrame:

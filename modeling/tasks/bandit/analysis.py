@@ -124,8 +124,9 @@ class BanditAnalysis(Analysis):
 
     def each_participant(self, study: Described) -> list[Block]:
         from manyarms.modeling.report.game_blocks import each_game
+        from manyarms.modeling.tasks.bandit.description import points_of
 
-        return each_game(study, self.task, self.points)
+        return each_game(study, self.task, points_of(study.data))
 
     def design_sentences(self, study: Described) -> list[str]:
         from manyarms.modeling.tasks.bandit.methods import design

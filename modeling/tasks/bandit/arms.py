@@ -49,7 +49,8 @@ def _likely_labels(choices: pd.Series, count: int | None, from_one: bool) -> lis
         return counted
     if set(common) <= set(_LETTERS[: len(common) + 1]):
         return list(_LETTERS[: count or max(_LETTERS.index(max(common)) + 1, 2)])
-    return in_order(list(shares.index[: count or len(common)]))
+    typed_twice = (shares * (choices != "").sum() > 1.5) & (shares > _STRAY)
+    return in_order(list(shares.index[: count or max(2, typed_twice.sum())]))
 
 
 def arm_labels(

@@ -159,11 +159,6 @@ class HorizonAnalysis(Analysis):
 
         return analysis(study)
 
-    def fit_findings(self, name: str, parameters: pd.DataFrame) -> list[str]:
-        from manyarms.modeling.tasks.horizon.methods import fit_findings
-
-        return fit_findings(name, parameters)
-
     def model_names(self) -> Sequence[str]:
         return self.models
 

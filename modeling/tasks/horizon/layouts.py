@@ -44,7 +44,8 @@ def _openings(sheet: Sheet) -> pd.DataFrame | None:
     sides = pd.Series(sheet.choices("side"))
     shares = sides[sides != ""].value_counts(normalize=True)
     trials = pd.Series(to_numbers(sheet.cells("trial")).to_numpy())
-    if shares.empty or shares[:2].sum() < 0.9 or not trials.max() <= _LONGEST:
+    # A totals row or a slip must not make forced trials pass for a bandit's free ones.
+    if shares.empty or shares[:2].sum() < 0.9 or not trials.quantile(0.95) <= _LONGEST:
         return None
     trials += trials.min() == 0
     roles = ("participant", "session", "condition", "block", "game")

@@ -1,17 +1,11 @@
-"""What the report's methods, data quality and findings on fits say of the Horizon task."""
-
-import re
-from math import exp
-
-import pandas as pd
+"""What the report's methods and data quality say of the Horizon task."""
 
 from manyarms.modeling.report.content import Section, Table, Text
 from manyarms.modeling.report.described import Described
 from manyarms.modeling.report.effect_blocks import effect_methods
-from manyarms.modeling.report.wording import count, deadline, either, interval
+from manyarms.modeling.report.wording import count, deadline, either
 from manyarms.modeling.tasks.horizon.choices import EXCLUSION_P, better_source, unit_of
 from manyarms.modeling.tasks.horizon.fits import BONUS_SD, NOISE_MEAN
-from manyarms.modeling.tasks.horizon.model import POINTS
 from manyarms.tasks.horizon.design import HorizonStep
 
 
@@ -66,17 +60,3 @@ def add_exclusions(study: Described, section: Section) -> None:
         section.blocks.append(Text("Every Horizon participant chose better than chance."))
     else:
         section.blocks.append(Text("The Horizon task’s exclusion test was turned off."))
-
-
-def fit_findings(name: str, parameters: pd.DataFrame) -> list[str]:
-    findings = []
-    estimates = parameters[["mean", "low", "high"]]
-    intercepts = " ".join(parameters.index[parameters["kind"] == "intercept"])
-    for horizon in re.findall(r"directed\[(\d+)\]", intercepts):
-        bonus = POINTS * estimates.loc[f"directed[{horizon}]"]
-        noise = estimates.loc[f"random[{horizon}]"].map(exp)
-        findings.append(
-            f"In the {name} model, horizon {horizon} adds {interval(bonus)} points to the typical "
-            f"bonus and multiplies noise by {interval(noise)} (with 95% intervals)."
-        )
-    return findings

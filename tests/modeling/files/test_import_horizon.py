@@ -124,6 +124,12 @@ def test_a_long_table_is_known_by_its_design(imported, rows, columns):
     assert data.tasks == ["horizon"] and data.horizon["mean_left"].isna().all()
 
 
+def test_a_totals_row_does_not_make_it_a_bandit(imported):
+    totals = THEIRS.sum(numeric_only=True).to_frame().T.assign(ID="Total")
+    data = imported(pd.concat([THEIRS, totals]))
+    pd.testing.assert_frame_equal(data.horizon[PLAYED], GAMES[PLAYED], check_dtype=False)
+
+
 def test_short_free_games_stay_a_bandit(imported):
     rows = THEIRS.drop(columns="Horizon").assign(chosen=THEIRS["block"] % 2)
     assert imported(rows.drop(columns=["reward1", "reward2"])).tasks == ["bandit"]

@@ -64,6 +64,23 @@ def test_a_running_total_is_a_question(imported):
         imported(ROWS.drop(columns="reward").assign(points=totals))
 
 
+def test_a_word_that_was_mistyped_once_is_no_arm(imported):
+    words = ROWS["arm"].map({1: "ash", 2: "elm", 3: "oak"})
+    with pytest.raises(ManyarmsError, match="'OKA' is not one of the arms ASH, ELM, OAK"):
+        imported(ROWS.assign(arm=words.mask(ROWS.index == 9, "oka")))
+
+
+def test_a_persons_column_may_have_gaps(imported):
+    age = ROWS["participant"].str[1].astype(int) + 20
+    rows = ROWS.assign(
+        age=age.astype(str).mask(ROWS.index == 0, "NA").mask(ROWS.index == 5, "21.0"),
+        height=(age + 150).mask(ROWS.duplicated("participant")),
+        warning=np.where(ROWS["round"] == 7, "slow", ""),
+    )
+    people = imported(rows).participants.drop(columns="condition")
+    assert people.to_dict("list") == {"age": [21, 22, 23, 24], "height": [171, 172, 173, 174]}
+
+
 def test_a_code_among_traits_is_a_question(imported):
     traits = pd.DataFrame({"id": [f"P{n}" for n in range(1, 6)], "age": [20, -99, 25, 31, 22]})
     with pytest.raises(ManyarmsError, match="age is -99"):
@@ -71,7 +88,8 @@ def test_a_code_among_traits_is_a_question(imported):
     assert list(imported(ROWS, traits, missing=-99).participants["age"].dropna()) == [20, 25, 31]
 
 
-def test_psychopy_builder(imported):
+@pytest.mark.parametrize("case", [str, str.upper])
+def test_psychopy_builder(imported, case):
     rows = []
     for code, own in RIGHT.groupby("participant"):
         about = {"participant": code, "session": "001", "psychopyVersion": "2024.2.4"}
@@ -85,7 +103,7 @@ def test_psychopy_builder(imported):
             rows.append(about | loops | response | {"points": row.reward})
             if row.round == 30:
                 rows.append(about | {"blocks.thisN": row.game - 1, "rest.keys": "space"})
-    data = imported(pd.DataFrame(rows))
+    data = imported(pd.DataFrame(rows).rename(columns=case))
     assert_right(data)
     assert list(data.participants) == ["condition"]
 
