@@ -74,7 +74,7 @@ def describe(
         _print_tables(described)
     for tested in (table for name, table in described.items() if name.endswith("_exclusions")):
         for row in tested[~tested["included"]].itertuples():
-            print(f"Excluded {row.participant}: {row.reason}.", file=sys.stderr)
+            print(f"Excluded participant {row.participant}: {row.reason}.", file=sys.stderr)
         if not tested["included"].all():
             print("To keep everyone, add --no-exclusion.", file=sys.stderr)
     print(f"Saved {len(described)} tables in {study / 'results'}.", file=sys.stderr)
