@@ -7,17 +7,17 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from manyarms.tasks.prompts import Entry, Pages, Question, StepContext, answers, ask_until_valid
-from manyarms.tasks.settings import Name, Settings, Step
+from manyarms.tasks.settings import Name, Settings, TextStep
 
 Option = Annotated[str, Field(min_length=1, max_length=200)]
 
 
-class ComprehensionStep(Step):
+class ComprehensionStep(TextStep):
     kind: Literal["comprehension"] = "comprehension"
     attempts: int = Field(3, ge=1, le=20)
 
 
-class DemographicsStep(Step):
+class DemographicsStep(TextStep):
     kind: Literal["demographics"] = "demographics"
 
 

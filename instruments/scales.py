@@ -1,13 +1,12 @@
 """Rating scales, each defined in a file: rules and scoring."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from manyarms.tasks.prompts import StepContext, answers
+from manyarms.tasks.prompts import Rating, StepContext, answers
 from manyarms.tasks.settings import Name, Settings, Step
 
 
@@ -71,21 +70,6 @@ class Scale(Settings):
             for score, items in self.scores.items()
             if all(item in keyed for item in items)
         }
-
-
-@dataclass(frozen=True)
-class Rating:
-    """The response is a point of the scale."""
-
-    title: str
-    text: str
-    lowest: int
-    highest: int
-    lowest_label: str
-    highest_label: str
-    scale: str
-    """The step's name."""
-    position: tuple[int, int]
 
 
 def play_scale(context: StepContext, name: str, scale: Scale) -> None:

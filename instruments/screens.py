@@ -4,7 +4,6 @@ from random import Random
 
 from manyarms.instruments.bomb import BombChoice, BombGrid, BombOutcome, boxes_kept
 from manyarms.instruments.questions import whole_number_problem
-from manyarms.instruments.scales import Rating
 from manyarms.tasks.display.screen import Screen, ScreenContext, figure
 from manyarms.tasks.display.shapes import (
     ACCENT,
@@ -22,6 +21,7 @@ from manyarms.tasks.display.shapes import (
     shrunk,
 )
 from manyarms.tasks.display.widgets import Field, Selection, selectable
+from manyarms.tasks.prompts import Rating
 
 PANEL = 930
 

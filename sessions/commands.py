@@ -137,11 +137,23 @@ def run(
     pilot: Annotated[bool, typer.Option("--pilot", help="In a window; never analysed.")] = False,
     stay: Annotated[bool, typer.Option("--stay", help="Go to the start screen after.")] = False,
     screen: ScreenOption = 0,
+    step: Annotated[str | None, typer.Option(help="In a pilot, start at this step.")] = None,
+    condition: Annotated[str | None, typer.Option(help="In a pilot, take this condition.")] = None,
+    session: Annotated[int | None, typer.Option(help="In a pilot, take this session.")] = None,
 ) -> None:
     """Run a session, or resume an unfinished one. Staff menu: Ctrl+Shift+S."""
     from manyarms.sessions.running import launch
 
-    outcomes = launch.run(study, participant, pilot=pilot, stay=stay, screen=screen)
+    outcomes = launch.run(
+        study,
+        participant,
+        pilot=pilot,
+        stay=stay,
+        screen=screen,
+        step=step,
+        condition=condition,
+        session=session,
+    )
     for code, outcome in outcomes.items():
         print(f"{'Pilot' if pilot else code}: {outcome}")
 

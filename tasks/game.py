@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
+from random import Random
 from typing import TYPE_CHECKING
 
-from manyarms.tasks.prompts import Pages, Row, StepContext, points
+from manyarms.tasks.prompts import Blank, Pages, Rating, Row, StepContext, answers, points
 from manyarms.tasks.schedule import Game, Schedule
 
 if TYPE_CHECKING:
-    from manyarms.tasks.task import GameStep, Seat, Task
+    from manyarms.tasks.game_step import GameStep
+    from manyarms.tasks.task import Seat, Task
 
 PRACTICE, MAIN = "practice", "main"
 Play = tuple[int | None, int]
@@ -30,6 +32,9 @@ class Turn:
         history: Each earlier round's button (None if its deadline passed) and reward.
         forced: The only button that answers, if there is one.
         open: Whether a choice is being taken now.
+        chosen: The button that has been pressed, while its reward is delayed.
+        labels: What the player is told of each button's arm, such as "Safe".
+        endowment: The points that the game began with.
 
     >>> f"Round {len(turn.history) + 1} of {turn.rounds}: {turn.total} points"
     """
@@ -43,10 +48,20 @@ class Turn:
     history: tuple[Play, ...]
     forced: int | None = None
     open: bool = False
+    chosen: int | None = None
+    labels: tuple[str, ...] = ()
+    endowment: int = 0
+
+    def share(self, played: int) -> int:
+        """A round's part of the endowment. Only a choice earns it, so dodging a loss never pays."""
+        return self.endowment * (played + 1) // self.rounds - self.endowment * played // self.rounds
 
     @property
     def total(self) -> int:
-        return sum(reward for _, reward in self.history)
+        return self.endowment + sum(
+            -self.share(played) if button is None else reward
+            for played, (button, reward) in enumerate(self.history)
+        )
 
     @property
     def finished(self) -> bool:
@@ -55,9 +70,16 @@ class Turn:
 
 def play_step(context: StepContext, task: Task, step: GameStep, seat: Seat) -> None:
     """Play whatever is left of the practice, and then of the paid games."""
+    main = _Phase(context, task, step, seat, MAIN, task.schedule(step, seat), step.endowment)
     if not _recorded(context, task, MAIN) and (practice := task.practice(step, seat)):
-        _Phase(context, task, step, seat, PRACTICE, practice).play()
-    _Phase(context, task, step, seat, MAIN, task.schedule(step, seat)).play()
+        endowment = step.endowment * practice[0].rounds // main.schedule[0].rounds
+        replace(main, name=PRACTICE, schedule=practice, endowment=endowment).play()
+    main.play()
+
+
+def rating_item(game: int | str, played: int | str) -> str:
+    """How the answers name the rating in a paid round."""
+    return f"game{game}_round{played}"
 
 
 def sample_turns(task: str, step: str, schedule: Schedule) -> Iterator[Turn]:
@@ -83,12 +105,16 @@ class _Phase:
     seat: Seat
     name: str
     schedule: Schedule
+    endowment: int
 
     def play(self) -> None:
         context, task, schedule = self.context, self.task, self.schedule
         recorded = _recorded(context, task, self.name)
         if not recorded:
             self._tell(self._opening, games=len(schedule), rounds=schedule[0].rounds)
+        elif task.button_in(last := recorded[-1]) is not None:
+            # The session may have stopped between a choice and its rating.
+            self._rate(int(last["game"]), sum(row["game"] == last["game"] for row in recorded))
         plays = ((task.button_in(row), int(row["reward"] or 0)) for row in recorded)
         # In the data a game's number runs on through all the steps of its task.
         earlier = task.games_before(self.step, self.seat)
@@ -100,7 +126,10 @@ class _Phase:
                 earned = points(_recorded(context, task, self.name))
                 self._tell("rest", block=schedule[number - 2].block, points=earned)
             place = (task.name, self.step.name, self.name == PRACTICE, number, len(schedule))
-            self._play_game(game, Turn(*place, game.rounds, history), earlier + number)
+            told = task.labels(self.step, game, context.say)
+            labels = tuple(told[arm] for arm in game.buttons if told)
+            turn = Turn(*place, game.rounds, history, labels=labels, endowment=self.endowment)
+            self._play_game(game, turn, earlier + number)
 
     @property
     def _opening(self) -> str:
@@ -119,14 +148,47 @@ class _Phase:
         context, step = self.context, self.step
         while not turn.finished:
             self._report(turn)
+            self._wait(turn)
             turn = self._play_round(game, turn, number)
-            if step.feedback_seconds and not turn.finished:
-                context.show(turn, step.feedback_seconds)
+            self._reveal(turn, number)
         self._report(turn)
         if step.pause_seconds is None:
             context.ask(turn)
         else:
             context.show(turn, step.pause_seconds)
+
+    def _wait(self, turn: Turn) -> None:
+        place = f"{self.seat.code}/{turn.step}/{self.name}/{turn.game}/{len(turn.history)}"
+        if self.step.interval[1]:
+            jitter = Random(f"{self.task.setup.seed}/{place}")
+            self.context.show(Blank(), jitter.uniform(*self.step.interval))
+        if self.step.fixation_seconds:
+            self.context.show(Blank(fixation=True), self.step.fixation_seconds)
+
+    def _reveal(self, turn: Turn, number: int) -> None:
+        step, played, button = self.step, len(turn.history), turn.history[-1][0]
+        rating = step.rating if button is not None else None
+        rated_last = rating and rating.after_feedback and rating.follows(played)
+        if button is not None and step.delay_seconds:
+            waiting = replace(turn, history=turn.history[:-1], chosen=button)
+            self.context.show(waiting, step.delay_seconds)
+        if rating and not rated_last:
+            self._rate(number, played)
+        if step.feedback_seconds and (rated_last or not turn.finished):
+            self.context.show(turn, step.feedback_seconds)
+        if rated_last:
+            self._rate(number, played)
+
+    def _rate(self, game: int, played: int) -> None:
+        if not (rating := self.step.rating) or not rating.follows(played):
+            return
+        item = "practice_" * (self.name == PRACTICE) + rating_item(game, played)
+        if item not in answers(self.context):
+            ends = (rating.lowest, rating.highest, rating.lowest_label, rating.highest_label)
+            response = self.context.ask(Rating("", rating.text, *ends))
+            self.context.record(
+                "answers", {"item": item, "value": response.value, **response.cells}
+            )
 
     def _report(self, turn: Turn) -> None:
         if turn.games > 1:
@@ -147,6 +209,7 @@ class _Phase:
                 "button": button + 1,
                 "arm": arm + 1,
                 "reward": int(game.rewards[played, arm]),
+                "endowment": turn.share(played),
             }
         turn = replace(turn, history=(*turn.history, (button, outcome.get("reward", 0))))
         cells = {

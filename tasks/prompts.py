@@ -63,6 +63,28 @@ class Entry:
     """What is wrong with `typed`, when the entry is asked for again."""
 
 
+@dataclass(frozen=True)
+class Rating:
+    """The response is a point of the scale."""
+
+    title: str
+    text: str
+    lowest: int
+    highest: int
+    lowest_label: str
+    highest_label: str
+    scale: str = ""
+    """The step's name, if it is a questionnaire's."""
+    position: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Blank:
+    """The screen between two rounds."""
+
+    fixation: bool = False
+
+
 class StepContext(Protocol):
     """One step's view of the session."""
 
@@ -102,4 +124,4 @@ def answers(context: StepContext) -> dict[str, str]:
 
 
 def points(rows: Sequence[Row]) -> int:
-    return sum(int(row["reward"] or 0) for row in rows)
+    return sum(int(row["reward"] or 0) + int(row.get("endowment") or 0) for row in rows)

@@ -40,6 +40,9 @@ class PythonStep(Step):
             raise ValueError(f"there is a column '{taken[0]}' already. Give yours another name")
         return self
 
+    def needed_files(self) -> tuple[str, ...]:
+        return self.files
+
     @property
     def plugin(self) -> str:
         return self.function.rpartition(":")[0]

@@ -1,7 +1,7 @@
 """A schedule: every game that one participant will play in a step, drawn beforehand."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ class Game:
         forced: For the opening rounds, the arm that must be played, or None for a free choice.
         block: Games count in blocks, from 1, with a break between two blocks.
         buttons: The arm behind each button, from left to right. By default they are in order.
+        sds: Each arm's SD, if the arms differ in risk.
 
     >>> manyarms.Game(rewards=[[3, 7], [5, 6]], means=[4, 6], forced=[0])
     """
@@ -34,6 +35,7 @@ class Game:
     forced: Sequence[int | None] = ()
     block: int = 1
     buttons: Sequence[int] = ()
+    sds: Sequence[float] | np.ndarray = ()
 
     def __post_init__(self) -> None:
         rewards, means = np.asarray(self.rewards), np.asarray(self.means)
@@ -63,6 +65,10 @@ class Game:
     def arms(self) -> int:
         return self.rewards.shape[1]
 
+    def opening(self, rounds: int | None) -> "Game":
+        """The same game, cut to this length."""
+        return replace(self, rewards=self.rewards[:rounds], means=self.means[:rounds])
+
     def forced_arm(self, played: int) -> int | None:
         arm = self.forced[played] if played < len(self.forced) else None
         return None if arm is None else int(arm)
@@ -88,6 +94,9 @@ def require_playable(schedule: Schedule, source: object) -> Schedule:
             "whole numbers as rewards": (game.rewards % 1 == 0).all(),
             "a number for every mean": np.isfinite(game.means).all(),
             "forced arms that count from 0": {*game.forced} <= {None, *range(arms)},
+            "an SD for each arm, if any game has": len(game.sds)
+            == len(schedule[0].sds)
+            in (0, arms),
             "each arm behind one button": sorted(game.buttons) == [*range(arms)],
         }
         if broken := [rule for rule, kept in rules.items() if not kept]:
@@ -107,11 +116,13 @@ def schedule_file(schedule: Schedule) -> bytes:
     rows = [
         (number, played + 1, game.block, None if forced is None else forced + 1)
         + (*game.rewards[played], *game.means[played], *(arm + 1 for arm in game.buttons))
+        + tuple(game.sds)
         for number, game in enumerate(schedule, 1)
         for played in range(game.rounds)
         for forced in [game.forced_arm(played)]
     ]
-    each = [name for kind in ("draw", "mean", "button") for name in by_arm(kind, schedule[0].arms)]
+    kinds = ("draw", "mean", "button", *["sd"] * bool(len(schedule[0].sds)))
+    each = [name for kind in kinds for name in by_arm(kind, schedule[0].arms)]
     return table_bytes(pd.DataFrame(rows, columns=["game", "round", "block", "forced", *each]))
 
 
@@ -128,8 +139,9 @@ def numbers_in(table: pd.DataFrame, columns: Iterable[str], path: Path) -> pd.Da
 def read_schedule(path: Path, arms: int) -> Schedule:
     draws, means, buttons = (by_arm(kind, arms) for kind in ("draw", "mean", "button"))
     columns = ["game", "round", "block", "forced", *draws, *means, *buttons]
-    table = numbers_in(read_table(path, required=columns), columns, path)
-    table = table.sort_values(["game", "round"])
+    table = read_table(path, required=columns)
+    sds = by_arm("sd", arms) if set(by_arm("sd", arms)) <= set(table) else []
+    table = numbers_in(table, columns + sds, path).sort_values(["game", "round"])
     games = table.groupby("game")
     in_order = (table["game"] == games.ngroup() + 1) & (table["round"] == games.cumcount() + 1)
     if not (sound := in_order & table.drop(columns="forced").notna().all(axis=1)).all():
@@ -141,6 +153,7 @@ def read_schedule(path: Path, arms: int) -> Schedule:
             [None if np.isnan(arm) else int(arm) - 1 for arm in rows["forced"]],
             int(rows["block"].iloc[0]),
             rows[buttons].iloc[0] - 1,
+            rows[sds].iloc[0].to_numpy(),
         )
         for _, rows in games
     ]

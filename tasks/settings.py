@@ -7,7 +7,16 @@ from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from manyarms.errors import ManyarmsError
 
@@ -25,6 +34,18 @@ def inside_study(path: str) -> str:
 StudyPath = Annotated[str, AfterValidator(inside_study)]
 
 
+def _as_written(given: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Of a number and a list, only the form that was written is complained of."""
+    try:
+        return check(given)
+    except ValidationError as error:
+        problem = error.errors()[-1 if isinstance(given, list | tuple) else 0]
+        raise ValueError(_fix(problem)) from None
+
+
+one_or_several = WrapValidator(_as_written)
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
     other_keys: ClassVar[str] = "(?!)"
@@ -34,7 +55,8 @@ class Settings(BaseModel):
 
     def as_stored(self) -> dict[str, Any]:
         fields = type(self).model_fields
-        unused = {name for name in self.added_later if getattr(self, name) == fields[name].default}
+        later = {name for cls in type(self).__mro__ for name in vars(cls).get("added_later", ())}
+        unused = {name for name in later if getattr(self, name) == fields[name].default}
         return self.model_dump(exclude=unused)
 
     @model_validator(mode="before")
@@ -56,9 +78,20 @@ class Settings(BaseModel):
 class Step(Settings):
     """One entry of a protocol's ordered list."""
 
+    added_later: ClassVar[tuple[str, ...]] = ("block", "when", "skip")
+
     name: Name
     """Unique in the protocol. It is the step's kind unless given."""
     limit_seconds: Seconds | None = None
+    block: Name | None = None
+    """The steps of a block stay together, and blocks change places between participants."""
+    when: dict[str, dict[str, Any]] = {}
+    """Other settings, by the condition or session that they are for."""
+    skip: bool = False
+
+    def needed_files(self) -> tuple[str, ...]:
+        """The researcher's own files that it shows or reads."""
+        return ()
 
     @model_validator(mode="before")
     @classmethod
@@ -66,6 +99,13 @@ class Step(Settings):
         if isinstance(given, Mapping):
             return {"name": given.get("kind", cls.model_fields["kind"].default), **given}
         return given
+
+
+class TextStep(Step):
+    added_later = ("text",)
+
+    text: Name | None = None
+    """The name of its file under text/, if that is not the step's own."""
 
 
 def read_text(path: Path) -> str:
@@ -121,6 +161,10 @@ def read_settings(model: type[AnySettings], path: Path) -> AnySettings:
 
 def _explain(source: object, problem: Mapping[str, Any]) -> str:
     place = " > ".join(f"no. {at + 1}" if isinstance(at, int) else at for at in problem["loc"])
+    return f"{source}{', at ' + place if place else ''}: {_fix(problem)}."
+
+
+def _fix(problem: Mapping[str, Any]) -> str:
     kind, value = problem["type"], problem["input"]
     if kind == "missing":
         fix = "this setting is missing. Add it"
@@ -134,4 +178,4 @@ def _explain(source: object, problem: Mapping[str, Any]) -> str:
         fix = f"{value!r} is not allowed. Start with a letter, then use letters, digits, - and _"
     else:
         fix = f"{value!r} is not allowed. {problem['msg'].replace('Input should', 'It should')}"
-    return f"{source}{', at ' + place if place else ''}: {fix}."
+    return fix

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from pydantic import Field
 
 from manyarms.errors import ManyarmsError
 from manyarms.tasks.game import Turn
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.prompts import Row
 from manyarms.tasks.schedule import (
     REDRAW,
@@ -24,38 +26,11 @@ from manyarms.tasks.schedule import (
     require_playable,
     schedule_file,
 )
-from manyarms.tasks.settings import Seconds, Settings, Step
+from manyarms.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from manyarms.tasks.display.screen import Screen, ScreenContext
     from manyarms.tasks.display.shapes import Shape
-
-
-class GameStep(Step):
-    """The settings that a step of any task has. Subclass it to add your own, with their defaults.
-
-    Attributes:
-        condition: This step's label, when a person plays several.
-        deadline_seconds: For each free choice.
-        feedback_seconds: How long no new choice is taken after a reward appears.
-        pause_seconds: How long a finished game stays on screen. Without it, until a key.
-
-    >>> class Leaps(manyarms.GameStep):
-    ...     rounds: int = 60
-    """
-
-    kind: str
-    condition: str = ""
-    deadline_seconds: Seconds | None = None
-    feedback_seconds: float = Field(0.0, ge=0, le=60)
-    pause_seconds: float | None = Field(None, ge=0, le=60)
-
-    def require_conditions(self, conditions: Sequence[str]) -> None:
-        """Raise ValueError if the step's settings do not fit the protocol's conditions."""
-
-    def label(self, assigned: str) -> str:
-        """The condition of this step's rows, for someone assigned to that one."""
-        return "/".join(filter(None, (assigned, self.condition)))
 
 
 class RewardScale(Settings):
@@ -67,12 +42,16 @@ class RewardScale(Settings):
 
 
 class Seat(NamedTuple):
-    """A participant's row of the roster."""
+    """A participant's row of the roster, for one of their sessions."""
 
     code: str
+    """Names the session's files. After the first session it has the number too, as in KDW472.2."""
     condition: str
     sets: tuple[str, ...] = ()
     """Their reward set in each step of a task whose participants share such sets."""
+    blocks: tuple[str, ...] = ()
+    """In the order that they play them."""
+    session: int = 1
 
 
 @dataclass(frozen=True)
@@ -86,13 +65,15 @@ class Setup:
     shared: Any = None
     """The protocol's table of this task's name, if it has one."""
     imported: RewardScale | None = None
+    whole: Task | None = None
+    """If `steps` are one participant's: the task that has every version of every step."""
 
 
 def seeded(seed: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, *purpose.encode()])
 
 
-def _listed(values: Sequence[float] | np.ndarray) -> str:
+def listed(values: Sequence[float] | np.ndarray) -> str:
     return " ".join(f"{value:.12g}" for value in values)
 
 
@@ -145,10 +126,20 @@ class Task:
         """How a turn looks: usually a subclass of `TurnScreen`."""
         raise ManyarmsError(f"The task '{self.name}' needs a method screen(self, turn, context).")
 
-    def facts(self, condition: str | None, key_name: Callable[[str], str]) -> dict[str, object]:
-        """The words that a study's texts may quote in braces."""
-        first = self.setup.steps[0].model_dump(exclude=set(GameStep.model_fields))
-        facts = {f"{self.name}_{name}": value for name, value in first.items()}
+    def own_phrases(self) -> Mapping[str, str]:
+        """Its `phrases`, as this study's settings have them."""
+        return self.phrases
+
+    def labels(self, step: Any, game: Game, say: Callable[..., str]) -> Sequence[str]:
+        """What participants are told of each arm, if anything."""
+        return ()
+
+    def facts(
+        self, step: Any, condition: str | None, key_name: Callable[[str], str]
+    ) -> dict[str, object]:
+        """The words that a study's texts may quote in braces, before or during this step."""
+        own = step.model_dump(exclude=set(GameStep.model_fields))
+        facts = {f"{self.name}_{name}": value for name, value in own.items()}
         return facts | {f"{self.name}_keys": ", ".join(map(key_name, self.keys))}
 
     def phrase_problems(self, say: Callable[..., str]) -> Iterator[str]:
@@ -159,15 +150,22 @@ class Task:
         """One of `pictures`, for a page of instructions."""
         raise NotImplementedError
 
+    @property
+    def whole(self) -> Self:
+        """What is the same for all participants is read from this."""
+        return cast(Self, self.setup.whole or self)
+
+    def sample(self, step: Any) -> list[Schedule]:
+        """Schedules such as participants get."""
+        drawn = (self.draw(step, np.random.default_rng(n)) for n in range(20))
+        return [require_playable(schedule, self.name) for schedule in drawn]
+
     @cached_property
     def scale(self) -> RewardScale:
         """The reward that a newcomer expects, and its spread. Models start from these."""
-        sample = [
-            game
-            for step in self.setup.steps
-            for n in range(20)
-            for game in require_playable(self.draw(step, np.random.default_rng(n)), self.name)
-        ]
+        if self.whole is not self:
+            return self.whole.scale
+        sample = [game for step in self.setup.steps for each in self.sample(step) for game in each]
         if len({game.arms for game in sample}) > 1:
             raise ManyarmsError(f"Every game of {self.name} must have the same number of arms.")
         rewards = np.concatenate([game.rewards for game in sample]).astype(float)
@@ -187,23 +185,32 @@ class Task:
     # The stimuli. By default each participant has a file for each step.
 
     def _stimuli_name(self, step: GameStep) -> str:
-        return self.name if step.name == self.setup.steps[0].name else f"{self.name}.{step.name}"
+        first = step.name == self.whole.setup.steps[0].name
+        name = self.name if first else f"{self.name}.{step.name}"
+        # So that nobody whose condition is edited in the roster plays another condition's games.
+        version = sha256(repr(self._drawn_settings(step)).encode()).hexdigest()[:6]
+        return f"{name}.{version}" if step.when else name
+
+    @property
+    def drawn_steps(self) -> Sequence[Any]:
+        """Those in which each participant has a schedule of their own."""
+        return self.setup.steps
 
     def schedule_path(self, step: GameStep, code: str) -> Path:
         return self.setup.folder / "stimuli" / self._stimuli_name(step) / f"{code}.csv"
 
     def drawn_with(self) -> dict[str, object]:
         """The settings that the stimuli depend on."""
-        return {
-            self._stimuli_name(step): step.model_dump(mode="json", exclude=self._undrawn(step))
-            for step in self.setup.steps
-        }
+        return {self._stimuli_name(step): self._drawn_settings(step) for step in self.drawn_steps}
+
+    def _drawn_settings(self, step: Any) -> dict[str, object]:
+        return step.model_dump(mode="json", exclude=self._undrawn(step))
 
     def _undrawn(self, step: GameStep) -> set[str]:
         return set(GameStep.model_fields)
 
     def draw_own_files(self, code: str) -> Iterator[tuple[Path, bytes]]:
-        for step in self.setup.steps:
+        for step in self.drawn_steps:
             rng = seeded(self.setup.seed, f"{self._stimuli_name(step)}/{code}")
             yield self.schedule_path(step, code), self._draw_file(step, rng)
 
@@ -250,13 +257,18 @@ class Task:
 
     # The rows.
 
+    @property
+    def more_columns(self) -> tuple[str, ...]:
+        """Those that only some designs record."""
+        return ("endowment",) * any(step.endowment for step in self.whole.setup.steps)
+
     def cells(self, step: Any, seat: Seat, game: Game, turn: Turn) -> dict[str, object]:
         """The task's own cells for the round that `turn` has just seen played."""
         played = len(turn.history) - 1
         return {
             "arms": " ".join(str(arm + 1) for arm in game.buttons),
-            "means": _listed(game.means[played]),
-            "draws": _listed(game.rewards[played]),
+            "means": listed(game.means[played]),
+            "draws": listed(game.rewards[played]),
         }
 
     def button_in(self, row: Row) -> int | None:

@@ -54,6 +54,8 @@ class Arms:
     """Where `prior_mean` and `sd` come from."""
     published: bool = False
     """The files were in the layout of the task's own paper."""
+    offsets: Mapping[str, float] = field(default_factory=dict)
+    """By condition, what it adds to `prior_mean`, as a frame of gains or of losses does."""
 
     @classmethod
     def of(cls, scale: RewardScale) -> Arms:
@@ -68,6 +70,9 @@ class Arms:
             same = (facts.prior_mean, facts.sd) == (design.prior_mean, design.sd)
             source = PUBLISHED if same else source
         return replace(cls.of(facts), scale_source=source, published=design is not None)
+
+    def offsets_in(self, conditions: Iterable[str]) -> np.ndarray:
+        return np.array([self.offsets.get(label, 0.0) for label in conditions])
 
     def means_in(self, rounds: Rounds) -> np.ndarray:
         """The arms' means, along the last axis; NaN if they are unknown.
@@ -109,6 +114,8 @@ class Dataset:
         simulated: Whether the participants are simulated.
         protocol: The study's protocol, or None for a bare table of choices.
         folder: The study's folder, or None for a bare table of choices.
+        settings: By task, for a study run here: each game's step as that participant had it,
+            indexed by participant and game.
 
     >>> data = manyarms.load("my-study")
     >>> data.only(data.participants.query("age < 30").index)
@@ -122,6 +129,7 @@ class Dataset:
     simulated: bool = False
     protocol: Protocol | None = None
     folder: Path | None = None
+    settings: Mapping[str, pd.Series] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         from manyarms.modeling.tasks.registry import built_in_analyses
@@ -149,6 +157,14 @@ class Dataset:
         """
         labels = {label for rows in self.rounds.values() for label in rows["condition"].unique()}
         return in_label_order(labels - {""})
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """What each part of a condition such as "drug/loss" is a level of, if the protocol says.
+
+        >>> data.bandit["condition"].str.split("/", expand=True).set_axis(data.factors, axis=1)
+        """
+        return self.protocol.factors if self.protocol else ()
 
     @property
     def order(self) -> pd.Series:

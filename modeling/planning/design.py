@@ -1,8 +1,9 @@
 """A study's design as games that have yet to be played, at its own size or another."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,16 @@ from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, u
 from manyarms.sessions.running.simulated import simulated_scores
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.roster import MAX_PARTICIPANTS
+from manyarms.tasks.task import Seat, Task
 
 MAX_LENGTH = 1000
+
+
+def steps_played(study: Study, code: str, task: str) -> Iterator[tuple[Seat, Task, Any]]:
+    """A participant's steps of a task, through all their sessions, in the order played."""
+    for each in study.session_codes(code):
+        own = study.as_played(each).task(task)
+        yield from ((study.seat(each), own, step) for step in own.setup.steps)
 
 
 class Plan(NamedTuple):
@@ -118,27 +127,28 @@ class Design:
         """The games of named people, each taking the assignment of a code in the roster."""
         study, rng = self.study, np.random.default_rng(seed)
         assert study is not None
-        task = study.task(task_of(model, self.tasks))
-        analysis, parts = analysis_of(task.name), []
+        task = task_of(model, self.tasks)
+        analysis, parts = analysis_of(task), []
         for name, code in seats.items():
-            seat, earlier = study.seat(code), 0
-            for step in task.setup.steps:
+            earlier = 0
+            for seat, own, step in steps_played(study, code, task):
                 schedule = analysis.planned_schedule(
-                    task, step, seat, length, rng if fresh_schedules else None
+                    own, step, seat, length, rng if fresh_schedules else None
                 )
                 rounds = analysis.planned_rounds(schedule)
                 whose = {"participant": name, "condition": step.label(seat.condition)}
                 labels = {key: np.full(len(rounds["game"]), x, object) for key, x in whose.items()}
-                parts.append(rounds | labels | {"game": rounds["game"] + earlier})
+                session = np.full(len(rounds["game"]), seat.session)
+                parts.append(
+                    rounds | labels | {"game": rounds["game"] + earlier, "session": session}
+                )
                 earlier += len(schedule)
         rows = pd.DataFrame(
             {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         )
         scores = [simulated_scores(study, name, seed=seed) for name in seats]
         people = pd.DataFrame(scores, index=list(seats))
-        plan = self._plan_of(
-            model, replace(self.data, participants=people, rounds={task.name: rows})
-        )
+        plan = self._plan_of(model, replace(self.data, participants=people, rounds={task: rows}))
         return plan._replace(payouts=payouts_for(plan.games, plan.arms.count, rng))
 
 

@@ -11,14 +11,14 @@ from manyarms.disk import filling
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.planning import players
-from manyarms.modeling.planning.design import Design
+from manyarms.modeling.planning.design import Design, steps_played
 from manyarms.modeling.planning.truth import PUBLISHED, Truth, Values
 from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, usual_models
 from manyarms.progress import progress
 from manyarms.sessions.running.simulated import mark_simulated, play_simulated
 from manyarms.sessions.study.fingerprint import file_digests
 from manyarms.sessions.study.folder import ROSTER, Study
-from manyarms.sessions.study.stimuli import DRAWN_WITH, own_files
+from manyarms.sessions.study.stimuli import DRAWN_WITH, own_files, require_stimuli
 from manyarms.sessions.study.wording import require_sound_texts
 from manyarms.table_files import table_bytes
 
@@ -59,6 +59,7 @@ def simulate(
     rng = np.random.default_rng(seed)
 
     require_sound_texts(original)
+    require_stimuli(original)
     # What the models chose, by task, participant and game. A rule chooses later, game by game.
     chosen: dict[tuple[str, str, int], list[int]] = {}
     truths: dict[str, float] = {}
@@ -83,17 +84,17 @@ def simulate(
             table = pd.DataFrame(truths.items(), columns=["name", "value"])
             (draft / "truth.csv").write_bytes(table_bytes(table))
         for code in codes:
-            seat = copy.seat(code)
-            planned: dict[str, list] = {}
-            for task in copy.tasks:
-                analysis, numbers = analysis_of(task.name), count(1)
-                for step in task.setup.steps:
-                    planned[step.name] = []
+            planned: dict[str, dict[str, list]] = {each: {} for each in copy.session_codes(code)}
+            for name in design.tasks:
+                analysis, numbers = analysis_of(name), count(1)
+                for seat, task, step in steps_played(copy, code, name):
+                    planned[seat.code][step.name] = []
                     for game in task.schedule(step, seat):
-                        player = chosen.get((task.name, code, next(numbers)), model)
+                        player = chosen.get((name, code, next(numbers)), model)
                         played = analysis.play(game, player, task, step, rng)
-                        planned[step.name].append((game, played))
-            play_simulated(copy, code, seed=seed, arms=planned)
+                        planned[seat.code][step.name].append((game, played))
+            for each, arms_by_step in planned.items():
+                play_simulated(copy, each, seed=seed, arms=arms_by_step)
             bar.update()
     return folder
 

@@ -229,10 +229,11 @@ class Analysis:
         made = rounds.dropna(subset=["arm", "reward"])
         paid = [name for name in ("reward", *by_arm("draw", arms.count)) if name in made]
         truths = [*by_arm("mean", arms.count), *by_arm("best", arms.count)]
+        offsets = arms.offsets_in(made["condition"]) if arms.offsets else 0
         return made[["participant", "condition", "session", "round"]].assign(
             label=made["game"],
             choice=made["arm"] - 1,
-            **{name: on_model_scale(made[name].to_numpy(), arms) for name in paid},
+            **{name: on_model_scale(made[name].to_numpy() - offsets, arms) for name in paid},
             **{name: made[name] for name in truths if name in made},
         ), ()
 
@@ -248,7 +249,7 @@ class Analysis:
                 f"A game of {self.task} has {shortest} rounds. For {length}, lengthen it in the "
                 "protocol and run `manyarms draw`."
             )
-        return [Game(g.rewards[:length], g.means[:length], g.forced) for g in schedule]
+        return [game.opening(length) for game in schedule]
 
     def planned_rounds(self, schedule: Schedule) -> dict[str, np.ndarray]:
         """The task's columns for these games, with placeholders for the free choices."""

@@ -15,6 +15,7 @@ from manyarms.errors import ManyarmsError, explained
 from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.cubicles.link import Link
 from manyarms.sessions.cubicles.status import ONE_PC, Status
+from manyarms.sessions.running.pilot import pilot_start
 from manyarms.sessions.running.recorder import Recorder, open_recorder
 from manyarms.sessions.running.runner import Closed, Dismissed, Session
 from manyarms.sessions.study.fingerprint import fingerprint, require_unchanged
@@ -94,8 +95,9 @@ def open_window(study: Study, *, locked: bool, screen: int = 0) -> Iterator[Wind
 class Station:
     """One PC, while `run` is open on it."""
 
-    def __init__(self, study: Study, pilot: bool) -> None:
+    def __init__(self, study: Study, pilot: bool, start: str | None = None) -> None:
         self.study, self.pilot, self.state = study, pilot, "start screen"
+        self.start = start
         self.blank = Status(
             cubicle=study.cubicle_name or ONE_PC, state="", fingerprint=fingerprint(study)
         )
@@ -138,7 +140,8 @@ class Station:
                 if self.study.protocol.plugins
                 else nullcontext()
             ):
-                self.outcomes[code] = self.state = session.run()
+                start, self.start = self.start, None
+                self.outcomes[code] = self.state = session.run(start)
         except Dismissed:
             self.outcomes[code] = refusal(self.study, code)
             raise
@@ -184,6 +187,9 @@ def run(
     pilot: bool = False,
     stay: bool = False,
     screen: int = 0,
+    step: str | None = None,
+    condition: str | None = None,
+    session: int | None = None,
 ) -> dict[str, str]:
     """Run or resume a session. Returns each code's outcome, such as finished or declined.
 
@@ -194,17 +200,23 @@ def run(
         pilot: Run in an ordinary window, and keep the data apart, never to be analysed.
         stay: Go to the start screen after this participant, instead of closing.
         screen: Which monitor to use, from 0.
+        step: In a pilot, the name of the step to start at.
+        condition: In a pilot, the condition to take. One within people starts at its block.
+        session: In a pilot, which of the study's sessions to take.
 
     >>> manyarms.run("my-study", "KDW472")
     """
     study = Study.open(study)
     require_playable(study, pilot=pilot)
-    if pilot and participant is None:
-        participant = (study.own_codes or study.codes)[0]
-    station = Station(study, pilot)
+    if not pilot and (step or condition or session):
+        raise ManyarmsError("Only a pilot can pick its step, condition or session. Add --pilot.")
+    code = participant and study.code(participant)
+    if pilot:
+        code, step = pilot_start(study, code, step, condition, session or 1)
+    station, closing = Station(study, pilot, step), code and not stay
     with ExitStack() as program, ExitStack() as sitting, suppress(Closed):
         # A code is refused before the window opens, where the staff can read why.
-        recorder = station.admit(study.code(participant), sitting) if participant else None
+        recorder = station.admit(code, sitting) if code else None
         if not pilot:
             program.enter_context(station.link)
         program.callback(setattr, station, "state", "closed")
@@ -217,7 +229,7 @@ def run(
             except Dismissed:
                 station.explain_dismissal(window, recorder.record.code)
             recorder = None
-            if participant and not stay:
+            if closing:
                 break
     if station.link.problem:
         print(

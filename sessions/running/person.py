@@ -9,8 +9,8 @@ from typing import Any
 from manyarms.sessions.running.runner import Closed, Dismissed, Resumption, StaffCall, WrapUp
 from manyarms.sessions.running.screens import screen_context, screen_of
 from manyarms.sessions.study.folder import Study
-from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.display.keys import STAFF
+from manyarms.tasks.display.screen import ScreenContext
 from manyarms.tasks.display.window import Window
 from manyarms.tasks.prompts import Entry, Pages, Question, Response
 
@@ -23,16 +23,21 @@ WRONG_PIN_SECONDS = 1.0
 class Person:
     def __init__(self, study: Study, window: Window, code: str = "") -> None:
         """Without a code there is no session to wrap up, as on the start screen."""
-        self.study, self.window, self.code = study, window, code
-        condition = study.seat(code).condition if code else None
-        self.context = screen_context(
-            study, wording_of(study, code, condition), window.painter.typeface
-        )
+        self.study, self.window = study.as_played(code) if code else study, window
+        self.code, self.step = code, ""
+        self._contexts: dict[str, ScreenContext] = {}
         self.notify: Callable[[str, str], None] = lambda event, detail: None
         window.notify = lambda event, detail: self.notify(event, detail)
         self.paused_at: float | None = None
         self._paused_for = 0.0
         self._with_staff = self.dismissed = False
+
+    @property
+    def context(self) -> ScreenContext:
+        if (step := self.step) not in self._contexts:
+            typeface = self.window.painter.typeface
+            self._contexts[step] = screen_context(self.study, typeface, self.code, step)
+        return self._contexts[step]
 
     def clock(self) -> float:
         return (self.paused_at or perf_counter()) - self._paused_for

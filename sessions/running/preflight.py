@@ -20,11 +20,12 @@ from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint, 
 from manyarms.sessions.study.folder import Study, to_play
 from manyarms.sessions.study.materials import SCREENS, require_published_scoring
 from manyarms.sessions.study.protocol import BankStep
-from manyarms.sessions.study.wording import require_sound_texts, untranslated, wording_of
+from manyarms.sessions.study.wording import require_sound_texts, untranslated
 from manyarms.tasks.display.shapes import Box, Label
 from manyarms.tasks.game import sample_turns
 from manyarms.tasks.prompts import Pages
 from manyarms.tasks.registry import running_own_code
+from manyarms.tasks.task import Task
 
 OK, WARNING, FAILED = "ok", "warning", "FAILED"
 MIN_FREE_MB = 50
@@ -42,7 +43,8 @@ def _attempt(name: str, probe: Callable[[], str]) -> Finding:
 def _stimuli(study: Study) -> str:
     require_playable(study, pilot=True)
     for code in (codes := study.own_codes):
-        assignment_digest(study, code)
+        for each in study.session_codes(code):
+            assignment_digest(study, each)
     return f"{len(codes)} codes, each with their stimuli"
 
 
@@ -87,7 +89,7 @@ def _fonts(study: Study) -> str:
     from manyarms.sessions.running.screens import typeface_of
 
     typeface = typeface_of(study)
-    for file, content in {**study.materials.by_file(), "the title": study.protocol.title}.items():
+    for file, content in {**study.every_text, "the title": study.protocol.title}.items():
         if missing := typeface.missing(json.dumps(content, ensure_ascii=False)):
             raise ManyarmsError(
                 f"{file} uses {' '.join(missing[:12])}, which the font lacks. Reword it, or put a "
@@ -98,22 +100,28 @@ def _fonts(study: Study) -> str:
 
 def _screens(study: Study) -> str:
     """Draw each task's screen for a whole game, so that a fault in it meets no participant."""
+    by_condition = {study.seat(code).condition: code for code in study.own_codes or study.codes}
+    for person in by_condition.values():
+        for code in study.session_codes(person):
+            for task in study.as_played(code).tasks:
+                with running_own_code(task.name):
+                    _draw_screens(study.as_played(code), task, code)
+    return f"{len(study.tasks)} task(s) can be drawn"
+
+
+def _draw_screens(study: Study, task: Task, code: str) -> None:
     from PIL.ImageColor import getrgb
 
     from manyarms.sessions.running.screens import screen_context, typeface_of
 
-    seat = study.seat((study.own_codes or study.codes)[0])
-    context = screen_context(study, wording_of(study, *seat[:2]), typeface_of(study))
-    for task in study.tasks:
-        for step in task.setup.steps:
-            with running_own_code(task.name):
-                task.practice(step, seat)
-                for turn in sample_turns(task.name, step.name, task.schedule(step, seat)):
-                    for shape in task.screen(turn, context).shapes():
-                        if not isinstance(shape, Box | Label):
-                            raise ManyarmsError(f"{task.name}: shapes() may list Box and Label.")
-                        getrgb(shape.colour)
-    return f"{len(study.tasks)} task(s) can be drawn"
+    for step in task.setup.steps:
+        seat, context = study.seat(code), screen_context(study, typeface_of(study), code, step.name)
+        task.practice(step, seat)
+        for turn in sample_turns(task.name, step.name, task.schedule(step, seat)):
+            for shape in task.screen(turn, context).shapes():
+                if not isinstance(shape, Box | Label):
+                    raise ManyarmsError(f"{task.name}: shapes() may list Box and Label.")
+                getrgb(shape.colour)
 
 
 def _apparatus(study: Study, screen: int, key_seconds: float) -> Iterator[Finding]:
@@ -142,7 +150,7 @@ def _findings(
     study = to_play(folder)
     require_sound_texts(study)
     yield "protocol", OK, f"{len(study.protocol.steps)} steps"
-    yield "text", OK, f"{len(study.materials.by_file())} files"
+    yield "text", OK, f"{len(study.every_text)} files"
     yield _attempt("stimuli", lambda: _stimuli(study))
     yield _attempt("fingerprint", lambda: _unchanged(study))
     yield _attempt("folder", lambda: _writable(study.folder))

@@ -28,6 +28,7 @@ from manyarms.sessions.running.records import (
 )
 from manyarms.sessions.study import fingerprint
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.roster import split_code
 from manyarms.table_files import escape_cell
 from manyarms.tasks.prompts import Row
 from manyarms.tasks.python_step import PythonStep
@@ -141,10 +142,12 @@ def open_recorder(
     study: Study, code: str, *, durable: bool = True, pilot: bool = False
 ) -> Iterator[Recorder]:
     """Begin or resume a code's record. A pilot's is always new, and kept under pilot/."""
-    files = fingerprint.file_digests(study)
+    files, seat = fingerprint.file_digests(study), study.seat(code)
+    several = ("session",) * (study.protocol.sessions > 1)
+    more = {task.name: (*several, *task.more_columns) for task in study.tasks}
     header = Header(
         participant=code,
-        condition=study.seat(code).condition,
+        condition=seat.condition,
         started=_now(),
         simulated=study.simulated,
         software=_software(),
@@ -153,9 +156,12 @@ def open_recorder(
         assignment=fingerprint.assignment_digest(study, code),
         payment=study.protocol.payment,
         own_tables=_own_tables(study),
+        more_columns={name: columns for name, columns in more.items() if columns},
+        blocks=seat.blocks,
     )
     stamp = {
-        "participant": code,
+        "participant": split_code(code)[0],
+        "session": seat.session,
         "condition": header.condition,
         "cubicle": study.cubicle_name,
         "simulated": int(study.simulated),
@@ -187,7 +193,7 @@ def _resumed(folder: Path, fresh: Header) -> Record:
     record = read_record(folder)
     if record.finished:
         raise ManyarmsError(f"{code} has already finished. Use a new code for a new participant.")
-    fixed = ("assignment", "payment", "own_tables")
+    fixed = ("assignment", "payment", "own_tables", "more_columns")
     if any(getattr(record.header, name) != getattr(fresh, name) for name in fixed):
         raise ManyarmsError(
             f"{code}'s condition, stimuli or payment changed after their session began. Undo the "

@@ -17,6 +17,7 @@ from manyarms.instruments.bomb import BOMB_ITEM, BombStep, bomb_scores, boxes_ke
 from manyarms.instruments.questions import ComprehensionStep, DemographicsStep
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.payoff import Earnings, Payment
+from manyarms.sessions.study.roster import split_code
 from manyarms.table_files import read_table, to_numbers, unescape_cell
 from manyarms.tasks.prompts import Row, points
 from manyarms.tasks.registry import built_in_tasks
@@ -43,10 +44,13 @@ class OwnTable(BaseModel):
     """A task has one; a Python step does not."""
 
 
-def columns_of(own_tables: Mapping[str, OwnTable]) -> dict[str, Columns]:
+def columns_of(
+    own_tables: Mapping[str, OwnTable], more: Mapping[str, Columns] | None = None
+) -> dict[str, Columns]:
     """Of each table that a session may have, the events last."""
     tables = {name: (*task.columns, *RESPONSE) for name, task in built_in_tasks().items()}
     tables |= {name: table.columns for name, table in own_tables.items()}
+    tables |= {name: (*tables[name], *columns) for name, columns in (more or {}).items()}
     tables |= {ANSWERS: ("item", "value", "key", "example", *RESPONSE), EVENTS: ("event", "detail")}
     # Excel needs a byte-order mark, which some readers take as part of the first column's name.
     # So `time`, which analyses rarely use, comes first.
@@ -73,10 +77,14 @@ class Header(BaseModel):
     payment: Payment
     """The terms that this participant was shown, and so is paid by."""
     own_tables: dict[Name, OwnTable] = {}
+    more_columns: dict[Name, Columns] = {}
+    """What this design adds to a task's table."""
+    blocks: tuple[str, ...] = ()
+    """In the order played."""
 
     @cached_property
     def columns(self) -> dict[str, Columns]:
-        return columns_of(self.own_tables)
+        return columns_of(self.own_tables, self.more_columns)
 
 
 def heading(columns: Columns) -> bytes:
@@ -226,7 +234,8 @@ class Record:
     def scores(self, study: Study) -> dict[str, float | str]:
         """Instrument scores, demographics and comprehension errors; unanswered ones are absent."""
         scores: dict[str, float | str] = {}
-        for step in study.protocol.steps:
+        session = split_code(self.code)[1]
+        for step in study.version(self.header.condition, session).protocol.steps:
             given = self.answers(step.name)
             if isinstance(step, BombStep) and self.bomb:
                 scores |= bomb_scores(self.bomb[0], step.boxes)
@@ -290,6 +299,7 @@ def _check_plays(path: Path, rows: list[Row], place: tuple[str, ...]) -> None:
         if (
             key in seen
             or not (row["reward"] or "0").removeprefix("-").isdecimal()
+            or not (row.get("endowment") or "0").isdecimal()
             or row["phase"] not in ("practice", "main")
         ):
             where = ", ".join(f"{column} {row[column]}" for column in place)

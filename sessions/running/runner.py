@@ -23,10 +23,10 @@ from manyarms.sessions.study.folder import Study, function_of
 from manyarms.sessions.study.protocol import ALWAYS_SHOWN, BankStep, EarningsStep
 from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.game import play_step
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.prompts import Pages, Response, Row
 from manyarms.tasks.python_step import PythonStep, StepRecorder
 from manyarms.tasks.registry import built_in_tasks, failure_in
-from manyarms.tasks.task import GameStep
 
 STEP_OVER = ("step_done", "step_timeout")
 
@@ -72,6 +72,9 @@ class Player(typing.Protocol):
     notify: Callable[[str, str], None]
     """Set by the runner, to log an event and its detail."""
 
+    step: str
+    """Set by the runner to the name of the step in hand."""
+
     dismissed: bool
     """Set from outside, at any moment, to stop the session."""
 
@@ -98,13 +101,11 @@ class Session:
     def __init__(
         self, study: Study, recorder: Recorder, player: Player, chance: Random | None = None
     ) -> None:
-        self.study, self.recorder, self.player = study, recorder, player
-        self.saved = recorder.record
+        self.recorder, self.player, self.saved = recorder, player, recorder.record
         self.code = self.saved.code
-        self.wording = wording_of(study, self.code, self.saved.header.condition)
+        self.study = study.as_played(self.code)
         self.chance = chance or SystemRandom()
-        self.step: typing.Any = study.protocol.steps[0]
-        self.progress = (0, 0)
+        self._come_to(self.study.protocol.steps[0])
         self._origin = player.clock() - self.saved.elapsed
         self._ends = inf
         self.last_response = self.elapsed
@@ -114,15 +115,20 @@ class Session:
         """Seconds in the session, over all sittings."""
         return self.player.clock() - self._origin
 
-    def run(self) -> str:
-        """Returns the session's status, or "declined"."""
+    def _come_to(self, step: typing.Any) -> None:
+        self.step, self.progress, self.player.step = step, (0, 0), step.name
+        self.wording = wording_of(self.study, self.code, self.saved.header.condition, step.name)
+
+    def run(self, start: str | None = None) -> str:
+        """Returns the session's status, or "declined". A pilot may `start` at any step."""
         steps, resuming = self.study.protocol.steps, self.recorder.begun
+        steps = steps[[step.name for step in steps].index(start) if start else 0 :]
         if steps[0].kind == "consent" and not resuming and not self._consents():
             with suppress(WrapUp):
                 self.ask(Pages(self.say("consent.declined")))
             return "declined"
         over = {row["step"] for row in self.saved.tables["events"] if row["event"] in STEP_OVER}
-        self.step = next((step for step in steps if step.name not in over), steps[-1])
+        self._come_to(next((step for step in steps if step.name not in over), steps[-1]))
         if resuming and not self._is_theirs():
             return self.saved.status
         self._insist(self.recorder.begin)
@@ -138,7 +144,7 @@ class Session:
         earned = self.saved.earnings
         self._log("finished", f"earned {earned.currency} {earned.total}")
         for step in steps[farewell:]:
-            self.step, self.progress = step, (0, 0)
+            self._come_to(step)
             with suppress(WrapUp):
                 self._play(step)
         return self.saved.status
@@ -172,7 +178,7 @@ class Session:
             return False
 
     def _take(self, step: typing.Any) -> None:
-        self.step, self.progress = step, (0, 0)
+        self._come_to(step)
         cut_short = self.saved.count("session_timeout", "wrapped_up")
         if self._logged(*STEP_OVER) or (cut_short and self._can_be_cut):
             return

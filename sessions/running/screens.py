@@ -1,20 +1,31 @@
 """Which screen shows each prompt, and the screens that belong to the session itself."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from manyarms.instruments.bomb import BombChoice, BombOutcome
-from manyarms.instruments.scales import Rating
 from manyarms.instruments.screens import BombOutcomeScreen, BombScreen, RatingScreen
 from manyarms.sessions.running.runner import Receipt, Resumption
 from manyarms.sessions.study.folder import Study
-from manyarms.sessions.study.wording import Wording
+from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext
-from manyarms.tasks.display.shapes import ACCENT, CENTRE, LINE, MUTED, Box, Label, Shape, card
+from manyarms.tasks.display.shapes import (
+    ACCENT,
+    CENTRE,
+    HEIGHT,
+    INK,
+    LINE,
+    MUTED,
+    Box,
+    Label,
+    Shape,
+    card,
+)
 from manyarms.tasks.display.typeface import Typeface
 from manyarms.tasks.display.widgets import EntryScreen, PagesScreen, QuestionScreen
 from manyarms.tasks.game import Turn
-from manyarms.tasks.prompts import Entry, Pages, Question
+from manyarms.tasks.prompts import Blank, Entry, Pages, Question, Rating
 
 
 class ReceiptScreen(Screen[Receipt]):
@@ -60,7 +71,15 @@ class ResumptionScreen(PagesScreen):
         return None if super().on_key(key) is None else True
 
 
+class BlankScreen(Screen[Blank]):
+    def shapes(self) -> list[Shape]:
+        x, y = CENTRE, HEIGHT / 2
+        cross: list[Shape] = [Box(x - 22, y - 2, 44, 4, INK), Box(x - 2, y - 22, 4, 44, INK)]
+        return cross if self.prompt.fixation else []
+
+
 SCREENS: dict[type, Callable[[Any, ScreenContext], Screen]] = {
+    Blank: BlankScreen,
     Pages: PagesScreen,
     Question: QuestionScreen,
     Entry: EntryScreen,
@@ -82,14 +101,22 @@ def typeface_of(study: Study) -> Typeface:
     return Typeface(study.folder / study.protocol.font if study.protocol.font else None)
 
 
-def screen_context(study: Study, wording: Wording, typeface: Typeface) -> ScreenContext:
+def screen_context(
+    study: Study, typeface: Typeface, code: str = "", step: str = ""
+) -> ScreenContext:
+    """For a participant's own version of the study, during the step of this name."""
     payment = study.protocol.payment
-    painters = {name: task for task in study.tasks for name in task.pictures}
+    wording = wording_of(study, code, study.seat(code).condition if code else None, step)
+
+    def picture(name: str, context: ScreenContext) -> list[Shape]:
+        task = next(task for task in study.tasks if name in task.pictures)
+        return task.picture(name, replace(context, step=study.step_near(step, task).name))
+
     return ScreenContext(
         say=wording.say,
         key_name=wording.key_name,
         boxes_worth=lambda boxes: wording.money(payment.earnings({}, boxes).bomb),
         typeface=typeface,
         proceed=study.protocol.keys.proceed,
-        picture=lambda name, context: painters[name].picture(name, context),
+        picture=picture,
     )

@@ -8,12 +8,13 @@ from typing import Any
 from manyarms.disk import replace_file, visible
 from manyarms.errors import ManyarmsError
 from manyarms.instruments.bomb import BombChoice, BombStep, bomb_scores
-from manyarms.instruments.scales import Rating, Scale
+from manyarms.instruments.scales import Scale
 from manyarms.sessions.running.recorder import open_recorder
 from manyarms.sessions.running.runner import Resumption, Session, StaffCall
 from manyarms.sessions.study.folder import PROTOCOL, Study
+from manyarms.sessions.study.roster import split_code
 from manyarms.tasks.game import Turn
-from manyarms.tasks.prompts import Entry, Question, Response
+from manyarms.tasks.prompts import Entry, Question, Rating, Response
 from manyarms.tasks.schedule import Game
 from manyarms.tasks.settings import read_text
 
@@ -61,7 +62,9 @@ class SimulatedPlayer:
     """Each answer follows from the seed and the prompt alone, so a resumed session repeats."""
 
     def __init__(self, study: Study, code: str, seed: int, arms: Arms | None = None) -> None:
-        self.study, self.person, self.time = study, f"{seed}/{code}", 0.0
+        self.study = study = study.as_played(code)
+        self.person, self.sitting = f"{seed}/{split_code(code)[0]}", f"{seed}/{code}"
+        self.time, self.step = 0.0, ""
         self.notify: Callable[[str, str], None] = lambda event, detail: None
         self.dismissed = False
         self.queries = {
@@ -99,12 +102,16 @@ class SimulatedPlayer:
                 planned = None if prompt.practice else self.buttons.get((prompt.step, prompt.game))
                 button = planned[len(prompt.history)] if planned else None
                 button = button if prompt.forced is None else prompt.forced
-                return self.study.task(prompt.task).simulated_press(prompt, self.person, button)
+                return self.study.task(prompt.task).simulated_press(prompt, self.sitting, button)
             case BombChoice():
                 return _boxes(prompt.grid.boxes, self.person), 12.0
-            case Rating():
+            case Rating(position=None):
+                return Random(f"{self.sitting}/{self.time}").randint(
+                    prompt.lowest, prompt.highest
+                ), 2
+            case Rating(position=(number, _)):
                 scale = self.study.scales[prompt.scale]
-                item = scale.items[prompt.position[0] - 1]
+                item = scale.items[number - 1]
                 return int(_ratings(scale, self.person)[item.id]), 4.0
             case Question() | Entry() if query := self.queries.get(prompt.text):
                 chance = Random(f"{self.person}/{query.id}")

@@ -88,12 +88,12 @@ def draw(study: Study | Path | str, *, participants: int | None = None) -> Study
             "with --participants, or make a new study for a new design."
         )
     (folder / stimuli.STIMULI).mkdir(exist_ok=True)
+    seats = assign(protocol, codes) | roster
     with replacing(durable=False) as write:
-        for path, content in stimuli.draw_own_files(study, codes[len(roster) :]):
+        for path, content in stimuli.draw_own_files(study, list(seats.values())[len(roster) :]):
             path.parent.mkdir(exist_ok=True)
             write(path, content)
-        table = roster_table(assign(protocol, codes) | roster)
-        write(folder / ROSTER, with_staff_columns(table, folder / ROSTER))
+        write(folder / ROSTER, with_staff_columns(roster_table(seats), folder / ROSTER))
         for name, content in stimuli.draw_shared_files(study).items() if afresh else ():
             write(folder / name, content)
     return Study(folder, protocol)
@@ -103,7 +103,7 @@ def _add_texts(study: Study) -> None:
     """Give each step that has no text the ready-made one of its name, if there is one."""
     texts = {path: text.encode() for task in study.tasks for path, text in task.texts.items()}
     texts[SCREENS] = screens_file(study)
-    for file in filter(None, (SCREENS, *map(file_of, study.protocol.steps))):
+    for file in filter(None, (SCREENS, *map(file_of, study.protocol.every_step))):
         if (file in texts or (TEMPLATES / file).exists()) and not (study.folder / file).exists():
             (study.folder / file).parent.mkdir(exist_ok=True)
             content = texts.get(file) or (TEMPLATES / file).read_bytes()

@@ -27,7 +27,7 @@ def digest(content: object) -> str:
 
 
 def file_digests(study: Study) -> dict[str, str]:
-    contents = {PROTOCOL: study.protocol.as_stored(), **study.materials.by_file()}
+    contents = {PROTOCOL: study.protocol.as_stored(), **study.every_text}
     for name in built_in_tasks():
         contents |= study.task(name).shared_stimuli()
     contents |= {file: _own_content(study.folder / file) for file in study.protocol.own_files}
@@ -47,8 +47,8 @@ def fingerprint(study: Study) -> str:
 def assignment_digest(study: Study, code: str) -> str:
     """All that decides this participant's rewards. It may not change while they are mid-session."""
     seat, names = study.seat(code), dict.fromkeys([*built_in_tasks(), *study.protocol.tasks])
-    stimuli = [study.task(name).own_stimuli(seat) for name in names]
-    return digest([study.protocol.seed, seat.condition, *stimuli])
+    stimuli = [study.as_played(code).task(name).own_stimuli(seat) for name in names]
+    return digest([study.protocol.seed, seat.condition, *stimuli, *seat.blocks])
 
 
 def _amendments(study: Study) -> pd.DataFrame:

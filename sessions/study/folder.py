@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.instruments.bomb import BombStep
@@ -15,6 +16,8 @@ from manyarms.sessions.study.protocol import OutsideStep, Protocol, read_protoco
 from manyarms.sessions.study.roster import (
     read_roster,
     require_file_name,
+    session_code,
+    split_code,
 )
 from manyarms.table_files import read_table
 from manyarms.tasks.python_step import PythonStep
@@ -34,6 +37,8 @@ class Study:
 
     folder: Path
     protocol: Protocol
+    whole: "Study | None" = None
+    """If this is one participant's version of a study, that study."""
 
     @classmethod
     def open(cls, folder: "Study | Path | str") -> "Study":
@@ -61,6 +66,8 @@ class Study:
 
     @cached_property
     def roster(self) -> dict[str, Seat]:
+        if self.whole:
+            return self.whole.roster
         return {} if self.protocol.imported else read_roster(self.folder / ROSTER)
 
     @property
@@ -74,9 +81,40 @@ class Study:
                 return code
         raise ManyarmsError(f"'{typed}' is not in {self.folder / ROSTER}. Use one of its codes.")
 
+    def session_codes(self, code: str) -> list[str]:
+        """Each of a participant's sessions has a record of its own, under these names."""
+        return [session_code(code, n) for n in range(1, self.protocol.sessions + 1)]
+
+    @cached_property
+    def _versions(self) -> dict[object, "Study"]:
+        return {}
+
+    def version(self, condition: str, session: int = 1, blocks: tuple[str, ...] = ()) -> "Study":
+        if self.whole or not self.protocol.varies:
+            return self
+        if (key := (condition, session, blocks)) not in self._versions:
+            self._versions[key] = Study(self.folder, self.protocol.version(*key), self)
+        return self._versions[key]
+
+    @property
+    def versions(self) -> list["Study"]:
+        """Between them they have every form of every step."""
+        varies = self.protocol.varies and not self.whole
+        return [self.version(*case) for case in self.protocol.cases] if varies else [self]
+
+    def as_played(self, code: str) -> "Study":
+        """With the steps, settings and texts that this session has."""
+        seat = self.seat(code)
+        return self.version(seat.condition, seat.session, seat.blocks)
+
     @cached_property
     def materials(self) -> Materials:
-        return read_materials(self.folder, self.protocol)
+        return read_materials(self.folder, self.versions[0].protocol)
+
+    @property
+    def every_text(self) -> dict[str, object]:
+        """What each file under text/ and scales/ says, whoever reads it."""
+        return {name: x for own in self.versions for name, x in own.materials.by_file().items()}
 
     @cached_property
     def scales(self) -> dict[str, Scale]:
@@ -100,7 +138,7 @@ class Study:
         """A task with this study's settings. An outside one's code must have been loaded."""
         if name not in self._bound:
             protocol, kind = self.protocol, self._task_class(name)
-            steps = [step for step in protocol.steps if step.kind == name]
+            steps = [step for step in protocol.every_step if step.kind == name]
             for place, step in enumerate(steps):
                 if isinstance(step, OutsideStep):
                     source = f"{self.folder / PROTOCOL}, step '{step.name}'"
@@ -108,9 +146,8 @@ class Study:
                         kind.settings, step.model_dump(exclude_unset=True), source
                     )
             keys = protocol.keys.by_task.get(name, kind.default_keys)
-            setup = Setup(
-                self.folder, protocol.seed, steps, keys, protocol.shared(name), protocol.imported
-            )
+            shared, whole = protocol.shared(name), self.whole.task(name) if self.whole else None
+            setup = Setup(self.folder, protocol.seed, steps, keys, shared, protocol.imported, whole)
             self._bound[name] = kind(setup)
         return self._bound[name]
 
@@ -139,21 +176,36 @@ class Study:
 
     @property
     def tasks(self) -> list[Task]:
-        return [self.task(name) for name in self.protocol.tasks]
+        played = {step.kind for step in self.protocol.every_step}
+        return [self.task(name) for name in self.protocol.tasks if name in played]
+
+    def step_near(self, name: str, task: Task) -> Any:
+        """The step of the task that a text in this step speaks of: the next, or else the last."""
+        names = [step.name for step in self.protocol.steps]
+        ahead = names[names.index(name) :] if name in names else names
+        return next((s for s in task.setup.steps if s.name in ahead), task.setup.steps[-1])
 
     def seat(self, code: str) -> Seat:
+        """`code` is one of someone's `session_codes`."""
+        (code, session), protocol = split_code(code), (self.whole or self).protocol
         seat = self.roster.get(code) or self.roster[self.code(code)]
         place = f"{self.folder / ROSTER}, participant {code}"
         # A code that already has a session has proved usable as a file name.
         if not (self.data / code / "session.json").is_file():
             require_file_name(code, place)
-        if seat.condition not in (self.protocol.conditions or ("",)):
-            problem = unknown("condition", seat.condition, self.protocol.conditions)
-            raise ManyarmsError(
-                f"{place}: {problem} Correct the roster, or run `manyarms draw` to assign everyone "
-                "again."
-            )
-        return seat
+        redraw = "Correct the roster, or run `manyarms draw` to assign everyone again."
+        if seat.condition not in (protocol.conditions or ("",)):
+            problem = unknown("condition", seat.condition, protocol.conditions)
+            raise ManyarmsError(f"{place}: {problem} {redraw}")
+        if protocol.blocks and sorted(seat.blocks) != sorted(protocol.blocks):
+            blocks = ", ".join(protocol.blocks)
+            raise ManyarmsError(f"{place}: blocks must give an order of {blocks}. {redraw}")
+        return seat._replace(
+            code=session_code(seat.code, session),
+            sets=seat.sets[(session - 1) * protocol.reward_sets[1] :] if session > 1 else seat.sets,
+            blocks=seat.blocks if protocol.blocks else (),
+            session=session,
+        )
 
     @property
     def lab(self) -> Lab:
@@ -219,8 +271,9 @@ def to_play(folder: "Study | Path | str") -> Study:
     """A study that is about to be drawn or played, with the code that its protocol names."""
     study = Study.open(folder)
     _ = study.own_modules
-    for step in study.protocol.steps_of(PythonStep):
-        function_of(study, step)
+    for step in study.protocol.every_step:
+        if isinstance(step, PythonStep):
+            function_of(study, step)
     with running_own_code(study.folder / PROTOCOL):
         for task in study.tasks:
             try:

@@ -19,9 +19,9 @@ _ONCE_REVERSED = {"max6": "Nenkov", "ssr10": "Novak", "sse10": "Novak"}
 def file_of(step: Step) -> str | None:
     """The step's own file, relative to the study folder."""
     if isinstance(step, PagesStep):
-        return f"text/{step.name}.txt"
+        return f"text/{step.text or step.name}.txt"
     if isinstance(step, ComprehensionStep | DemographicsStep):
-        return f"text/{step.name}.toml"
+        return f"text/{step.text or step.name}.toml"
     return f"scales/{step.name}.toml" if isinstance(step, ScaleStep) else None
 
 

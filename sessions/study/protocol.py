@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, Union, get_args
 
@@ -11,6 +12,7 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    ValidationInfo,
     create_model,
     field_validator,
     model_validator,
@@ -20,25 +22,29 @@ from manyarms.errors import ManyarmsError, unknown
 from manyarms.instruments.bomb import BombStep
 from manyarms.instruments.questions import ComprehensionStep, DemographicsStep
 from manyarms.instruments.scales import ScaleStep
+from manyarms.sessions.study import variation
 from manyarms.sessions.study.payoff import PER_UNIT, Payment
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.python_step import PythonStep
 from manyarms.tasks.registry import RESERVED, TABLE_NAME, built_in_tasks
 from manyarms.tasks.settings import (
+    Name,
     Seconds,
     Settings,
     Step,
     StudyPath,
+    TextStep,
     inside_study,
     read_toml,
     validated,
 )
-from manyarms.tasks.task import GameStep, RewardScale
+from manyarms.tasks.task import RewardScale
 
 FORMAT = 1
 NAMED_KEYS = ("space", "enter", "left", "right", "up", "down")
 
 
-class PagesStep(Step):
+class PagesStep(TextStep):
     """Shows the pages in text/NAME.txt."""
 
     kind: Literal["consent", "instructions", "debriefing"]
@@ -121,10 +127,15 @@ class Imported(RewardScale):
         return self
 
 
+Level = Annotated[str, Field(pattern=r"^[^/]+$")]
+Factors = dict[Name, Annotated[tuple[Level, ...], Field(min_length=2, max_length=20)]]
+_OTHER_COLUMNS = ("participant", "condition", "session", "game", "round", "order", "horizon")
+
+
 class Protocol(Settings):
     """`read_protocol` adds the built-in tasks' steps, and a table for any that has settings."""
 
-    added_later = ("plugins",)
+    added_later = ("plugins", "between", "within", "block_order", "sessions")
 
     format: int = FORMAT
     title: str = "Decision-making study"
@@ -132,8 +143,12 @@ class Protocol(Settings):
     simulated: bool = False
     plugins: tuple[StudyPath, ...] = ()
     """The files in the study folder, or the installed modules, that define its own tasks."""
-    conditions: tuple[Annotated[str, Field(min_length=1)], ...] = ()
-    """Labels assigned between people."""
+    between: Factors = Field(default={}, max_length=4)
+    within: Factors = Field(default={}, max_length=4)
+    conditions: tuple[Annotated[str, Field(min_length=1)], ...] = Field((), validate_default=True)
+    """Labels assigned between people. With `between`, each joins a level of every factor by /."""
+    block_order: Literal["counterbalanced", "shuffled"] = "counterbalanced"
+    sessions: int = Field(1, ge=1, le=30)
     limit_seconds: Seconds | None = None
     font: str | None = None
     payment: Payment = Field(default_factory=lambda: Payment.model_validate({}))
@@ -143,6 +158,43 @@ class Protocol(Settings):
 
     def steps_of(self, kind: type[SomeStep]) -> list[SomeStep]:
         return [step for step in self.steps if isinstance(step, kind)]
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """What each part of a row's condition is a level of, if the protocol names its factors."""
+        assigned = self.between or ["group"] * bool(self.conditions and self.within)
+        return (*assigned, *self.within)
+
+    @property
+    def blocks(self) -> list[str]:
+        return variation.blocks_of(self.steps)
+
+    @property
+    def varies(self) -> bool:
+        """Whether anyone's steps are other than those written."""
+        return any(step.when or step.block or step.skip for step in self.steps)
+
+    @property
+    def cases(self) -> list[tuple[str, int]]:
+        """Each condition, with each session."""
+        return list(product(self.conditions or ("",), range(1, self.sessions + 1)))
+
+    def version(self, condition: str, session: int = 1, blocks: Sequence[str] = ()) -> Self:
+        """The steps that someone takes in one session, in their order and with their settings."""
+        levels = variation.levels_of(condition, session)
+        steps = (variation.as_set_for(s, levels) for s in variation.in_order(self.steps, blocks))
+        own = self.model_copy(update={"steps": tuple(step for step in steps if not step.skip)})
+        vars(own)["every_step"] = own.steps
+        return own
+
+    @cached_property
+    def every_step(self) -> tuple[Any, ...]:
+        """Each step in each form that anyone takes it."""
+        if not self.varies:
+            return self.steps
+        taken = [step for case in self.cases for step in self.version(*case).steps]
+        forms = [form for step in self.steps for form in taken if form.name == step.name]
+        return tuple(form for place, form in enumerate(forms) if form not in forms[:place])
 
     @property
     def tasks(self) -> list[str]:
@@ -157,13 +209,14 @@ class Protocol(Settings):
 
     @property
     def own_code(self) -> list[str]:
-        return [*dict.fromkeys([*self.plugins, *(s.plugin for s in self.steps_of(PythonStep))])]
+        own = (step.plugin for step in self.every_step if isinstance(step, PythonStep))
+        return [*dict.fromkeys([*self.plugins, *own])]
 
     @property
     def own_files(self) -> list[str]:
         """The researcher's code in the study folder, and the files that it needs."""
-        needed = [file for step in self.steps_of(PythonStep) for file in step.files]
-        return [file for file in self.own_code if file.endswith(".py")] + needed
+        needed = [file for step in self.every_step for file in step.needed_files()]
+        return [*dict.fromkeys([file for file in self.own_code if file.endswith(".py")] + needed)]
 
     def shared(self, task: str) -> Any:
         """The table of this task's name, or None."""
@@ -171,9 +224,9 @@ class Protocol(Settings):
 
     @property
     def reward_sets(self) -> tuple[int, int]:
-        """How many sets of rewards participants share, and how many games each plays on one."""
+        """How many sets of rewards participants share, and on how many each plays a session."""
         sharing = [name for name in built_in_tasks() if self.shared(name)]
-        games = sum(step.kind in sharing for step in self.steps)
+        games = len({s.name for s in self.every_step if isinstance(s, GameStep) and s.shares_sets})
         return max((self.shared(name).sets for name in sharing), default=1), games
 
     def as_stored(self) -> dict[str, Any]:
@@ -181,6 +234,7 @@ class Protocol(Settings):
         stored, tasks = super().as_stored(), built_in_tasks()
         stored["payment"] = dict.fromkeys(f"{name}{PER_UNIT}" for name in tasks) | stored["payment"]
         stored["keys"] = {name: task.default_keys for name, task in tasks.items()} | stored["keys"]
+        stored |= {name: self.shared(name).as_stored() for name in tasks if self.shared(name)}
         return stored | {"steps": [step.as_stored() for step in self.steps]}
 
     @field_validator("format")
@@ -190,15 +244,65 @@ class Protocol(Settings):
             raise ValueError(f"this manyarms reads format {FORMAT}, not {version}. Upgrade it")
         return version
 
+    @field_validator("conditions")
+    @classmethod
+    def _crossed(cls, given: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if not (between := info.data.get("between")):
+            return given
+        if given:
+            raise ValueError("give conditions or [between], not both")
+        return tuple(map("/".join, product(*between.values())))
+
     @model_validator(mode="after")
-    def _steps_fit_together(self) -> Self:
-        if not self.steps and not self.imported:
-            raise ValueError("there are no steps. Add at least one [[steps]] entry")
+    def _factors_differ(self) -> Self:
         if len(set(self.conditions)) < len(self.conditions) or "all" in self.conditions:
             raise ValueError("conditions must differ from each other and from 'all'")
+        if len(set(self.factors) - set(_OTHER_COLUMNS)) < len(self.factors):
+            raise ValueError(f"give each factor its own name, not {', '.join(_OTHER_COLUMNS)}")
+        levels = [x for each in (self.between | self.within).values() for x in each]
+        levels += [] if self.between else self.conditions
+        taken = ["all", *map(variation.session_level, range(1, self.sessions + 1))]
+        if self.factors and (twice := [x for x in levels if (levels + taken).count(x) > 1]):
+            raise ValueError(f"the level '{twice[0]}' has two meanings. Give each its own name")
+        if self.factors and not self.between and any("/" in x for x in self.conditions):
+            raise ValueError("beside [within], conditions cannot hold a /. Use [between]")
+        return self
+
+    @model_validator(mode="after")
+    def _everyone_can_take_it(self) -> Self:
         for name, count in Counter(step.name.lower() for step in self.steps).items():
             if count > 1:
                 raise ValueError(f"{count} steps are named '{name}'. Give each its own name")
+        if self.varies and len(self.cases) > variation.MAX_VERSIONS:
+            raise ValueError(f"conditions × sessions may be {variation.MAX_VERSIONS} at most")
+        if twice := [block for block in self.blocks if self.blocks.count(block) > 1]:
+            raise ValueError(f"other steps divide the block '{twice[0]}'. Put its steps together")
+        if len(self.blocks) < 2 and (self.blocks or "block_order" in self.model_fields_set):
+            raise ValueError('an order needs two blocks. Give the steps of each a block = "NAME"')
+        for step in self.steps:
+            variation.require_usable_keys(step, [variation.levels_of(*c) for c in self.cases])
+            if step.block and step.kind in ALWAYS_SHOWN:
+                raise ValueError(f"a {step.kind} step cannot change places. Remove its block")
+        for case in self.cases if self.varies else self.cases[:1]:
+            self.version(*case)._require_fitting_steps()
+        self._require_every_cell()
+        return self
+
+    def _require_every_cell(self) -> None:
+        """Raise ValueError unless the games' conditions are the cells of the factors within."""
+        cells = ["/".join(levels) for levels in product(*self.within.values())]
+        games = [step for step in self.every_step if isinstance(step, GameStep)]
+        if not self.factors:
+            return
+        for step in (step for step in games if step.condition not in cells):
+            wanted = f"one of {', '.join(cells)}" if self.within else "a level under [within]"
+            raise ValueError(f"the condition of step '{step.name}' must be {wanted}")
+        if unplayed := [cell for cell in cells if cell not in {step.condition for step in games}]:
+            raise ValueError(f'[within] needs a step with condition = "{unplayed[0]}". Add one')
+
+    def _require_fitting_steps(self) -> None:
+        if not self.steps and not self.imported:
+            raise ValueError("there are no steps. Add at least one [[steps]] entry")
         kinds = [step.kind for step in self.steps]
         if "consent" in kinds[1:]:
             raise ValueError("consent must be the first step, so that declining keeps no data")
@@ -211,7 +315,8 @@ class Protocol(Settings):
         for step in self.steps:
             if step.limit_seconds and step.kind in ALWAYS_SHOWN:
                 raise ValueError(f"a {step.kind} step cannot be timed. Remove its limit_seconds")
-        return self
+        if any(step.block for step in later):
+            raise ValueError("a block follows the earnings step. Move earnings after it")
 
     @model_validator(mode="after")
     def _tasks_are_playable(self) -> Self:
@@ -229,10 +334,11 @@ class Protocol(Settings):
         for keys in (defaults | self.keys.by_task).values():
             self.keys.require_usable(keys)
         sets, games = self.reward_sets
-        if games > sets:
+        if (games := games * self.sessions) > sets:
             raise ValueError(f"each game needs its own set. Raise the task's sets to {games}")
-        for step in self.steps_of(GameStep):
-            step.require_conditions(self.conditions)
+        for step in self.every_step:
+            if isinstance(step, GameStep):
+                step.require_conditions(self.conditions)
         for plugin in self.own_code:
             inside_study(plugin)
         return self

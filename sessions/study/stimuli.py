@@ -14,7 +14,7 @@ from manyarms.sessions.study.folder import Study
 from manyarms.tasks.registry import built_in_tasks, running_own_code
 from manyarms.tasks.schedule import REDRAW
 from manyarms.tasks.settings import read_text
-from manyarms.tasks.task import Task
+from manyarms.tasks.task import Seat, Task
 
 STIMULI, DRAWN_WITH = "stimuli", "stimuli/drawn-with.json"
 
@@ -48,18 +48,20 @@ def draw_shared_files(study: Study) -> dict[str, bytes]:
     return files | {DRAWN_WITH: f"{json.dumps(_drawn_with(study) | _drawn_by(study))}\n".encode()}
 
 
-def draw_own_files(study: Study, codes: Sequence[str]) -> Iterator[tuple[Path, bytes]]:
-    with progress("Drawing", len(codes), "codes", delay=2) as bar:
-        for code in codes:
-            for task in study.tasks:
-                with running_own_code(task.name):
-                    yield from list(task.draw_own_files(code))
+def draw_own_files(study: Study, seats: Sequence[Seat]) -> Iterator[tuple[Path, bytes]]:
+    with progress("Drawing", len(seats), "codes", delay=2) as bar:
+        for seat in seats:
+            for session, code in enumerate(study.session_codes(seat.code), 1):
+                for task in study.version(seat.condition, session).tasks:
+                    with running_own_code(task.name):
+                        yield from list(task.draw_own_files(code))
             bar.update()
 
 
 def own_files(folder: Path, code: str = "*") -> list[Path]:
     """The schedules that are one participant's alone, from the study folder."""
-    return [path.relative_to(folder) for path in sorted(folder.glob(f"{STIMULI}/*/{code}.csv"))]
+    found = {path for end in ("", ".*") for path in folder.glob(f"{STIMULI}/*/{code}{end}.csv")}
+    return [path.relative_to(folder) for path in sorted(found)]
 
 
 def require_stimuli(study: Study) -> None:
@@ -82,3 +84,17 @@ def require_stimuli(study: Study) -> None:
             )
     for task in study.tasks:
         task.require_stimuli()
+        _require_earnings(study, task)
+
+
+def _require_earnings(study: Study, task: Task) -> None:
+    """Nobody is paid below zero, so in a game that mostly ends there choices would not matter."""
+    for step in task.drawn_steps if task.name in study.protocol.payment.rates else ():
+        with running_own_code(task.name):
+            games = [game for schedule in task.sample(step) for game in schedule]
+        totals = np.array([game.means.mean(axis=1).sum() for game in games])
+        if step.endowment + totals.mean() + 3 * totals.std() / len(totals) ** 0.5 < 0:
+            raise ManyarmsError(
+                f"In step '{step.name}', random play loses about {-totals.mean():,.0f} points a "
+                f"game, so its endowment of {step.endowment:,} would run out. Raise endowment."
+            )

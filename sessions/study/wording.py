@@ -10,13 +10,14 @@ import tomli_w
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.instruments.bomb import BombStep
-from manyarms.sessions.study.folder import Study
-from manyarms.sessions.study.materials import SCREENS, TEMPLATES
+from manyarms.sessions.study.folder import PROTOCOL, Study
+from manyarms.sessions.study.materials import SCREENS, TEMPLATES, file_of
 from manyarms.sessions.study.payoff import PER_UNIT
 from manyarms.sessions.study.protocol import BankStep, Protocol
+from manyarms.sessions.study.roster import split_code
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.registry import built_in_tasks
 from manyarms.tasks.settings import read_phrases
-from manyarms.tasks.task import Task
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _SCREENS_HEADER = """\
@@ -41,11 +42,11 @@ def _common() -> dict[str, str]:
     return read_phrases(TEMPLATES / SCREENS)
 
 
-def _of_task(task: Task | type[Task]) -> dict[str, str]:
+def _of_task(name: str, phrases: Mapping[str, str]) -> dict[str, str]:
     """A phrase with no section is in the task's own."""
-    phrases = {**_ANY_TASK, **task.phrases}
+    phrases = {**_ANY_TASK, **phrases}
     own = {key: text for key, text in phrases.items() if "." not in key}
-    return {f"{task.name}.{key}": text for key, text in own.items()} | {
+    return {f"{name}.{key}": text for key, text in own.items()} | {
         key: text for key, text in phrases.items() if key not in own
     }
 
@@ -59,7 +60,7 @@ def english(study: Study) -> dict[str, str]:
         rate = f"{{{name}{PER_UNIT}}}"
         phrases[f"terms.{name}"] = f"In {title}, you earn {{one_unit}} for every {rate} points."
     for task in study.tasks:
-        phrases |= _of_task(task)
+        phrases |= _of_task(task.name, task.own_phrases())
     return phrases
 
 
@@ -116,9 +117,12 @@ class Wording:
         return self.say("general.money", currency=payment.currency, amount=digits)
 
 
-def wording_of(study: Study, code: str = "", condition: str | None = None) -> Wording:
+def wording_of(
+    study: Study, code: str = "", condition: str | None = None, step: str = ""
+) -> Wording:
+    """During the step of this name. `study` is the participant's own version."""
     protocol, payment = study.protocol, study.protocol.payment
-    facts: dict[str, object] = {"code": code}
+    facts: dict[str, object] = {"code": split_code(code)[0], "session": split_code(code)[1]}
     phrases = _with_first_game(english(study)) | _with_first_game(study.materials.phrases)
     wording = Wording(phrases, protocol, facts)
     facts |= {
@@ -127,7 +131,9 @@ def wording_of(study: Study, code: str = "", condition: str | None = None) -> Wo
     }
     facts |= {f"{name}{PER_UNIT}": f"{rate.normalize():f}" for name, rate in payment.rates.items()}
     for task in study.tasks:
-        facts |= task.facts(condition, wording.key_name)
+        near = study.step_near(step, task)
+        facts |= task.facts(near, condition, wording.key_name)
+        phrases |= _with_first_game({f"{task.name}.{k}": text for k, text in near.phrases.items()})
     for bomb in protocol.steps_of(BombStep):
         facts |= {"boxes": bomb.boxes, "box_value": wording.money(payment.box_value)}
     facts["payment"] = _terms(wording)
@@ -152,12 +158,19 @@ def _terms(wording: Wording) -> str:
 
 def require_sound_texts(study: Study) -> None:
     """Refuse a phrase, a word in braces or a picture that a session could not show."""
+    for version in study.versions:
+        _require_sound_texts(version)
+
+
+def _require_sound_texts(study: Study) -> None:
     path, phrases = study.folder / SCREENS, study.materials.phrases
     # A study's file may also hold the phrases of built-in tasks that it does not play.
     known = {
-        key: text for task in built_in_tasks().values() for key, text in _of_task(task).items()
+        key: text
+        for name, task in built_in_tasks().items()
+        for key, text in _of_task(name, task.phrases).items()
     }
-    known |= english(study)
+    known |= english(study.whole or study)
     if strays := phrases.keys() - known.keys():
         raise ManyarmsError(f"{path}: {unknown('key', min(strays), known)}")
     # A whole section may be absent, as in a study that was made before the section was.
@@ -172,12 +185,25 @@ def require_sound_texts(study: Study) -> None:
     ]:
         raise ManyarmsError(f"{path}, {problems[0]}.")
     pictures = [name for task in study.tasks for name in task.pictures]
-    for key, phrase in phrases.items():
-        allowed = {*wording.facts, *_PLACEHOLDER.findall(known[key])}
+    facts = set(wording_of(study.whole or study).facts)
+
+    def check_phrase(place: str, key: str, phrase: str, facts: set[str]) -> None:
+        allowed = {*facts, *_PLACEHOLDER.findall(known[key])}
         allowed |= _GIVEN_BY_THE_GAME if key.split(".")[1] in (*_ANY_TASK, _FIRST_GAME) else set()
-        _check_text(f"{path}, at {key}", phrase, allowed, pictures)
-    for name, text in study.materials.pages.items():
-        _check_text(f"{study.folder / 'text' / name}.txt", text, set(wording.facts), pictures)
+        _check_text(place, phrase, allowed, pictures)
+
+    for key, phrase in phrases.items():
+        check_phrase(f"{path}, at {key}", key, phrase, facts)
+    for step in study.protocol.steps:
+        facts = set(wording_of(study, step=step.name).facts)
+        if text := study.materials.pages.get(step.name):
+            _check_text(str(study.folder / str(file_of(step))), text, facts, pictures)
+        place = f"{study.folder / PROTOCOL}, step '{step.name}', under phrases"
+        for name, phrase in step.phrases.items() if isinstance(step, GameStep) else ():
+            if (key := f"{step.kind}.{name}") not in known:
+                own = [each.split(".")[1] for each in known if each.startswith(f"{step.kind}.")]
+                raise ManyarmsError(f"{place}: {unknown('phrase', name, own)}")
+            check_phrase(place, key, phrase, facts)
 
 
 def _check_text(place: str, text: str, allowed: set[str], pictures: list[str]) -> None:

@@ -60,11 +60,11 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.tasks.display.shapes import Box as Box
     from manyarms.tasks.display.shapes import Label as Label
     from manyarms.tasks.game import Turn as Turn
+    from manyarms.tasks.game_step import GameStep as GameStep
     from manyarms.tasks.python_step import StepRecorder as StepRecorder
     from manyarms.tasks.registry import load_plugin as load_plugin
     from manyarms.tasks.registry import register_task as register_task
     from manyarms.tasks.schedule import Game as Game
-    from manyarms.tasks.task import GameStep as GameStep
     from manyarms.tasks.task import Task as Task
 
 # Names load on first use, so a lab session never imports the modelling libraries, nor the reverse.
@@ -97,7 +97,8 @@ _NAMES = {
     "manyarms.modeling.planning.recover": "recover",
     "manyarms.modeling.planning.power": "power",
     "manyarms.modeling.demo": "demo",
-    "manyarms.tasks.task": "GameStep Task",
+    "manyarms.tasks.game_step": "GameStep",
+    "manyarms.tasks.task": "Task",
     "manyarms.tasks.schedule": "Game",
     "manyarms.tasks.game": "Turn",
     "manyarms.tasks.registry": "load_plugin register_task",

@@ -6,9 +6,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from manyarms.tasks.schedule import MAX_ARMS
+from manyarms.tasks.bandit.look import Look
+from manyarms.tasks.bandit.rewards import Rewards
+from manyarms.tasks.game_step import GameStep
+from manyarms.tasks.schedule import MAX_ARMS, MAX_ROUNDS
 from manyarms.tasks.settings import Settings
-from manyarms.tasks.task import GameStep
 
 Rounds = Annotated[int, Field(ge=1, le=1000)]
 RoundsSetting = Annotated[
@@ -18,8 +20,11 @@ RoundsSetting = Annotated[
 
 
 class BanditDesign(Settings):
-    """The arms, which all of a study's bandit games share."""
+    """The cover story, and the arms of every step that has no rewards of its own."""
 
+    added_later = ("story",)
+
+    story: Literal["banners", "machines"] = "banners"
     means: tuple[float, ...] = Field((65.0, 50.0, 35.0), min_length=2, max_length=MAX_ARMS)
     sd: float = Field(15.0, gt=0)
     lowest: int = Field(0, ge=0)
@@ -40,11 +45,42 @@ class BanditDesign(Settings):
 
 
 class BanditStep(GameStep):
-    added_later = ("pause_seconds",)
+    added_later = ("pause_seconds", "games", "break_every", "rewards", "shuffle", "screen")
 
     kind: Literal["bandit"] = "bandit"
     rounds: RoundsSetting = 100
     practice_rounds: int = Field(10, ge=0, le=100)
+    games: int = Field(1, ge=1, le=1000)
+    break_every: int | None = Field(None, ge=1)
+    rewards: Rewards | None = None
+    shuffle: bool = True
+    screen: Look = Field(default=Look.model_construct())
+
+    @property
+    def shares_sets(self) -> bool:
+        return self.rewards is None
+
+    def needed_files(self) -> tuple[str, ...]:
+        return self.screen.images
+
+    @model_validator(mode="after")
+    def _playable(self) -> Self:
+        if self.games > 1 and not self.rewards:
+            raise ValueError("several games need rewards of their own. Add [steps.rewards]")
+        if self.break_every and self.break_every >= self.games:
+            raise ValueError(f"break_every counts games, so must be below games = {self.games}")
+        for rounds in self.lengths:
+            if self.games * rounds > MAX_ROUNDS:
+                raise ValueError(f"games × rounds may be {MAX_ROUNDS:,} at most")
+            if self.rating and max([self.rating.every or 0, *self.rating.rounds]) > rounds:
+                raise ValueError(f"the rating must fall within the game's {rounds} rounds")
+            if self.rewards:
+                self.rewards.require_within(rounds)
+        if self.screen.risk_labels and not (self.rewards and self.rewards.has_safe_arms):
+            raise ValueError("screen.risk_labels needs safe arms: a safe_chance, or an sd of 0")
+        if self.screen.risk_labels and self.screen.labels:
+            raise ValueError("give screen.labels or screen.risk_labels, not both")
+        return self
 
     def require_conditions(self, conditions: Sequence[str]) -> None:
         if isinstance(self.rounds, dict) and (

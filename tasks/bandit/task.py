@@ -1,9 +1,12 @@
-"""The bandit, for a session. Its participants share a few reward sets, with shuffled buttons."""
+"""The bandit, for a session. A step is played on a reward set that participants share or, if it
+has rewards of its own, on a schedule for each participant."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
@@ -13,13 +16,14 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.table_files import table_bytes
-from manyarms.tasks.bandit import sets
+from manyarms.tasks.bandit import own_table, sets
 from manyarms.tasks.bandit.design import BanditDesign, BanditStep, draw_rewards
 from manyarms.tasks.game import MAIN, PRACTICE, Turn
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.registry import files_in, register_task
-from manyarms.tasks.schedule import Game, Schedule
+from manyarms.tasks.schedule import Game, Schedule, schedule_file
 from manyarms.tasks.settings import read_phrases
-from manyarms.tasks.task import GameStep, RewardScale, Seat, Task, seeded
+from manyarms.tasks.task import RewardScale, Seat, Task, listed, seeded
 
 if TYPE_CHECKING:
     from manyarms.tasks.display.screen import Screen, ScreenContext
@@ -27,6 +31,8 @@ if TYPE_CHECKING:
 
 HERE = Path(__file__).parent
 PRACTICE_ROUNDS = 100
+QUOTED = ("lowest", "highest", "win", "lose")
+_MACHINES = read_phrases(HERE / "machines.toml")
 
 
 @register_task
@@ -35,7 +41,7 @@ class Bandit(Task):
     settings = BanditStep
     shared_settings = BanditDesign
     columns = ("game", "set", "phase", "round", "button", "arm", "reward", "total", "arms")
-    pictures = ("banners",)
+    pictures = ("banners", "arms")
     phrases = read_phrases(HERE / "phrases.toml")
     texts = {f"text/{name}": text for name, text in files_in(HERE / "text").items()}
     presets = {Path(name).stem: text for name, text in files_in(HERE / "presets").items()}
@@ -45,33 +51,64 @@ class Bandit(Task):
         return self.setup.shared
 
     @property
+    def sharing_steps(self) -> list[BanditStep]:
+        return [step for step in self.setup.steps if step.shares_sets]
+
+    @property
+    def drawn_steps(self) -> list[BanditStep]:
+        return [step for step in self.setup.steps if not step.shares_sets]
+
+    @property
     def lengths(self) -> list[int]:
-        return [length for step in self.setup.steps for length in step.lengths]
+        """Of the games on shared sets."""
+        return [length for step in self.sharing_steps for length in step.lengths]
 
     @cached_property
     def scale(self) -> RewardScale:
-        design = self.design
-        own = RewardScale(arms=len(design.means), prior_mean=design.prior_mean, sd=design.sd)
-        return self.setup.imported or own
+        if self.whole is not self:
+            return self.whole.scale
+        if self.setup.imported or not self.drawn_steps:
+            return self.setup.imported or self.scale_of(None)
+        scales = [self.scale_of(step) for step in self.setup.steps]
+        if len({scale.arms for scale in scales}) > 1:
+            counts = ", ".join(
+                f"{step.name} has {scale.arms}"
+                for step, scale in zip(self.setup.steps, scales, strict=True)
+            )
+            raise ManyarmsError(f"All bandit steps need the same number of arms, but {counts}.")
+        mean, sd = np.mean([(scale.prior_mean, scale.sd) for scale in scales], axis=0)
+        return RewardScale(arms=scales[0].arms, prior_mean=mean, sd=sd)
 
-    @cached_property
-    def tables(self) -> dict[str, np.ndarray]:
-        """The reward sets and the practice table, each round × arm."""
-        path = self.setup.folder / sets.FILE
-        in_use = path.exists() and (self.setup.imported or self.setup.steps)
-        return sets.read_sets(path, self.scale.arms) if in_use else {}
+    def scale_of(self, step: BanditStep | None) -> RewardScale:
+        """As for imported data, the SD is at least half that of all the rewards."""
+        if step is None or step.rewards is None:
+            design = self.design
+            return RewardScale(arms=len(design.means), prior_mean=design.prior_mean, sd=design.sd)
+        games = [game for schedule in self.sample(step) for game in schedule]
+        rewards = np.concatenate([game.rewards for game in games])
+        means = np.concatenate([game.means for game in games])
+        sd = float(f"{max((rewards - means).std(), rewards.std() / 2) or 1:.2g}")
+        mean = np.mean(step.rewards.means or means)
+        return RewardScale(arms=games[0].arms, prior_mean=float(f"{mean:.4g}"), sd=sd)
 
-    @property
-    def sets(self) -> dict[str, np.ndarray]:
-        return {name: table for name, table in self.tables.items() if name != PRACTICE}
+    # The words and the screen.
 
-    def facts(self, condition: str | None, key_name: Callable[[str], str]) -> dict[str, object]:
-        step = self.setup.steps[0]
-        return {
+    def own_phrases(self) -> Mapping[str, str]:
+        return {**self.phrases, **(_MACHINES if self.design.story == "machines" else {})}
+
+    def labels(self, step: BanditStep, game: Game, say: Callable[..., str]) -> Sequence[str]:
+        risks = [say("bandit.risky" if sd else "bandit.safe") for sd in game.sds]
+        return risks if step.screen.risk_labels else step.screen.labels
+
+    def facts(
+        self, step: BanditStep, condition: str | None, key_name: Callable[[str], str]
+    ) -> dict[str, object]:
+        paying = step.rewards.facts if step.rewards else self.design.model_dump()
+        return {name: paying[name] for name in QUOTED if name in paying} | {
             "rounds": step.lengths[0] if condition is None else step.rounds_for(condition),
+            "bandit_games": step.games,
+            "endowment": step.endowment,
             "arms": self.scale.arms,
-            "lowest": self.design.lowest,
-            "highest": self.design.highest,
             "bandit_keys": ", ".join(map(key_name, self.keys)),
         }
 
@@ -89,55 +126,135 @@ class Bandit(Task):
 
         return banners_picture(context, self.keys)
 
+    # A step's own rewards.
+
+    @cached_property
+    def own_tables(self) -> dict[str, tuple[Schedule, bool]]:
+        """By their path in the study: the games, and whether the table gives their means."""
+        if self.whole is not self:
+            return self.whole.own_tables
+        paths = {step.rewards.table for step in self.drawn_steps if step.rewards}
+        return {path: own_table.read_games(self.setup.folder / path) for path in paths if path}
+
+    def _from_table(self, step: BanditStep, path: str) -> Schedule:
+        games, rounds = self.own_tables[path][0], max(step.lengths)
+        if len(games) != step.games or any(game.rounds < rounds for game in games):
+            raise ManyarmsError(
+                f"Step '{step.name}' has games = {step.games} and rounds = {rounds}, but {path} "
+                f"has {len(games)} game(s), the shortest of {min(g.rounds for g in games)} rounds. "
+                "Change the step or the table."
+            )
+        return [game.opening(rounds) for game in games]
+
     def draw(self, step: BanditStep, rng: np.random.Generator) -> Schedule:
-        return [
-            Game(draw_rewards(self.design, max(step.lengths), rng), np.array(self.design.means))
-        ]
+        rounds, rewards = max(step.lengths), step.rewards
+        if rewards is None:
+            return [Game(draw_rewards(self.design, rounds, rng), np.array(self.design.means))]
+        games = (
+            self._from_table(step, rewards.table)
+            if rewards.table
+            else [rewards.draw(rounds, rng) for _ in range(step.games)]
+        )
+        return [_with_buttons(game, step, rng) for game in games]
+
+    def draw_practice(self, step: BanditStep, rng: np.random.Generator) -> Schedule:
+        if not (rounds := step.practice_rounds) or step.rewards is None:
+            return []
+        if not step.rewards.table:
+            return [_with_buttons(step.rewards.draw(rounds, rng), step, rng)]
+        # Any of the table's rewards on any arm, so that practice gives nothing of it away.
+        first = self._from_table(step, step.rewards.table)[0]
+        drawn = rng.choice(first.rewards.ravel(), (rounds, first.arms))
+        return [Game(drawn, np.full(first.arms, first.rewards.mean()))]
+
+    def _drawn_settings(self, step: BanditStep) -> dict[str, object]:
+        settings = step.model_dump(mode="json", include={"games", "rewards", "shuffle"})
+        if path := step.rewards and step.rewards.table:
+            settings["table"] = sha256(schedule_file(self.own_tables[path][0])).hexdigest()[:12]
+        return settings | {"rounds": max(step.lengths)}
+
+    # The shared sets.
+
+    @cached_property
+    def tables(self) -> dict[str, np.ndarray]:
+        """The reward sets and the practice table, each round × arm."""
+        if self.whole is not self:
+            return self.whole.tables
+        path = self.setup.folder / sets.FILE
+        in_use = path.exists() and (self.setup.imported or self.sharing_steps)
+        return sets.read_sets(path, self.scale.arms) if in_use else {}
+
+    @property
+    def sets(self) -> dict[str, np.ndarray]:
+        return {name: table for name, table in self.tables.items() if name != PRACTICE}
 
     def drawn_with(self) -> dict[str, object]:
-        return {self.name: self.design.model_dump(mode="json")}
+        design = self.design.model_dump(mode="json", exclude={"story"})
+        return super().drawn_with() | ({self.name: design} if self.sharing_steps else {})
 
-    def draw_own_files(self, code: str) -> Iterator[tuple[Path, bytes]]:
-        return iter(())
+    def _stimuli_name(self, step: GameStep) -> str:
+        """The task's bare name stands for the shared sets."""
+        return super()._stimuli_name(step).replace(self.name, f"{self.name}-own", 1)
 
     def draw_shared_files(self) -> dict[str, bytes]:
+        if not self.sharing_steps:
+            return {}
         drawn = sets.draw_sets(self.design, self.lengths, seeded(self.setup.seed, "sets"))
         practice = draw_rewards(self.design, PRACTICE_ROUNDS, seeded(self.setup.seed, PRACTICE))
         return {sets.FILE: table_bytes(sets.sets_table(drawn | {PRACTICE: practice}))}
 
     def shared_stimuli(self) -> dict[str, object]:
-        return {sets.FILE: {name: table.tolist() for name, table in self.tables.items()}}
+        own = {path: schedule_file(games).decode() for path, (games, _) in self.own_tables.items()}
+        return own | {sets.FILE: {name: table.tolist() for name, table in self.tables.items()}}
 
-    def likeness(self) -> pd.DataFrame:
-        return sets.likeness(self.design, self.sets, self.lengths)
+    def likeness(self) -> pd.DataFrame | None:
+        return sets.likeness(self.design, self.sets, self.lengths) if self.sharing_steps else None
 
     def require_stimuli(self) -> None:
-        sets.require_enough(
-            self.setup.folder / sets.FILE, self.design, self.setup.steps, self.tables
-        )
+        path = self.setup.folder / sets.FILE
+        sets.require_enough(path, self.design, self.sharing_steps, self.tables)
+        for step in self.setup.steps:
+            try:
+                step.screen.require_arms(self.scale.arms)
+            except ValueError as error:
+                raise ManyarmsError(f"Step '{step.name}': {error}.") from None
 
     def set_of(self, step: BanditStep, seat: Seat) -> str:
         place = f"{self.setup.folder / 'roster.csv'}, participant {seat.code}"
         redraw = "Correct the roster, or run `manyarms draw` to assign everyone again."
-        if len(seat.sets) < (games := len(self.setup.steps)):
+        if len(seat.sets) < (games := len(self.sharing_steps)):
             raise ManyarmsError(
                 f"{place}: the protocol's {games} game(s) need a set each. {redraw}"
             )
-        if (name := seat.sets[self.games_before(step, seat)]) not in self.sets:
+        if (name := seat.sets[self.sharing_steps.index(step)]) not in self.sets:
             raise ManyarmsError(f"{place}: {unknown('set', name, self.sets)} {redraw}")
         return name
 
     def _shuffled(self, rewards: np.ndarray, step: BanditStep, seat: Seat, phase: str) -> Schedule:
         """The buttons are shuffled from the seed, so a resumed session gets the same order."""
         arms, chance = self.scale.arms, Random(f"{self.setup.seed}/{seat.code}/{step.name}/{phase}")
-        buttons = chance.sample(range(arms), arms)
+        buttons = chance.sample(range(arms), arms) if step.shuffle else ()
         return [Game(rewards, np.array(self.design.means), buttons=buttons)] if len(rewards) else []
 
+    # One participant's games.
+
     def schedule(self, step: BanditStep, seat: Seat) -> Schedule:
-        rewards = self.tables[self.set_of(step, seat)][: step.rounds_for(seat.condition)]
-        return self._shuffled(rewards, step, seat, MAIN)
+        rounds = step.rounds_for(seat.condition)
+        if step.shares_sets:
+            return self._shuffled(self.tables[self.set_of(step, seat)][:rounds], step, seat, MAIN)
+        games = super().schedule(step, seat)
+        if len(games) != step.games or any(game.rounds < rounds for game in games):
+            raise ManyarmsError(
+                f"{self.schedule_path(step, seat.code)} has lost games or rounds. Restore it."
+            )
+        return [
+            replace(game.opening(rounds), block=1 + number // (step.break_every or step.games))
+            for number, game in enumerate(games)
+        ]
 
     def practice(self, step: BanditStep, seat: Seat) -> Schedule:
+        if not step.shares_sets:
+            return super().practice(step, seat)
         rewards = self.tables.get(PRACTICE, np.empty(0))[: step.practice_rounds]
         return self._shuffled(rewards, step, seat, PRACTICE)
 
@@ -147,20 +264,31 @@ class Bandit(Task):
 
         return [
             (step.name, rewards(self.schedule(step, seat)), rewards(self.practice(step, seat)))
+            if step.shares_sets
+            else (step.name, schedule_file(self.schedule(step, seat)).decode(), step.endowment)
             for step in self.setup.steps
         ]
 
     def games_before(self, step: GameStep, seat: Seat) -> int:
-        return [each.name for each in self.setup.steps].index(step.name)
+        steps = self.setup.steps
+        return sum(earlier.games for earlier in steps[: steps.index(step)])
+
+    @property
+    def more_columns(self) -> tuple[str, ...]:
+        own = [step.rewards for step in self.whole.drawn_steps if step.rewards]
+        risk = ("sds",) * any(rewards.varies_in_risk for rewards in own)
+        return (*(("block", "means", "draws") * bool(own)), *risk, *super().more_columns)
 
     def cells(self, step: BanditStep, seat: Seat, game: Game, turn: Turn) -> dict[str, object]:
-        return {
-            "set": PRACTICE if turn.practice else seat.sets[self.games_before(step, seat)],
-            "arms": " ".join(str(arm + 1) for arm in game.buttons),
+        shared = step.shares_sets and (PRACTICE if turn.practice else self.set_of(step, seat))
+        return super().cells(step, seat, game, turn) | {
+            "set": shared or "",
+            "sds": listed(game.sds),
         }
 
     def simulated_press(self, turn: Turn, person: str, button: int | None) -> tuple[int, float]:
-        played, number = len(turn.history), 1 + self.setup.steps.index(self.step(turn.step))
+        played, steps = len(turn.history), self.setup.steps
+        number = turn.game + sum(step.games for step in steps[: steps.index(self.step(turn.step))])
         chance = Random(f"{person}/{number}/{turn.practice}/{played}")
         guess = chance.randrange(self.scale.arms)
         button = guess if button is None else button
@@ -168,3 +296,7 @@ class Bandit(Task):
         repeats = played and turn.history[-1][0] == button
         typical = (0.65 + 1.0 * 0.9**played) * (1 if repeats else 1.5)
         return button, typical * chance.lognormvariate(0, 0.45)
+
+
+def _with_buttons(game: Game, step: BanditStep, rng: np.random.Generator) -> Game:
+    return replace(game, buttons=rng.permutation(game.arms).tolist()) if step.shuffle else game

@@ -35,6 +35,7 @@ class ScreenContext:
         typeface: The study's font, which measures and wraps text.
         proceed: The key that goes on.
         picture: Gives the shapes of a task's picture, from its name and this context.
+        step: In a picture, the name of the task's step that it illustrates.
 
     >>> manyarms.Label(context.say("leapfrog.choose"), 640, 100)
     """
@@ -45,6 +46,7 @@ class ScreenContext:
     typeface: Typeface
     proceed: str
     picture: Callable[[str, "ScreenContext"], list[Shape]]
+    step: str = ""
 
 
 class Screen(Generic[Prompt]):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from manyarms.tasks.task import GameStep
+from manyarms.tasks.game_step import GameStep
 
 FORCED_TRIALS = 4
 FORCED_ON_RIGHT = (1, 2, 2, 3)

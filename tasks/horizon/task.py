@@ -13,6 +13,7 @@ import pandas as pd
 from manyarms.errors import ManyarmsError
 from manyarms.table_files import table_bytes
 from manyarms.tasks.game import Turn
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.horizon import design
 from manyarms.tasks.horizon.design import FORCED_TRIALS, HorizonStep
 from manyarms.tasks.horizon.schedules import games_in, read_trials
@@ -20,7 +21,7 @@ from manyarms.tasks.prompts import Row
 from manyarms.tasks.registry import files_in, register_task
 from manyarms.tasks.schedule import Game, Schedule
 from manyarms.tasks.settings import read_phrases
-from manyarms.tasks.task import GameStep, RewardScale, Seat, Task
+from manyarms.tasks.task import RewardScale, Seat, Task
 
 if TYPE_CHECKING:
     from manyarms.tasks.display.screen import Screen, ScreenContext
@@ -52,9 +53,11 @@ class Horizon(Task):
             )
         return self.setup.keys
 
-    def facts(self, condition: str | None, key_name: Callable[[str], str]) -> dict[str, object]:
+    def facts(
+        self, step: HorizonStep, condition: str | None, key_name: Callable[[str], str]
+    ) -> dict[str, object]:
         keys = " / ".join(map(key_name, self.keys))
-        return {"games": self.setup.steps[0].games, "horizon_keys": keys}
+        return {"games": step.games, "horizon_keys": keys}
 
     def screen(self, turn: Turn, context: ScreenContext) -> Screen:
         from manyarms.tasks.horizon.screen import HorizonScreen
@@ -64,7 +67,7 @@ class Horizon(Task):
     def picture(self, name: str, context: ScreenContext) -> list[Shape]:
         from manyarms.tasks.horizon.screen import picture
 
-        return picture(name, context, self.keys, self.setup.steps[0].horizons)
+        return picture(name, context, self.keys, self.step(context.step).horizons)
 
     def draw(self, step: HorizonStep, rng: np.random.Generator) -> Schedule:
         return games_in(design.draw_schedule(step, rng), step.block_of)

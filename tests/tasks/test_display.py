@@ -12,7 +12,6 @@ from PIL import Image
 
 from manyarms.sessions.running.screens import SCREENS, screen_context, screen_of
 from manyarms.sessions.study.creation import new
-from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.display.painter import Painter
 from manyarms.tasks.display.shapes import Label
 from manyarms.tasks.display.typeface import Typeface
@@ -27,7 +26,7 @@ def study(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def context(study):
-    return screen_context(study, wording_of(study), Typeface())
+    return screen_context(study, Typeface())
 
 
 def bandit_turn(rounds, history, **state):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,13 @@ from manyarms.sessions.running.records import Record, read_record, session_folde
 from manyarms.sessions.study.fingerprint import require_unchanged
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.materials import miskeyed_items
-from manyarms.table_files import parse_numbers
+from manyarms.sessions.study.roster import split_code
+from manyarms.table_files import map_cells, parse_numbers
+from manyarms.tasks.game import rating_item
 from manyarms.tasks.prompts import Row
 from manyarms.tasks.schedule import by_arm
 
+_COUNTS = ("finished", "missed_deadlines", "timeouts", "focus_losses")
 _MIXTURE = "Simulated and real data cannot be used together."
 
 
@@ -45,7 +49,7 @@ def records(study: Study) -> Iterator[Record]:
 def _paid_columns(
     study: Study, record: Record, analysis: Analysis, arms: int
 ) -> dict[str, np.ndarray]:
-    rows, columns = record.paid(analysis.task), {}
+    rows, columns, person = record.paid(analysis.task), {}, split_code(record.code)[0]
 
     def refuse(wrong: np.ndarray, name: str) -> None:
         if wrong.any():
@@ -60,7 +64,7 @@ def _paid_columns(
         absent = "1" if name == "session" else ""
         cells = [row.get(name.removeprefix("labelled_"), absent) for row in rows]
         if dtype == "str":
-            shared = {record.code: record.code}
+            shared = {person: person}
             columns[name] = np.array(
                 [shared.setdefault(cell, cell) for cell in cells], dtype=object
             )
@@ -74,20 +78,44 @@ def _paid_columns(
         elif dtype == "int64":
             refuse(~((numbers % 1 == 0) & (numbers >= 1)), name)
     for name, stem in analysis.per_arm.items():
-        listed = [row[name].split() for row in rows]
-        refuse(np.array([len(cells) != arms for cells in listed], bool), name)
-        numbers = parse_numbers([cell for cells in listed for cell in cells]).reshape(-1, arms)
-        refuse(np.isnan(numbers).any(axis=1), name)
-        columns |= dict(zip(by_arm(stem, arms), numbers.T, strict=True))
-    columns["participant"][:] = record.code
-    return columns
+        if name in record.header.columns[analysis.task]:
+            listed = [row[name].split() or [""] * arms for row in rows]
+            refuse(np.array([len(cells) != arms for cells in listed], bool), name)
+            numbers = parse_numbers([cell for cells in listed for cell in cells]).reshape(-1, arms)
+            # Only a game whose arms differ in risk has SDs.
+            given = np.array([bool(row[name]) or stem != "sd" for row in rows], bool)
+            refuse(np.isnan(numbers).any(axis=1) & given, name)
+            columns |= dict(zip(by_arm(stem, arms), numbers.T, strict=True))
+    columns["participant"][:] = person
+    played = study.version(record.header.condition, split_code(record.code)[1]).protocol.steps
+    steps = {step.name: step for step in played if step.kind == analysis.task}
+    columns["step"] = map_cells(np.array([row["step"] for row in rows], object), steps.get)
+    rated = any(step.rating for step in steps.values())
+    return columns | (_ratings(record, rows, analysis.place) if rated else {})
+
+
+def _ratings(record: Record, rows: list[Row], place: str) -> dict[str, np.ndarray]:
+    answers = {(row["step"], row["item"]): row for row in record.tables["answers"]}
+    given = [answers.get((row["step"], rating_item(row["game"], row[place])), {}) for row in rows]
+    return {
+        name: parse_numbers([answer.get(cell, "") for answer in given])
+        for name, cell in (("rating", "value"), ("rating_rt", "rt"))
+    }
 
 
 def _stacked(parts: list[dict[str, np.ndarray]], analysis: Analysis) -> pd.DataFrame:
     if not parts:
-        return empty_table(analysis.columns)
-    rows = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-    types = dict.fromkeys(rows, "float64") | dict(analysis.columns)
+        return empty_table({**analysis.columns, "step": "object"})
+
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([p[name] if name in p else p["game"] * np.nan for p in parts])
+
+    rows = pd.DataFrame({name: column(name) for name in {n: 0 for part in parts for n in part}})
+    if (rows["session"] > 1).any():  # a person's games are numbered on through their sessions
+        last = rows.groupby(["participant", "session"])["game"].max()
+        earlier = (last.groupby("participant").cumsum() - last).rename("earlier")
+        rows["game"] += rows.join(earlier, on=["participant", "session"])["earlier"]
+    types = dict.fromkeys(rows, "float64") | dict(analysis.columns, step="object")
     return tidy(rows.sort_values(["participant", "game", analysis.place]), types)
 
 
@@ -140,7 +168,25 @@ def _person(study: Study, record: Record, findings: Findings) -> dict[str, objec
             f"The boxes collected pay nothing for certain ({scores['bomb_boxes']}).",
             code,
         )
-    return {**facts, **scores, "condition": record.header.condition}
+    order = {"block_order": ", ".join(record.header.blocks)} if record.header.blocks else {}
+    return {**facts, **scores, **order, "condition": record.header.condition}
+
+
+def _over_sessions(study: Study, sessions: Mapping[int, dict[str, Any]]) -> dict[str, object]:
+    """A score that was taken again keeps its first value, and the later one has its own column."""
+    person: dict[str, Any] = {}
+    for session, facts in sorted(sessions.items()):
+        for name, value in facts.items():
+            if name not in person:
+                person[name] = value
+            elif name in _COUNTS:
+                person[name] += value
+            elif name not in ("condition", "block_order"):
+                person[f"{name}_session{session}"] = value
+    if study.protocol.sessions > 1:
+        done = person["finished"]
+        person |= {"finished": int(done == study.protocol.sessions), "sessions_finished": done}
+    return person
 
 
 def _participants(
@@ -207,15 +253,17 @@ def _check_folder(study: Study, fingerprints: Counter[str], findings: Findings) 
 
 
 def load_recorded(study: Study) -> AuditedDataset:
-    findings, people, fingerprints = Findings(), {}, Counter[str]()
+    findings, fingerprints = Findings(), Counter[str]()
+    visits: dict[str, dict[int, dict[str, object]]] = {}
     stated = {task: analysis.arms_of(study) for task, analysis in built_in_analyses().items()}
     arms = {task: known for task, known in stated.items() if known}
     parts: dict[str, list[dict[str, np.ndarray]]] = {task: [] for task in arms}
     step_rows: dict[str, list[Row]] = {}
     step_columns: dict[str, dict[str, None]] = {}
-    items: dict[str, list[dict[str, int]]] = {step: [] for step in study.scales}
+    items: dict[str, dict[str, dict[str, int]]] = {step: {} for step in study.scales}
     for record in records(study):
-        people[record.code] = _person(study, record, findings)
+        code, session = split_code(record.code)
+        visits.setdefault(code, {})[session] = _person(study, record, findings)
         fingerprints.update({row["fingerprint"] for rows in record.tables.values() for row in rows})
         for name, table in record.header.own_tables.items():
             if table.scale:
@@ -227,11 +275,15 @@ def load_recorded(study: Study) -> AuditedDataset:
             columns = _paid_columns(study, record, analysis_of(task), arms[task].count)
             parts.setdefault(task, []).append(columns)
         for step, scale in study.scales.items():
-            items[step].append(scale.keyed(record.answers(step)))
-    rounds = {}
+            items[step][code] = items[step].get(code) or scale.keyed(record.answers(step))
+    people = {code: _over_sessions(study, sessions) for code, sessions in visits.items()}
+    rounds, settings = {}, {}
     for task, own in parts.items():
         analysis = analysis_of(task)
-        rounds[task] = analysis.checked(_stacked(own, analysis), arms[task], findings)
+        rows = _stacked(own, analysis)
+        firsts = rows.drop_duplicates(["participant", "game"])
+        settings[task] = firsts.set_index(["participant", "game"])["step"].dropna()
+        rounds[task] = analysis.checked(rows.drop(columns="step"), arms[task], findings)
     steps = {name: _step_table(rows, list(step_columns[name])) for name, rows in step_rows.items()}
     participants = _participants(study, people, findings)
     finished = sum(row["finished"] == 1 for row in people.values())
@@ -243,11 +295,18 @@ def load_recorded(study: Study) -> AuditedDataset:
             score,
             scale.example,
             scale.citation,
-            pd.DataFrame(items[step], participants.index, members, dtype=float),
+            pd.DataFrame(list(items[step].values()), participants.index, members, dtype=float),
         )
         for step, scale in study.scales.items()
         for score, members in scale.scores.items()
     )
     return AuditedDataset(
-        participants, rounds, study.traits, arms, steps, findings=findings, scales=scales
+        participants,
+        rounds,
+        study.traits,
+        arms,
+        steps,
+        settings=settings,
+        findings=findings,
+        scales=scales,
     )

@@ -28,6 +28,24 @@ if TYPE_CHECKING:
     from manyarms.tasks.task import Seat
 
 
+def _designed_arms(study: Study, task: Bandit) -> Arms:
+    arms = replace(Arms.of(task.scale), sets=task.sets)
+    if not task.drawn_steps:
+        return replace(arms, means=task.design.means)
+    expected: dict[str, list[float]] = {}
+    means = {id(step): task.scale_of(step).prior_mean for step in task.setup.steps}
+    for condition, session in study.protocol.cases:
+        for step in study.version(condition, session).task(task.name).setup.steps:
+            like = task.setup.steps[task.setup.steps.index(step)]
+            expected.setdefault(step.label(condition), []).append(means[id(like)])
+    offsets = {label: float(np.mean(own)) - arms.prior_mean for label, own in expected.items()}
+    if not all(has_means for _, has_means in task.own_tables.values()):
+        arms = replace(
+            arms, best_source="the table’s rewards, as the arm that paid most in the round"
+        )
+    return replace(arms, offsets=offsets if np.ptp(list(offsets.values())) else {})
+
+
 @register_analysis
 class BanditAnalysis(Analysis):
     task = "bandit"
@@ -45,7 +63,7 @@ class BanditAnalysis(Analysis):
         "labelled_set": "str",
         "session": "int64",
     }
-    per_arm = {}
+    per_arm = {"means": "mean", "draws": "draw", "sds": "sd"}
     meanings = {
         "set": ("Bandit: the stimulus set that matches most of the game's rewards.", ""),
         "labelled_set": ("Bandit: the stimulus set that the source file names.", ""),
@@ -56,7 +74,7 @@ class BanditAnalysis(Analysis):
         task = study.task(self.task)
         assert isinstance(task, Bandit)
         if not (imported := study.protocol.imported):
-            return replace(Arms.of(task.scale), means=task.design.means, sets=task.sets)
+            return _designed_arms(study, task)
         from manyarms.modeling.tasks.bandit.reading import BY_LAYOUT, BY_USER
         from manyarms.modeling.tasks.bandit.released import facts_in_audit
 
@@ -71,7 +89,9 @@ class BanditAnalysis(Analysis):
     def checked(self, rounds: pd.DataFrame, arms: Arms, findings: Findings) -> pd.DataFrame:
         from manyarms.modeling.tasks.bandit.sets import matching_sets
 
-        return rounds.assign(set=pd.Series(matching_sets(rounds, arms.sets, findings), dtype=str))
+        shared = rounds[rounds["labelled_set"] != ""] if "draw1" in rounds else rounds
+        found = pd.Series(matching_sets(shared, arms.sets, findings), shared.index, dtype=str)
+        return rounds.assign(set=found.reindex(rounds.index, fill_value=""))
 
     @property
     def layouts(self) -> Sequence[Layout]:
@@ -142,6 +162,11 @@ class BanditAnalysis(Analysis):
         self, task: Any, step: Any, seat: Seat, length: int | None, rng: np.random.Generator | None
     ) -> Schedule:
         """The study's own sets serve, unless the game is to be longer than they are."""
+        if not step.shares_sets:
+            rounds = {"rounds": length or step.rounds_for(seat.condition)}
+            return (
+                task.draw(step.model_copy(update=rounds), rng) if rng else task.schedule(step, seat)
+            )
         (game,) = task.schedule(step, seat)
         rewards = game.rewards[:length]
         if length and length > len(rewards):

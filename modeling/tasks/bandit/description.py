@@ -23,7 +23,6 @@ from manyarms.modeling.tasks.bandit.benchmarks import (
     with_benchmarks,
 )
 from manyarms.modeling.tasks.bandit.conditions import condition_tests
-from manyarms.tasks.bandit.design import BanditStep
 from manyarms.tasks.gittins import MAX_FINITE_ROUNDS
 
 
@@ -135,14 +134,16 @@ def _describe_group(
 
 def _planned_rounds(data: Dataset) -> np.ndarray:
     """Each row's game's length by the protocol; without one, a game is as long as it was played."""
-    steps = data.protocol.steps_of(BanditStep) if data.protocol else []
-    games = data.bandit.groupby(GAME, sort=False)
-    last = games["round"].max()
-    if steps:
-        assigned = data.participants["condition"]
-        planned = [steps[game - 1].rounds_for(assigned[code]) for code, _, game in last.index]
-        last = np.maximum(planned, last)
-    return last.to_numpy()[games.ngroup()]
+    games, steps = (
+        data.bandit.groupby(GAME, sort=False),
+        dict(data.settings.get("bandit", {}).items()),
+    )
+    last, assigned = games["round"].max(), data.participants["condition"].to_dict()
+    planned = [
+        step.rounds_for(assigned[code]) if (step := steps.get((code, game))) else 0
+        for code, _, game in last.index
+    ]
+    return np.maximum(planned, last.to_numpy())[games.ngroup()]
 
 
 def scored(data: Dataset) -> pd.DataFrame:
