@@ -130,7 +130,8 @@ def holding(study: Study, code: str) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise ManyarmsError(f"{code} is in a session now. Close that window first.") from None
+        person = split_code(code)[0]
+        raise ManyarmsError(f"{person} is in a session now. Close that window first.") from None
     try:
         yield
     finally:
@@ -185,7 +186,7 @@ def _own_tables(study: Study) -> dict[str, OwnTable]:
 
 
 def _resumed(folder: Path, fresh: Header) -> Record:
-    code = fresh.participant
+    code = split_code(fresh.participant)[0]
     if not (folder / HEADER).exists():
         if any(folder.glob("*.csv")):
             raise ManyarmsError(f"{folder} has data but no {HEADER}. Restore it from a copy.")

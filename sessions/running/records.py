@@ -312,5 +312,4 @@ def _check_plays(path: Path, rows: list[Row], place: tuple[str, ...]) -> None:
 
 def read_records(study: Study) -> list[Record]:
     """Everyone who has begun, in order of code, without pilots and erased participants."""
-    erased = study.erased
-    return [read_record(folder) for folder in session_folders(study) if folder.name not in erased]
+    return [read_record(f) for f in session_folders(study) if not study.is_erased(f.name)]

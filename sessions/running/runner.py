@@ -125,7 +125,8 @@ class Session:
         steps = steps[[step.name for step in steps].index(start) if start else 0 :]
         if steps[0].kind == "consent" and not resuming and not self._consents():
             with suppress(WrapUp):
-                self.ask(Pages(self.say("consent.declined")))
+                returning = self.study.seat(self.code).session > 1
+                self.ask(Pages(self.say("visit.declined" if returning else "consent.declined")))
             return "declined"
         over = {row["step"] for row in self.saved.tables["events"] if row["event"] in STEP_OVER}
         self._come_to(next((step for step in steps if step.name not in over), steps[-1]))
@@ -159,6 +160,8 @@ class Session:
             played=saved.rounds,
             began=saved.header.started[:16].replace("T", " "),
         )
+        if (sessions := self.study.protocol.sessions) > 1:
+            progress = f"{self.say('visit.resumed', sessions=sessions)} {progress}"
         self.player.notify = self._note_wrong_pin
         try:
             claimed = self.ask(Resumption(f"{self.say('general.resumed')}\n\n{progress}")).value

@@ -256,6 +256,10 @@ class Study:
         path = self.folder / ERASED
         return set(read_text(path).split()) if path.exists() else set()
 
+    def is_erased(self, code: str) -> bool:
+        """`code` is one of someone's `session_codes`."""
+        return split_code(code)[0] in self.erased
+
 
 def function_of(study: Study, step: PythonStep) -> Callable[..., object]:
     name = step.function.rpartition(":")[2]

@@ -32,9 +32,8 @@ _MIXTURE = "Simulated and real data cannot be used together."
 
 def records(study: Study) -> Iterator[Record]:
     """One at a time, since a large study's rows would fill the memory as text."""
-    erased = study.erased
     for folder in session_folders(study):
-        if folder.name not in erased:
+        if not study.is_erased(folder.name):
             record = read_record(folder)
             marks = {row["simulated"] == "1" for rows in record.tables.values() for row in rows}
             if marks | {record.header.simulated} != {study.simulated}:
