@@ -128,11 +128,12 @@ class RatingScreen(Screen[Rating]):
         self.selection = Selection([str(point) for point in self.points])
 
     def shapes(self) -> list[Shape]:
-        scale, pitch = self.prompt, min(128, 1100 / len(self.points))
+        scale, pitch = self.prompt, min(max(128, 640 / len(self.points)), 1100 / len(self.points))
         width = pitch * len(self.points) - 14
         left = CENTRE - width / 2
-        shapes = self.heading(scale.title, self.prompt.position)
-        shapes += self.paragraph(self.prompt.text, 230, 220, 30)
+        # In a game it stands alone, with no title or progress.
+        shapes = self.heading(scale.title, scale.position) if scale.title or scale.position else []
+        shapes += self.paragraph(scale.text, *((230, 220) if shapes else (260, 170)), 30)
         for index, key in enumerate(self.selection.keys):
             x, chosen = left + index * pitch, index == self.selection.index
             shapes += selectable(x, 370, pitch - 14, 88, key, chosen)

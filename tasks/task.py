@@ -30,7 +30,7 @@ from manyarms.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from manyarms.tasks.display.screen import Screen, ScreenContext
-    from manyarms.tasks.display.shapes import Shape
+    from manyarms.tasks.display.shapes import Bitmap, Shape
 
 
 class RewardScale(Settings):
@@ -129,6 +129,14 @@ class Task:
     def own_phrases(self) -> Mapping[str, str]:
         """Its `phrases`, as this study's settings have them."""
         return self.phrases
+
+    def reworded(self, step: Any, phrases: Mapping[str, str]) -> Mapping[str, str]:
+        """Those of the study's phrases that this step's settings change."""
+        return {}
+
+    def bitmaps(self, step: Any, context: ScreenContext) -> Sequence[Bitmap]:
+        """The images that this step's screen shows, to be made ready before its first round."""
+        return ()
 
     def labels(self, step: Any, game: Game, say: Callable[..., str]) -> Sequence[str]:
         """What participants are told of each arm, if anything."""

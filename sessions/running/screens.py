@@ -9,7 +9,7 @@ from manyarms.instruments.screens import BombOutcomeScreen, BombScreen, RatingSc
 from manyarms.sessions.running.runner import Receipt, Resumption
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.wording import wording_of
-from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext
+from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext, in_direction_of
 from manyarms.tasks.display.shapes import (
     ACCENT,
     CENTRE,
@@ -17,6 +17,7 @@ from manyarms.tasks.display.shapes import (
     INK,
     LINE,
     MUTED,
+    Bitmap,
     Box,
     Label,
     Shape,
@@ -25,6 +26,7 @@ from manyarms.tasks.display.shapes import (
 from manyarms.tasks.display.typeface import Typeface
 from manyarms.tasks.display.widgets import EntryScreen, PagesScreen, QuestionScreen
 from manyarms.tasks.game import Turn
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.prompts import Blank, Entry, Pages, Question, Rating
 
 
@@ -42,14 +44,13 @@ class ReceiptScreen(Screen[Receipt]):
             shapes.append(Label(label, left, y, 23, align="left", room=470))
             shapes.append(Label(amount, right, y, 23, align="right", room=160))
             y += 52
-        return [
-            *shapes,
+        shapes += [
             Box(left, y - 14, right - left, 2, LINE),
             Label(say("earnings.total"), left, y + 36, 30, bold=True, align="left", room=340),
             Label(self.prompt.total, right, y + 36, 36, ACCENT, True, "right", room=290),
             Label(say("earnings.code"), CENTRE, top + height + 36, 19, MUTED),
-            *self.button(),
         ]
+        return in_direction_of(say("earnings.title"), shapes) + self.button()
 
 
 class ResumptionScreen(PagesScreen):
@@ -98,7 +99,14 @@ def screen_of(prompt: object, study: Study, context: ScreenContext) -> Screen:
 
 
 def typeface_of(study: Study) -> Typeface:
-    return Typeface(study.folder / study.protocol.font if study.protocol.font else None)
+    return Typeface(*(study.folder / font for font in study.protocol.fonts))
+
+
+def bitmaps_of(study: Study, step: str, context: ScreenContext) -> list[Bitmap]:
+    """The images that a game will show during the step of this name."""
+    games = (each for each in study.protocol.steps_of(GameStep) if each.name == step)
+    tasks = (study.task(game.kind) for game in games)
+    return [bitmap for task in tasks for bitmap in task.bitmaps(task.step(step), context)]
 
 
 def screen_context(

@@ -57,6 +57,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.sessions.study.fingerprint import amend as amend
     from manyarms.tasks.display.screen import ScreenContext as ScreenContext
     from manyarms.tasks.display.screen import TurnScreen as TurnScreen
+    from manyarms.tasks.display.shapes import Bitmap as Bitmap
     from manyarms.tasks.display.shapes import Box as Box
     from manyarms.tasks.display.shapes import Label as Label
     from manyarms.tasks.game import Turn as Turn
@@ -104,7 +105,7 @@ _NAMES = {
     "manyarms.tasks.registry": "load_plugin register_task",
     "manyarms.tasks.python_step": "StepRecorder",
     "manyarms.tasks.display.screen": "ScreenContext TurnScreen",
-    "manyarms.tasks.display.shapes": "Box Label",
+    "manyarms.tasks.display.shapes": "Bitmap Box Label",
     "manyarms.modeling.tasks.analysis": "Analysis",
     "manyarms.modeling.tasks.registry": "register_analysis",
     "manyarms.modeling.diagnostics.description": "Measure",

@@ -1,120 +1,92 @@
-"""The bandit's screen: the banners, the last reward, the running total and every earlier round."""
+"""The bandit's screen: the arms, the last reward, and whatever else the step's look shows."""
 
-from collections.abc import Sequence
-from functools import lru_cache
-from math import ceil
+from itertools import cycle, islice
 
-from manyarms.tasks.display.screen import ScreenContext, TurnScreen, figure, key_cap, progress_bar
-from manyarms.tasks.display.shapes import (
-    BAD,
-    CARD,
-    CENTRE,
-    FAINT,
-    INK,
-    MUTED,
-    Box,
-    Label,
-    Shape,
-    card,
-    shrunk,
-    tint,
-)
-from manyarms.tasks.game import Play
+from manyarms.tasks.bandit.arms import LOW, Arms
+from manyarms.tasks.bandit.design import BanditStep
+from manyarms.tasks.bandit.history import history, history_height, signed
+from manyarms.tasks.display.screen import FOOT, TurnScreen, figure, in_direction_of, progress_bar
+from manyarms.tasks.display.shapes import BAD, CENTRE, LINE, Box, Label, Shape, shrunk
+from manyarms.tasks.game import Play, Turn
 
-# Dark enough for white text. Letters and places, not colour alone, tell the banners apart.
-COLOURS = (
-    *("#0B6FB8", "#B85C00", "#8E3FA8", "#0A7D62", "#B8325A"),
-    *("#5B6770", "#7A6A00", "#3D44A8", "#7A4630"),
-)
-BANNER_TOP, BANNER_HEIGHT = 184, 196
-HISTORY_LENGTH, HISTORY_GAP = 200, 5
-
-
-def banner_span(button: int, buttons: int) -> tuple[float, float]:
-    """The banner's left edge and width."""
-    gap = 40 if buttons <= 4 else 14
-    width = min((1160 - gap * (buttons - 1)) / buttons, 360)
-    return CENTRE - (buttons * (width + gap) - gap) / 2 + button * (width + gap), width
-
-
-def _banners(context: ScreenContext, keys: Sequence[str], last: Play | None) -> list[Shape]:
-    shapes: list[Shape] = []
-    names, top = context.say("bandit.names").split(), BANNER_TOP
-    for button, key in enumerate(keys):
-        left, width = banner_span(button, len(keys))
-        middle, colour, room = left + width / 2, COLOURS[button], width - 24
-        name = context.say("bandit.banner", name=names[button])
-        shapes += [
-            Box(left, top, width, BANNER_HEIGHT, colour, 18, key),
-            Label(name, middle, top + 58, 36, CARD, bold=True, room=room),
-            *key_cap(context.key_name(key), middle, top + BANNER_HEIGHT + 26),
-        ]
-        pill = min(room, 230)
-        well = Box(middle - pill / 2, top + 110, pill, 58, tint(colour, 0.82), 29)
-        if last and last[0] == button:
-            reward = context.say("bandit.reward", reward=last[1])
-            label = Label(reward, middle, top + 139, 30, colour, bold=True, room=pill - 20)
-            shapes += [well._replace(colour=CARD), label]
-        else:
-            shapes.append(well)
-    return shapes
-
-
-@lru_cache(maxsize=2000)
-def _chip(place: int, places: int, play: Play | None, name: str) -> tuple[Shape, ...]:
-    columns = 10 if places <= 20 else 20 if places <= 120 else 25
-    rows = ceil(places / columns)
-    width, height = 1124 / columns, min(200 / rows, 64)
-    x = 80 + place % columns * width
-    y = 588 - rows * height / 2 + place // columns * height
-    box = Box(x, y, width - 4, height - 4, FAINT, 6)
-    if play is None:
-        return (box,)
-    button, reward = play
-    colour = MUTED if button is None else COLOURS[button]
-    text = "–" if button is None else f"{name} {reward}"
-    size = min(height * 0.54, width * 0.31, 22)
-    middle = (x + box.width / 2, y + box.height / 2)
-    label = Label(text, *middle, size, colour, bold=True, room=box.width - 4)
-    return box._replace(colour=tint(colour)), label
+# The room for the cue above the arms, and for the key caps below them.
+_CUE, _CAPS = 74, 62
+_HEADER, _BOTTOM = 110, 700
 
 
 class BanditScreen(TurnScreen):
+    def __init__(self, turn: Turn, step: BanditStep, arms: Arms) -> None:
+        super().__init__(turn, arms.context, arms.keys)
+        self.step, self.arms = step, arms
+        needed = _CUE + arms.height + _CAPS
+        needed += history_height(turn, arms) if step.screen.history else 0
+        # A long history fills the foot, and the button then goes in the header.
+        self.free_foot = _HEADER + needed <= FOOT - 36
+        spare = (FOOT if self.free_foot else _BOTTOM) - _HEADER - needed
+        self.top = _HEADER + _CUE + round(spare * 0.4)
+
+    def on_key(self, key: str) -> object:
+        return super().on_key(self.arms.letter_keys.get(key, key))
+
+    @property
+    def _last(self) -> Play | None:
+        """The round whose outcome is on show."""
+        turn = self.prompt
+        over = turn.chosen is not None or (turn.open and self.step.spaced)
+        return turn.history[-1] if turn.history and not over else None
+
     def shapes(self) -> list[Shape]:
-        turn, say = self.prompt, self.context.say
-        played, last = len(turn.history), turn.history[-1] if turn.history else None
-        day = say("bandit.round", round=played + turn.open, rounds=turn.rounds)
+        turn, arms, last = self.prompt, self.arms, self._last
+        place = (self.top, arms.height)
+        shapes = arms.shapes(*place, turn.labels)
+        if turn.chosen is not None:
+            shapes = arms.ring(turn.chosen, *place) + shapes + arms.waiting(turn.chosen, *place)
+        elif last and last[0] is not None:
+            shapes += arms.outcome(last[0], self._reward(last[1]), *place)
+        if self.step.screen.history:
+            shapes += history(turn, arms, sum(place) + _CAPS)
+        return self._header() + shapes + self._cues(missed=bool(last and last[0] is None))
+
+    def _reward(self, reward: int) -> str:
+        if reward < 0:
+            return self.context.say("bandit.loss", loss=-reward)
+        text = self.context.say("bandit.reward", reward=reward)
+        return text if reward else text.replace("+0", "0")
+
+    def _header(self) -> list[Shape]:
+        turn, look, say = self.prompt, self.step.screen, self.context.say
+        played = len(turn.history)
+        current = played + (turn.open or turn.chosen is not None)
+        now = say("bandit.round", round=current, rounds=turn.rounds)
         phase = say("bandit.practice" if turn.practice else "bandit.main")
-        shapes = [
-            *figure(phase, day, 60, 38, "left"),
-            *figure(say("bandit.total"), str(turn.total), 1220, 38, "right"),
-            *progress_bar(106, played / turn.rounds),
-            *_banners(self.context, self.keys, last),
-            *self._history(),
+        game = say("bandit.game", game=turn.game, games=turn.games) if turn.games > 1 else ""
+        shapes = figure(phase, game or now, 60, 38, "left", 390)
+        if game and (self.free_foot or not turn.finished):
+            shapes.append(Label(now, CENTRE, 72, 32, bold=True, room=360))
+        if look.total:
+            shapes += figure(say("bandit.total"), signed(turn.total), 1220, 38, "right", 390)
+        bar = progress_bar(106, played / turn.rounds)
+        shapes += bar if look.rounds_left else [Box(60, 107, 1160, 1, LINE)]
+        return in_direction_of(phase, shapes)
+
+    def _cues(self, missed: bool) -> list[Shape]:
+        turn, say = self.prompt, self.context.say
+        above, below = self.top - 37, self.top + self.arms.height + 30
+        miss: list[Shape] = [Label(say("bandit.missed"), CENTRE, above, 24, BAD)] * missed
+        if not turn.finished:
+            cue = Label(say("bandit.choose"), CENTRE, above, 24)
+            return (miss or [cue] * turn.open) + self.arms.key_caps(below)
+        summary = say("bandit.finished", total=signed(turn.total))
+        return [
+            Label(summary, CENTRE, above, 28, bold=True),
+            *shrunk(miss, 1, CENTRE, below - above),
+            *self.button(y=FOOT if self.free_foot else 56),
         ]
-        if turn.finished:
-            outcome = say("bandit.finished", total=turn.total)
-            return [*shapes, Label(outcome, CENTRE, 147, 24, bold=True), *self.button(y=56)]
-        missed = last is not None and last[0] is None
-        if turn.open or missed:
-            cue = say("bandit.missed" if missed else "bandit.choose")
-            shapes.append(Label(cue, CENTRE, 147, 24, BAD if missed else INK))
-        return shapes
-
-    def _history(self) -> list[Shape]:
-        turn, names = self.prompt, self.context.say("bandit.names").split()
-        shapes = card(60, 442, 1160, 258)
-        shapes.append(Label(self.context.say("bandit.history"), 80, 466, 16, MUTED, align="left"))
-        # When the grid is full, new rounds overwrite the oldest, with a few blank places between
-        # them. Scrolling would repaint every chip, and so delay the feedback.
-        places, played = min(turn.rounds, HISTORY_LENGTH), len(turn.history)
-        oldest = max(played - places + HISTORY_GAP, 0) if turn.rounds > places else 0
-        shown = {day % places: turn.history[day] for day in range(oldest, played)}
-        for place in range(places):
-            play = shown.get(place)
-            shapes += _chip(place, places, play, names[play[0] or 0] if play else "")
-        return shapes
 
 
-def banners_picture(context: ScreenContext, keys: Sequence[str]) -> list[Shape]:
-    return shrunk(_banners(context, keys, None), 0.755, CENTRE, 36 - BANNER_TOP * 0.755)
+def arms_picture(step: BanditStep, arms: Arms) -> list[Shape]:
+    labels = () if step.shuffle else step.screen.labels  # shuffled, they would be elsewhere
+    if step.screen.risk_labels:
+        examples = cycle(map(arms.context.say, ("bandit.safe", "bandit.risky")))
+        labels = tuple(islice(examples, len(arms.keys)))
+    return shrunk(arms.shapes(0, LOW, labels) + arms.key_caps(LOW + 30), 0.755, CENTRE, 36)

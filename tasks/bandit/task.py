@@ -16,23 +16,22 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.table_files import table_bytes
-from manyarms.tasks.bandit import own_table, sets
+from manyarms.tasks.bandit import own_table, sets, words
 from manyarms.tasks.bandit.design import BanditDesign, BanditStep, draw_rewards
 from manyarms.tasks.game import MAIN, PRACTICE, Turn
 from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.registry import files_in, register_task
 from manyarms.tasks.schedule import Game, Schedule, schedule_file
-from manyarms.tasks.settings import read_phrases
 from manyarms.tasks.task import RewardScale, Seat, Task, listed, seeded
 
 if TYPE_CHECKING:
+    from manyarms.tasks.bandit.arms import Arms
     from manyarms.tasks.display.screen import Screen, ScreenContext
-    from manyarms.tasks.display.shapes import Shape
+    from manyarms.tasks.display.shapes import Bitmap, Shape
 
 HERE = Path(__file__).parent
 PRACTICE_ROUNDS = 100
 QUOTED = ("lowest", "highest", "win", "lose")
-_MACHINES = read_phrases(HERE / "machines.toml")
 
 
 @register_task
@@ -42,7 +41,7 @@ class Bandit(Task):
     shared_settings = BanditDesign
     columns = ("game", "set", "phase", "round", "button", "arm", "reward", "total", "arms")
     pictures = ("banners", "arms")
-    phrases = read_phrases(HERE / "phrases.toml")
+    phrases = words.STORIES["banners"]
     texts = {f"text/{name}": text for name, text in files_in(HERE / "text").items()}
     presets = {Path(name).stem: text for name, text in files_in(HERE / "presets").items()}
 
@@ -94,7 +93,10 @@ class Bandit(Task):
     # The words and the screen.
 
     def own_phrases(self) -> Mapping[str, str]:
-        return {**self.phrases, **(_MACHINES if self.design.story == "machines" else {})}
+        return words.STORIES[self.design.story]
+
+    def reworded(self, step: BanditStep, phrases: Mapping[str, str]) -> Mapping[str, str]:
+        return words.reworded(phrases, self.design.story, step)
 
     def labels(self, step: BanditStep, game: Game, say: Callable[..., str]) -> Sequence[str]:
         risks = [say("bandit.risky" if sd else "bandit.safe") for sd in game.sds]
@@ -119,12 +121,23 @@ class Bandit(Task):
     def screen(self, turn: Turn, context: ScreenContext) -> Screen:
         from manyarms.tasks.bandit.screen import BanditScreen
 
-        return BanditScreen(turn, context, self.keys)
+        step = self.step(turn.step)
+        return BanditScreen(turn, step, self._arms(step, context))
 
     def picture(self, name: str, context: ScreenContext) -> list[Shape]:
-        from manyarms.tasks.bandit.screen import banners_picture
+        from manyarms.tasks.bandit.screen import arms_picture
 
-        return banners_picture(context, self.keys)
+        step = self.step(context.step)
+        return arms_picture(step, self._arms(step, context))
+
+    def bitmaps(self, step: BanditStep, context: ScreenContext) -> Sequence[Bitmap]:
+        arms = self._arms(step, context)
+        return arms.bitmaps(0, arms.height)
+
+    def _arms(self, step: BanditStep, context: ScreenContext) -> Arms:
+        from manyarms.tasks.bandit.arms import Arms
+
+        return Arms(step.screen, self.setup.folder, context, self.keys)
 
     # A step's own rewards.
 
@@ -215,7 +228,7 @@ class Bandit(Task):
         sets.require_enough(path, self.design, self.sharing_steps, self.tables)
         for step in self.setup.steps:
             try:
-                step.screen.require_arms(self.scale.arms)
+                step.screen.require_showable(self.scale.arms, self.setup.folder)
             except ValueError as error:
                 raise ManyarmsError(f"Step '{step.name}': {error}.") from None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from manyarms.tasks.display.direction import right_to_left
 from manyarms.tasks.display.shapes import (
     ACCENT,
     CARD,
@@ -11,10 +12,12 @@ from manyarms.tasks.display.shapes import (
     INK,
     LINE,
     MUTED,
+    Arrow,
     Box,
     Label,
     Shape,
     card,
+    mirrored,
 )
 from manyarms.tasks.display.typeface import Typeface
 from manyarms.tasks.game import Turn
@@ -53,6 +56,8 @@ class Screen(Generic[Prompt]):
     """Handlers return the response, or None while there is none."""
 
     animated = False
+    listening = True
+    """False while it is only shown, for a fixed time."""
 
     def __init__(self, prompt: Prompt, context: ScreenContext) -> None:
         self.prompt, self.context = prompt, context
@@ -73,6 +78,8 @@ class Screen(Generic[Prompt]):
     def button(
         self, phrase: str = "general.proceed", key: str = "", *, ready: bool = True, y: float = FOOT
     ) -> list[Shape]:
+        if not self.listening:
+            return []
         key = key or self.context.proceed
         text = self.context.say(phrase, key=self.context.key_name(key))
         width = min(max(self.context.typeface.width(text, 20, bold=True) + 72, 300), 620)
@@ -95,7 +102,8 @@ class Screen(Generic[Prompt]):
         if position:
             count = self.context.say("general.page", number=position[0], count=position[1])
             shapes.append(Label(count, 1220, 52, 20, MUTED, align="right", room=180))
-        return shapes + progress_bar(84, (position[0] - 1) / position[1] if position else 0)
+        shapes += progress_bar(84, (position[0] - 1) / position[1] if position else 0)
+        return in_direction_of(title, shapes)
 
 
 class TurnScreen(Screen[Turn]):
@@ -129,10 +137,22 @@ def progress_bar(y: float, share: float) -> list[Shape]:
     return [Box(60, y, 1160, 4, LINE, 2), *done]
 
 
-def key_cap(name: str, x: float, y: float) -> list[Shape]:
+def in_direction_of(text: str, shapes: list[Shape]) -> list[Shape]:
+    """A layout that starts at the left, turned round if the text starts at the right."""
+    return mirrored(shapes) if right_to_left(text) else shapes
+
+
+def key_cap(context: ScreenContext, key: str, x: float, y: float) -> list[Shape]:
+    """A click on it stands for the key."""
+    if key in ("left", "right", "up", "down"):
+        return [
+            *card(x - 26, y - 18, 52, 36, radius=7, key=key),
+            Arrow(key, x - 11, y - 11, 22, 22),
+        ]
+    name = context.key_name(key)
     width = 34 if len(name) == 1 else 76
     return [
-        *card(x - width / 2, y - 16, width, 32, radius=7),
+        *card(x - width / 2, y - 16, width, 32, radius=7, key=key),
         Label(name, x, y, 16, INK, bold=True, room=width - 10),
     ]
 

@@ -1,5 +1,6 @@
 """What a screen is made of, on a 1280 × 720 sheet that is scaled to fit any window."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 WIDTH, HEIGHT = 1280, 720
@@ -66,7 +67,36 @@ class Label(NamedTuple):
     room: float = WIDTH - 80
 
 
-Shape = Box | Label
+class Bitmap(NamedTuple):
+    """A PNG or JPEG file, as large as fits in the middle of a rectangle, in its own proportions.
+
+    Attributes:
+        path: The file.
+        x, y: The rectangle's top left corner on the 1280 × 720 sheet.
+        width, height: Its size.
+
+    >>> manyarms.Bitmap(task.setup.folder / "images/coin.png", 540, 260, 200, 200)
+    """
+
+    path: Path
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Arrow(NamedTuple):
+    """Fills a square. It is drawn, since few fonts have arrows."""
+
+    towards: str
+    x: float
+    y: float
+    width: float
+    height: float
+    colour: str = INK
+
+
+Shape = Box | Label | Bitmap | Arrow
 
 
 def card(
@@ -89,11 +119,23 @@ def shrunk(shapes: list[Shape], scale: float, x: float, y: float) -> list[Shape]
     """A picture of the shapes, which takes no clicks, with the sheet's centre line moved to `x`."""
     moved: list[Shape] = []
     for shape in shapes:
-        at = (x + (shape.x - CENTRE) * scale, y + shape.y * scale)
-        if isinstance(shape, Box):
-            size = (shape.width * scale, shape.height * scale)
-            moved.append(Box(*at, *size, shape.colour, shape.radius * scale))
+        shape = shape._replace(x=x + (shape.x - CENTRE) * scale, y=y + shape.y * scale)
+        if isinstance(shape, Label):
+            shape = shape._replace(size=shape.size * scale, room=shape.room * scale)
         else:
-            size = (shape.size * scale, shape.room * scale)
-            moved.append(shape._replace(x=at[0], y=at[1], size=size[0], room=size[1]))
+            shape = shape._replace(width=shape.width * scale, height=shape.height * scale)
+        if isinstance(shape, Box):
+            shape = shape._replace(radius=shape.radius * scale, key="")
+        moved.append(shape)
     return moved
+
+
+def mirrored(shapes: list[Shape]) -> list[Shape]:
+    """With left and right changing places."""
+    other = {"left": "right", "centre": "centre", "right": "left"}
+    return [
+        shape._replace(x=WIDTH - shape.x, align=other[shape.align])
+        if isinstance(shape, Label)
+        else shape._replace(x=WIDTH - shape.x - shape.width)
+        for shape in shapes
+    ]

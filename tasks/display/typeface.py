@@ -1,62 +1,120 @@
-"""The font: measuring, wrapping, and finding the characters it lacks."""
+"""The fonts: measuring, wrapping and drawing text, and finding the characters that they lack."""
 
 import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+from unicodedata import category, normalize
 
-from PIL import ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from manyarms.errors import ManyarmsError
+from manyarms.tasks.display.direction import as_part_of, as_seen, joined, needs_ordering
 
 _MEASURING_SIZE = 100
+_ALIGNMENTS = {"left": 0, "centre": 0.5, "right": 1}
 
 
 @cache
-def _font(path: Path, pixels: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(path, pixels)
+def _font(path: Path, pixels: int, ordered: bool = False) -> ImageFont.FreeTypeFont:
+    """Text that is already ordered must be kept from Raqm, which would reverse it again."""
+    return ImageFont.truetype(
+        path, pixels, layout_engine=ImageFont.Layout.BASIC if ordered else None
+    )
+
+
+@cache
+def _face(path: Path) -> Any:
+    import freetype
+
+    with path.open("rb") as file:
+        return freetype.Face(file)
+
+
+@cache
+def _has(path: Path, letter: str) -> bool:
+    return bool(_face(path).get_char_index(letter))
 
 
 class Typeface:
-    """The Noto Sans that comes with PsychoPy, unless the study has a font file of its own."""
+    """Each character comes from the first of the study's fonts that has it, or else from the
+    Noto Sans that comes with PsychoPy."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        if path:
-            self.files = (path, path)
-        else:
-            psychopy = find_spec("psychopy")
-            assert psychopy and psychopy.origin
-            fonts = Path(psychopy.origin).parent / "assets" / "fonts"
-            self.files = (fonts / "NotoSans-Regular.ttf", fonts / "NotoSans-Bold.ttf")
-        try:
-            self.font(_MEASURING_SIZE)
-        except OSError:
-            raise ManyarmsError(
-                f"{self.files[0]} is not a font. Set `font` to a .ttf or .otf file in the study."
-            ) from None
+    def __init__(self, *own: Path) -> None:
+        psychopy = find_spec("psychopy")
+        assert psychopy and psychopy.origin
+        fonts = Path(psychopy.origin).parent / "assets" / "fonts"
+        self.files = (*own, fonts / "NotoSans-Regular.ttf")
+        self._bold_files = (*own, fonts / "NotoSans-Bold.ttf")
+        for path in self.files:
+            try:
+                # Given a missing path, Pillow would look for its name among this PC's fonts.
+                _font(path.resolve(strict=True), _MEASURING_SIZE)
+            except OSError:
+                raise ManyarmsError(
+                    f"{path} is not a font. Set `font` to .ttf or .otf files in the study."
+                ) from None
 
-    def font(self, pixels: float, bold: bool = False) -> ImageFont.FreeTypeFont:
-        return _font(self.files[bold], max(round(pixels), 1))
+    def _runs(self, text: str, pixels: int, bold: bool) -> list[tuple[ImageFont.FreeTypeFont, str]]:
+        """The stretches of a line that share a font, from left to right."""
+        files, ordered = self._bold_files if bold else self.files, needs_ordering(text)
+        if len(files) == 1:
+            return [(_font(files[0], pixels, ordered), as_seen(text))]
+        runs: list[tuple[Path, str]] = []
+        for letter in as_seen(text):
+            # An accent or a joiner belongs with the letter before it.
+            clings = runs and category(letter) in ("Mn", "Mc", "Cf")
+            choices = (runs[-1][0], *files) if clings else files
+            file = next((file for file in choices if _has(file, letter)), choices[0])
+            before = runs.pop()[1] if runs and runs[-1][0] == file else ""
+            runs.append((file, before + letter))
+        return [(_font(file, pixels, ordered), run) for file, run in runs]
 
     def width(self, text: str, size: float, bold: bool = False) -> float:
-        return self.font(_MEASURING_SIZE, bold).getlength(text) * size / _MEASURING_SIZE
+        runs = self._runs(text, _MEASURING_SIZE, bold)
+        return sum(font.getlength(run) for font, run in runs) * size / _MEASURING_SIZE
 
-    def wrap(self, text: str, size: float, room: float) -> list[str]:
+    def stencil(
+        self, text: str, size: float, bold: bool, align: str, room: float
+    ) -> tuple[int, int, Image.Image]:
+        """A line's mask, and where its corner lies from the label's point. All in pixels."""
+        pixels = max(round(size), 1)
+        while True:
+            runs = self._runs(text, pixels, bold)
+            lengths = [font.getlength(run) for font, run in runs]
+            if sum(lengths) <= room + 1 or pixels == 1:
+                break
+            pixels = max(int(pixels * room / sum(lengths)), 1)
+        # One baseline for all fonts. The margin takes overhangs and tall marks.
+        ascent, descent = _font(self.files[-1], pixels).getmetrics()
+        mask = Image.new("L", (round(sum(lengths)) + 2 * pixels, 3 * pixels))
+        draw, x = ImageDraw.Draw(mask), float(pixels)
+        for (font, run), length in zip(runs, lengths, strict=True):
+            draw.text((round(x), 2 * pixels), run, fill=255, font=font, anchor="ls")
+            x += length
+        left, top, *_ = inked = mask.getbbox() or (0, 0, 1, 1)
+        return (
+            left - pixels - round(sum(lengths) * _ALIGNMENTS[align]),
+            top - 2 * pixels + (ascent - descent) // 2,
+            mask.crop(inked),
+        )
+
+    def wrap(self, text: str, size: float, room: float, bold: bool = False) -> list[str]:
         """Break at spaces, or anywhere in a run that has none, as in Japanese."""
-        lines = []
+        wrapped = []
         for given in text.splitlines():
-            lines.append("")
+            lines = [""]
             for word in re.findall(r"[^ ]+ *", given):
-                for piece in [word] if self.width(word.rstrip(), size) <= room else word:
-                    if self.width((lines[-1] + piece).rstrip(), size) > room:
+                for piece in [word] if self.width(word.rstrip(), size, bold) <= room else word:
+                    if self.width((lines[-1] + piece).rstrip(), size, bold) > room:
                         lines.append("")
                     lines[-1] += piece
-        return [line.rstrip() for line in lines]
+            wrapped += [as_part_of(given, line.rstrip()) for line in lines]
+        return wrapped
 
     def missing(self, text: str) -> str:
-        import freetype
-
-        with self.files[0].open("rb") as file:
-            face = freetype.Face(file)
-            shown = sorted(letter for letter in set(text) if letter.isprintable())
-            return "".join(letter for letter in shown if not face.get_char_index(letter))
+        """The characters that no font has. An Arabic letter needs its joined forms."""
+        shown = {letter for letter in joined(text) if letter.isprintable()}
+        lacking = {x for x in shown if not any(_has(file, x) for file in self.files)}
+        return "".join(sorted({x if x in text else normalize("NFKC", x) for x in lacking}))

@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext, key_cap
+from manyarms.tasks.display.direction import right_to_left
+from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext, in_direction_of, key_cap
 from manyarms.tasks.display.shapes import (
     ACCENT,
     BAD,
     CARD,
     CENTRE,
+    INK,
     LINE,
     MUTED,
     Box,
@@ -57,15 +59,16 @@ def selectable(
 
 
 def _options(
-    options: tuple[str, ...], selection: Selection, top: float, pitch: float
+    context: ScreenContext, options: tuple[str, ...], selection: Selection, top: float, pitch: float
 ) -> list[Shape]:
     shapes: list[Shape] = []
     for index, (option, key) in enumerate(zip(options, selection.keys, strict=True)):
         y, height = top + index * pitch, pitch * 0.86
         shapes += selectable(CENTRE - _ROOM / 2, y, _ROOM, height, key, index == selection.index)
-        shapes += key_cap(key, 236, y + height / 2)
+        # As a picture, so that the cap and its option are one target for a double click.
+        shapes += shrunk(key_cap(context, key, 236, y + height / 2), 1, CENTRE, 0)
         shapes.append(Label(option, 274, y + height / 2, 22, align="left", room=_ROOM - 94))
-    return shapes
+    return in_direction_of(" ".join(options), shapes)
 
 
 @dataclass
@@ -96,7 +99,8 @@ def _paginate(text: str, context: ScreenContext, reserved: float) -> list[_Page]
             elif line:
                 for part in context.typeface.wrap(line, _TEXT_SIZE, _ROOM):
                     left = CENTRE - _ROOM / 2
-                    add([Label(part, left, _LEADING / 2, _TEXT_SIZE, align="left")], _LEADING)
+                    label = Label(part, left, _LEADING / 2, _TEXT_SIZE, align="left")
+                    add(in_direction_of(line, [label]), _LEADING)
             elif pages[-1].body:
                 pages[-1].height += _GAP
     return pages or [_Page("")]
@@ -120,9 +124,8 @@ class PagesScreen(Screen[Pages]):
         top = _CARD_TOP + (_CARD_HEIGHT - height) / 2
         shapes = card(CENTRE - _ROOM / 2 - 56, top, _ROOM + 112, height, radius=18)
         top += _PADDING
-        shapes.append(
-            Label(page.title, CENTRE - _ROOM / 2, top + 22, 34, bold=True, align="left", room=_ROOM)
-        )
+        title = Label(page.title, CENTRE - _ROOM / 2, top + 22, 34, INK, True, "left", _ROOM)
+        shapes += in_direction_of(page.title, [title])
         shapes += shrunk(page.body, 1, CENTRE, top + title_height)
         if len(self.pages) > 1:
             count = say("general.page", number=self.at + 1, count=len(self.pages))
@@ -133,7 +136,7 @@ class PagesScreen(Screen[Pages]):
         if not self.choosing:
             return shapes + self.button()
         top += title_height + page.height + _GAP
-        shapes += _options(self.prompt.choices, self.selection, top, _OPTION_HEIGHT)
+        shapes += _options(self.context, self.prompt.choices, self.selection, top, _OPTION_HEIGHT)
         return shapes + self.button("general.confirm", ready=self.selection.index is not None)
 
     def on_key(self, key: str) -> int | None:
@@ -159,7 +162,7 @@ class QuestionScreen(Screen[Question]):
         return [
             *self.heading(prompt.title, prompt.position),
             *self.paragraph(prompt.text, 175, 140),
-            *_options(prompt.options, self.selection, 254, pitch),
+            *_options(self.context, prompt.options, self.selection, 254, pitch),
             Label(self.context.say("general.pick"), CENTRE, 610, 17, MUTED),
             *self.button("general.confirm", ready=self.selection.index is not None),
         ]
@@ -182,7 +185,8 @@ class Field:
         self, context: ScreenContext, x: float, y: float, width: float, secret: bool = False
     ) -> list[Shape]:
         shown = "•" * len(self.typed) if secret else self.typed
-        caret = x + min(context.typeface.width(shown, 30), width - 60) / 2 + 4
+        reach = min(context.typeface.width(shown, 30), width - 60) / 2 + 4
+        caret = x - reach - 2 if right_to_left(shown) else x + reach
         edge = BAD if self.problem else ACCENT
         return [
             *card(x - width / 2, y - 36, width, 72, edge=edge, border=2, radius=12),

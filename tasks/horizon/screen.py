@@ -25,9 +25,13 @@ MIDDLES = (CENTRE - 115, CENTRE + 115)
 TOP, MACHINE_WIDTH = 112, 150
 
 
+def _pitch(longest: int) -> float:
+    """Slots are the same size in every game, so that length alone shows the horizon."""
+    return min(52, 520 / longest)
+
+
 def _machines(turn: Turn, context: ScreenContext, keys: Sequence[str], longest: int) -> list[Shape]:
-    # Slots are the same size in every game, so that length alone shows the horizon.
-    pitch = min(52, 520 / longest)
+    pitch = _pitch(longest)
     shapes: list[Shape] = []
     for side, (middle, colour) in enumerate(zip(MIDDLES, COLOURS, strict=True)):
         left, outward = middle - MACHINE_WIDTH / 2, 2 * side - 1
@@ -103,8 +107,9 @@ class HorizonScreen(TurnScreen):
             ),
             *_machines(turn, self.context, self.keys, self.longest),
         ]
+        below = TOP + turn.rounds * _pitch(self.longest) + 46
         for middle, key in zip(MIDDLES, self.keys, strict=True):
-            shapes += key_cap(self.context.key_name(key), middle, 682)
+            shapes += key_cap(self.context, key, middle, below)
         return shapes
 
 
