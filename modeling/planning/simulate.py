@@ -106,6 +106,8 @@ def _empty_copy(study: Study, folder: Path) -> Study:
         ROSTER,
         DRAWN_WITH,
         *own_files(study.folder),
+        # A single font may lie outside the study.
+        *(x for x in map(Path, study.protocol.fonts) if not x.anchor and ".." not in x.parts),
     )
     files = [study.folder / name for name in names]
     for path in filter(Path.exists, files):

@@ -150,7 +150,7 @@ def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = Fa
     with nullcontext(to) if updating else filling(to) as folder:
         (folder / "data").mkdir(exist_ok=True)
         with replacing() as write:
-            for part in filter(None, (*file_digests(staff), DRAWN_WITH, staff.protocol.font)):
+            for part in (*file_digests(staff), DRAWN_WITH, *staff.protocol.fonts):
                 if (staff.folder / part).exists() and not Path(part).is_absolute():
                     (folder / part).parent.mkdir(parents=True, exist_ok=True)
                     write(folder / part, (staff.folder / part).read_bytes())

@@ -7,7 +7,7 @@ from time import perf_counter, sleep
 from typing import Any
 
 from manyarms.sessions.running.runner import Closed, Dismissed, Resumption, StaffCall, WrapUp
-from manyarms.sessions.running.screens import screen_context, screen_of
+from manyarms.sessions.running.screens import bitmaps_of, screen_context, screen_of
 from manyarms.sessions.study.folder import Study
 from manyarms.tasks.display.keys import STAFF
 from manyarms.tasks.display.screen import ScreenContext
@@ -37,6 +37,7 @@ class Person:
         if (step := self.step) not in self._contexts:
             typeface = self.window.painter.typeface
             self._contexts[step] = screen_context(self.study, typeface, self.code, step)
+            self.window.painter.prepare(bitmaps_of(self.study, step, self._contexts[step]))
         return self._contexts[step]
 
     def clock(self) -> float:
@@ -96,6 +97,7 @@ class Person:
 
     def _present(self, prompt: object, seconds: float, listening: bool = True) -> Response:
         screen = screen_of(prompt, self.study, self.context)
+        screen.listening = listening
         window, asked = self.window, perf_counter()
         shown = window.show(screen.shapes())
         # The flip is due at the first refresh after the request; each further one is a frame lost.

@@ -21,8 +21,9 @@ from manyarms.sessions.study.folder import Study, to_play
 from manyarms.sessions.study.materials import SCREENS, require_published_scoring
 from manyarms.sessions.study.protocol import BankStep
 from manyarms.sessions.study.wording import require_sound_texts, untranslated
-from manyarms.tasks.display.shapes import Box, Label
+from manyarms.tasks.display.shapes import Bitmap, Shape
 from manyarms.tasks.game import sample_turns
+from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.prompts import Pages
 from manyarms.tasks.registry import running_own_code
 from manyarms.tasks.task import Task
@@ -30,6 +31,8 @@ from manyarms.tasks.task import Task
 OK, WARNING, FAILED = "ok", "warning", "FAILED"
 MIN_FREE_MB = 50
 KEY_SECONDS = 20.0
+_WORDS = {"phrases", "rating", "screen"}
+"""The settings of a game that participants read."""
 Finding = tuple[str, str, str]
 
 
@@ -89,13 +92,26 @@ def _fonts(study: Study) -> str:
     from manyarms.sessions.running.screens import typeface_of
 
     typeface = typeface_of(study)
-    for file, content in {**study.every_text, "the title": study.protocol.title}.items():
-        if missing := typeface.missing(json.dumps(content, ensure_ascii=False)):
+    texts = {**study.every_text, "the title": study.protocol.title}
+    texts["the currency"] = study.protocol.payment.currency
+    games = [step for step in study.protocol.every_step if isinstance(step, GameStep)]
+    words = [
+        (f"Step '{step.name}'", step.model_dump(include=_WORDS, exclude={"screen": {"images"}}))
+        for step in games
+    ]
+    for place, content in [*texts.items(), *words]:
+        if missing := typeface.missing(json.dumps(content, ensure_ascii=False, default=str)):
             raise ManyarmsError(
-                f"{file} uses {' '.join(missing[:12])}, which the font lacks. Reword it, or put a "
-                'font that has them in the study folder and set font = "NAME.ttf" in protocol.toml.'
+                f"{place} uses {' '.join(missing[:12])}, which no font has. Reword it, or put a "
+                "font that has them in the study folder and list it in protocol.toml, as font = "
+                '["NAME.ttf"].'
             )
-    return f"{typeface.files[0].name} has every character"
+    return f"every character is in {' or '.join(file.name for file in typeface.files)}"
+
+
+def _has_own_screens(study: Study) -> bool:
+    steps = study.protocol.every_step
+    return bool(study.protocol.plugins) or any(_WORDS & step.model_fields_set for step in steps)
 
 
 def _screens(study: Study) -> str:
@@ -113,15 +129,22 @@ def _draw_screens(study: Study, task: Task, code: str) -> None:
     from PIL.ImageColor import getrgb
 
     from manyarms.sessions.running.screens import screen_context, typeface_of
+    from manyarms.tasks.display.images import read_image
 
+    images: set[Path] = set()
     for step in task.setup.steps:
         seat, context = study.seat(code), screen_context(study, typeface_of(study), code, step.name)
         task.practice(step, seat)
         for turn in sample_turns(task.name, step.name, task.schedule(step, seat)):
             for shape in task.screen(turn, context).shapes():
-                if not isinstance(shape, Box | Label):
-                    raise ManyarmsError(f"{task.name}: shapes() may list Box and Label.")
-                getrgb(shape.colour)
+                if not isinstance(shape, Shape):
+                    raise ManyarmsError(f"{task.name}: shapes() may list Box, Label and Bitmap.")
+                if isinstance(shape, Bitmap):
+                    images.add(shape.path)
+                else:
+                    getrgb(shape.colour)
+    for path in images:
+        read_image(Path(path))
 
 
 def _apparatus(study: Study, screen: int, key_seconds: float) -> Iterator[Finding]:
@@ -177,7 +200,7 @@ def _findings(
             f"Two different copies of {', '.join(flagged)}. See `manyarms settle`.",
         )
     if display or find_spec("psychopy"):
-        if study.protocol.plugins:
+        if _has_own_screens(study):
             yield _attempt("screens", lambda: _screens(study))
         yield _attempt("fonts", lambda: _fonts(study))
     if display:

@@ -35,6 +35,7 @@ from manyarms.tasks.settings import (
     StudyPath,
     TextStep,
     inside_study,
+    one_or_several,
     read_toml,
     validated,
 )
@@ -150,7 +151,7 @@ class Protocol(Settings):
     block_order: Literal["counterbalanced", "shuffled"] = "counterbalanced"
     sessions: int = Field(1, ge=1, le=30)
     limit_seconds: Seconds | None = None
-    font: str | None = None
+    font: Annotated[str | tuple[StudyPath, ...], one_or_several] | None = None
     payment: Payment = Field(default_factory=lambda: Payment.model_validate({}))
     keys: Keys = Field(default_factory=lambda: Keys.model_validate({}))
     imported: Imported | None = None
@@ -217,6 +218,11 @@ class Protocol(Settings):
         """The researcher's code in the study folder, and the files that it needs."""
         needed = [file for step in self.every_step for file in step.needed_files()]
         return [*dict.fromkeys([file for file in self.own_code if file.endswith(".py")] + needed)]
+
+    @property
+    def fonts(self) -> tuple[str, ...]:
+        """In the order that they are searched for a character."""
+        return (self.font,) if self.font and isinstance(self.font, str) else tuple(self.font or ())
 
     def shared(self, task: str) -> Any:
         """The table of this task's name, or None."""

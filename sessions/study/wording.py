@@ -135,6 +135,7 @@ def wording_of(
         near = study.step_near(step, task)
         facts |= task.facts(near, condition, wording.key_name)
         phrases |= _with_first_game({f"{task.name}.{k}": text for k, text in near.phrases.items()})
+        phrases |= task.reworded(near, phrases)
     for bomb in protocol.steps_of(BombStep):
         facts |= {"boxes": bomb.boxes, "box_value": wording.money(payment.box_value)}
     facts["payment"] = _terms(wording)
