@@ -18,7 +18,10 @@ _FORMATS = {
     (".sas7bdat", ".xpt"): ("a SAS file", _EXPORT),
     (".jasp", ".omv"): ("a JASP or jamovi file", _EXPORT),
     (".edat", ".edat2", ".edat3", ".emrg2", ".emrg3"): ("an E-Prime file", _EXPORT),
-    (".mat",): ("a MATLAB file", 'In MATLAB, run writetable(YOUR_TABLE, "data.csv")'),
+    (".mat",): (
+        "a MATLAB file, of another layout than the Horizon task's",
+        'In MATLAB, run writetable(YOUR_TABLE, "data.csv")',
+    ),
     (".xls", ".xlsb"): ("an Excel workbook in another format than .xlsx", _SAVE_AS),
     (".ods", ".numbers"): ("a LibreOffice or Numbers spreadsheet", _SAVE_AS),
     (".psydat",): ("PsychoPy's binary record", "Give the CSV file that PsychoPy saved beside it"),

@@ -8,8 +8,9 @@ import pandas as pd
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE
 from manyarms.modeling.data.importing import software
-from manyarms.modeling.data.importing.findings import READ, SET_ASIDE, Findings
+from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.missing import MissingCodes
+from manyarms.modeling.data.importing.options import quoted
 from manyarms.modeling.data.importing.sheet import Sheet
 from manyarms.table_files import is_missing, map_cells, to_numbers
 
@@ -28,12 +29,27 @@ def trial_rows(sheet: Sheet, codes: MissingCodes, findings: Findings) -> Sheet:
     software.refuse_several_clicks(sheet)
     for role in filter(sheet.columns.get, (choice, "reward", "rt")):
         sheet = codes.blanked(sheet, sheet.columns[role], role, numbers=role != choice)
+    # A column of that name that is mostly 1 holds the deadline itself.
+    if 0 < (late := sheet.flags("timed_out") == 1).sum() < len(late) / 2:
+        if (late & ~is_missing(sheet.cells(choice))).any():
+            name = sheet.columns["timed_out"]
+            message = f"Rounds that {name} marks count as missed, whatever choice they hold."
+            findings.add(READ, "no response", message, source=sheet.source)
+        sheet = sheet.with_cells(sheet.columns[choice], np.where(late, "", sheet.cells(choice)))
     return played_rows(sheet, sheet.layout.place, choice, findings)
 
 
 def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sheet:
     """Drop practice rows, and the notes, totals and NA rows that belong to no round."""
     practice = map_cells(sheet.cells("phase"), lambda cell: cell.lower() in _UNPAID).astype(bool)
+    training = map_cells(sheet.cells("phase"), lambda cell: cell.lower() == "training").astype(bool)
+    if 3 * training.sum() > len(training) and "phase" not in sheet.stated:
+        name = quoted(sheet.columns["phase"])
+        raise ManyarmsError(
+            f"{sheet.source}: {training.mean():.0%} of the rows are 'training', which may be "
+            f"practice or the task itself. To leave them out, add --column phase={name}. To keep "
+            f"them, add --column condition={name} or --column phase=none."
+        )
     practice |= sheet.flags("practice") == 1
     for role in (
         () if sheet.ours else filter(sheet.columns.get, ("phase", "block", "game", "condition"))
@@ -51,7 +67,8 @@ def played_rows(sheet: Sheet, place: str, choice: str, findings: Findings) -> Sh
     empty = is_missing(sheet.cells(choice)) & (unplaced | nobody)
     if "reward" in sheet.columns:  # a key that was pressed on another screen
         empty |= unplaced & is_missing(sheet.cells("reward"))
-    empty[-1:] |= sheet.table.iloc[-1:, 0].str.lower().isin(_TOTALS).to_numpy()
+    last = ~sheet.table.index.get_level_values(0).duplicated(keep="last")
+    empty[last] |= sheet.table.iloc[last, 0].str.lower().isin(_TOTALS).to_numpy()
     if empty.any():
         findings.add_rows(
             SET_ASIDE,
@@ -107,12 +124,22 @@ def without_codes(
 
 
 def _in_seconds(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
-    """Each file has its own unit. Times that cannot be true are blanked."""
-    medians = rows["rt"].where(rows["rt"] > 0).groupby(rows["source"]).transform("median")
-    for source in rows.loc[medians > _MILLISECONDS_FROM, "source"].unique():
-        message = f"The median time is above {_MILLISECONDS_FROM}, so times are milliseconds."
-        findings.add(READ, "response time", message, source=source)
-    seconds = rows["rt"].to_numpy() / np.where(medians > _MILLISECONDS_FROM, 1000, 1)
+    """Each file has its own unit, or each person if files were pasted together. Times that cannot
+    be true are blanked."""
+    given = rows["rt"].where(rows["rt"] > 0)
+    of_file, own = (
+        given.groupby([rows[key] for key in keys]).transform("median")
+        for keys in (["source"], ["source", "participant"])
+    )
+    milliseconds = own > np.where(of_file > _MILLISECONDS_FROM, 10, _MILLISECONDS_FROM)
+    for source, marks in milliseconds[own.notna()].groupby(rows["source"]):
+        if marks.all():
+            message = f"The median time is above {_MILLISECONDS_FROM}, so times are milliseconds."
+            findings.add(READ, "response time", message, source=str(source))
+        elif marks.any():
+            message = "Some people's times are in seconds, and these were read as milliseconds"
+            findings.add_rows(CHECK, "response time", rows.loc[marks.index[marks]], message)
+    seconds = rows["rt"].to_numpy() / np.where(milliseconds, 1000, 1)
     impossible = (seconds <= 0) | (seconds > LONGEST_SECONDS)
     if impossible.any():
         message = "An impossible or unreadable response time was blanked; the choice is kept"
@@ -133,12 +160,12 @@ def _what_tells_apart(one: pd.Series, other: pd.Series, sheets: list[Sheet]) -> 
     for name in [*sheet.spare, *filter(None, [sheet.columns.get("phase")])] if counter else ():
         if table[name].nunique() <= len(table) / 4 and not table.duplicated([*keys, name]).any():
             changes = (table != table.shift()).sum()
-            if changes[name] > changes[counter]:
-                swapped = f"--column game={counter} --column round={name}"
+            if changes[name] > changes[counter] and to_numbers(table[name]).notna().all():
+                swapped = f"--column game={quoted(counter)} --column round={quoted(name)}"
                 return f"If {counter} numbers the games, add {swapped}."
             return (
-                f"{name} tells them apart: add --column game={name}, or give it the role session, "
-                "condition or participant."
+                f"{name} tells them apart: add --column game={quoted(name)}, or give it the role "
+                "session, condition or participant."
             )
     return (
         "If they belong to different games, say which column tells them apart with --column "

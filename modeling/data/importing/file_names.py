@@ -37,7 +37,8 @@ def by_pattern(source: str, pattern: str) -> Facts:
 
 def by_bids(source: str) -> Facts:
     entities = re.findall(r"(?:^|_)(sub|ses|run)-([^_]+)", own_name(source))
-    return {_BIDS[key]: value for key, value in entities}
+    ours = re.fullmatch(r"[a-z]+-game(\d+)", own_name(source))  # as our hBayesDM export has it
+    return {"game": ours[1]} if ours else {_BIDS[key]: value for key, value in entities}
 
 
 def by_difference(sources: list[str]) -> list[str]:

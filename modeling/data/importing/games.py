@@ -7,6 +7,7 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.importing.findings import CHECK, READ, Findings, some
+from manyarms.modeling.data.importing.options import quoted
 from manyarms.modeling.data.importing.ordering import counted_order, natural_order, worded_order
 from manyarms.modeling.data.importing.sheet import Sheet
 
@@ -69,8 +70,8 @@ def blocks_that_are_games(rows: pd.DataFrame, sheet: Sheet) -> pd.Series:
     sign = "the rounds run on through them" if counted else "no column numbers the rounds"
     raise ManyarmsError(
         f"{rows['source'].iloc[0]}: {name} divides people's rounds into blocks, but {sign}. If "
-        f"each block had new arms, add --column game={name}. If they are stretches of one game, "
-        "add --column game=none."
+        f"each block had new arms, add --column game={quoted(name)}. If they are stretches of one "
+        "game, add --column game=none."
     )
 
 
@@ -84,8 +85,8 @@ def refuse_conditions_of_rounds(rows: pd.DataFrame, sheet: Sheet) -> None:
     if stretches > len(ordered.drop_duplicates()):
         raise ManyarmsError(
             f"{rows['source'].iloc[0]}: {name} changes back and forth within a person's rounds. If "
-            f"each condition has its own arms, add --column game={name} --column condition={name}. "
-            "If the rounds are one game, add --column condition=none."
+            f"each condition has its own arms, add --column game={quoted(name)} --column "
+            f"condition={quoted(name)}. If the rounds are one game, add --column condition=none."
         )
 
 

@@ -7,7 +7,7 @@ from manyarms.table_files import name_key
 
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d( ?[A-Z\d]{4}){2,7} ?[A-Z\d]{1,4}\b", re.IGNORECASE)
 _BANK_COLUMN = re.compile(r"(?<![a-z])(iban|bic)(?![a-z])|account.?(holder|number)", re.IGNORECASE)
-_WHOSE = "(participants?|subject|subj|user|student|recipient|respondent|your|contact|home)?"
+_WHOSE = "(participants?|subject|subj|user|student|recipient|respondent|your|contact|home|consent)?"
 _COLUMN = re.compile(
     rf"{_WHOSE}((full|first|last|middle|sur|given|family|real|nick|vor|nach|voor|achter)?"
     r"(name|naam)|initials|nombre|pr[eé]nom|nom|mail|ip|ipaddr|remoteaddr|street|city|tel|mobile"
@@ -16,13 +16,23 @@ _COLUMN = re.compile(
     r"|dateofbirth|geburtsdatum|latitude|longitude|prolific|mturk|workerid|assignmentid|hitid|paypal"
     r"|useragent|matri[ck]|student(id|number|no|nr)|externalreference).*"
     r"|sona(id|code|number)?|(study|session|submission|panel|recruit\w*)id|surveycode"
+    r"|netid|userlogin|login|.*(external|public)(session)?id"
 )
 _VALUE = re.compile(
     r"[\w.+-]+@[\w-]+\.[\w.-]+"  # an email address
     r"|^(\d{1,3}\.){3}\d{1,3}$|^([0-9a-f]{0,4}:){5,7}[0-9a-f]{0,4}$"  # an IP address
     r"|^[0-9a-f]{24}$|^A(?=.*\d)[0-9A-Z]{12,13}$"  # Prolific's and MTurk's IDs
     r"|^\+\d[\d ()-]{8,}$"  # a telephone number
+    r"|^https?://\S+[?&]\w+="  # a link, which may carry a recruiting ID
+    r"|(?i:[/\\](users|home)[/\\][^/\\]+[/\\])"  # a path through someone's home folder
 )
+
+
+_FULL_NAME = re.compile(r"[^\d\s]+( [^\d\s]{2,}){1,3}")
+
+
+def look_like_names(codes: Collection[str]) -> bool:
+    return 2 * sum(bool(_FULL_NAME.fullmatch(code[:80])) for code in codes) > len(codes)
 
 
 def holds_iban(text: str) -> bool:

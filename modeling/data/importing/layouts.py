@@ -31,7 +31,10 @@ MATCHES = Layout(
 TRAITS = Layout("traits", {"participant": PERSON}, ("participant",), having(0), holds_choices=False)
 RESTART = "restart"
 """As the column of games: there is none, and a game begins wherever the rounds start again."""
-_COMMON_ROLES = ("participant", "session", "condition", "block", "game", "reward", "rt", "phase")
+_COMMON_ROLES = (
+    *("participant", "session", "condition", "block", "game"),
+    *("reward", "rt", "phase", "timed_out"),
+)
 _TRAIT_NAMES = ("bomb_test", "crra", "SSR", "SSE", "maximiz")
 _SAME_ROLES = (("round", "trial"), ("arm", "side"))
 _ROWS_A_PERSON = 4
@@ -116,6 +119,8 @@ def _recognised(table: pd.DataFrame, mapped: Roles, options: Options, findings: 
     table = software.trials_only(_as_layout(table, general, mapped, options), findings)
     sheets = (_as_layout(table, layout, mapped, options) for layout in (*_layouts(), TRAITS))
     sheet = next(sheet for sheet in sheets if sheet.layout.claims(sheet))
+    sheet = software.with_merged_cells_filled(sheet, findings) if sheet.layout.choice else sheet
+    table = sheet.table
     for name in filter(None, map(sheet.columns.get, ("participant", "condition", "session"))):
         # Statistics packages write a column of whole numbers with a gap in it as 1.0, 2.0.
         if all(re.fullmatch(r"\d+[.,]0|", cell) for cell in table[name].unique()):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.importing.findings import READ, Findings
-from manyarms.modeling.data.importing.options import NONE
+from manyarms.modeling.data.importing.options import NONE, quoted
 from manyarms.modeling.data.importing.sheet import Sheet, arm_label
 from manyarms.table_files import map_cells, parse_numbers
 
@@ -123,7 +123,7 @@ class MissingCodes:
                 raise ManyarmsError(
                     f"{_place(made[made[choice] == label])}: the choice '{label}' never pays "
                     f"anything, in {count:,.0f} row(s). If it means no response, add --missing "
-                    f"{label}. If it is an arm, add --missing none."
+                    f"{quoted(str(label))}. If it is an arm, add --missing none."
                 )
 
 

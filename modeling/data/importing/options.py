@@ -1,5 +1,6 @@
 """What the user states about their files, where the files do not."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -36,3 +37,8 @@ def texts(given: Codes | None) -> tuple[str, ...]:
     """One value or several, as typed."""
     values = () if given is None else [given] if isinstance(given, str | int | float) else given
     return tuple(str(value).strip() for value in values)
+
+
+def quoted(value: str) -> str:
+    """As it must be typed in a shell, on any system."""
+    return value if re.fullmatch(r"[\w.,+-]+", value) else f'"{value}"'

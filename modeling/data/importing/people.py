@@ -9,7 +9,7 @@ import pandas as pd
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.importing.file_names import own_name
 from manyarms.modeling.data.importing.findings import CHECK, READ, Findings
-from manyarms.modeling.data.importing.identifiers import identifies
+from manyarms.modeling.data.importing.identifiers import identifies, look_like_names
 from manyarms.modeling.data.importing.options import IDS
 from manyarms.modeling.data.importing.sheet import Sheet
 from manyarms.table_files import MISSING, map_cells, name_key, parse_numbers
@@ -105,10 +105,11 @@ def told_apart(sheets: list[Sheet], findings: Findings) -> list[Sheet]:
         return sheets
     if option is None:
         _ask(foreign)
-    if any(identifies("", s.cells("participant").unique()) for s in foreign):
+    codes = [sheet.cells("participant").unique() for sheet in foreign]
+    if any(identifies("", each) or look_like_names(each) for each in codes):
         message = (
-            "The IDs look like email addresses or recruiting IDs, and would reach reports and "
-            "exports. Replace them with codes before you share anything."
+            "The IDs look like names, email addresses or recruiting IDs, and would reach reports "
+            "and exports. Replace them with codes before you share anything."
         )
         findings.add(CHECK, "identifying IDs", message)
     if not (place := IDS[option or "same"]):

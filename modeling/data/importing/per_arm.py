@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.importing.options import quoted
 from manyarms.modeling.data.importing.sheet import PerArm, Sheet
 from manyarms.table_files import name_key
 
@@ -68,8 +69,8 @@ def draws_order(sheet: Sheet, draws: np.ndarray, arms: np.ndarray, paid: np.ndar
         names = ",".join(sheet.per_arm["draws"].names)
         raise ManyarmsError(
             f"{sheet.source}: only {share:.0%} of the rewards are the chosen arm's among {names}, "
-            f"so those are not the arms' draws. If they are its means, add --column means={names}. "
-            "To leave them out, add --column draws=none."
+            "so those are not the arms' draws. If they are its means, add --column "
+            f"means={quoted(names)}. To leave them out, add --column draws=none."
         )
     return order
 
@@ -105,7 +106,8 @@ def in_arm_order(sheet: Sheet, role: str, arms: np.ndarray, rewards: np.ndarray)
     elif role not in sheet.stated and any((order := means_order(*played)) != range(len(names))):
         raise ManyarmsError(
             f"{sheet.source}: the rewards do not follow {', '.join(names)} in the order of the "
-            f"choices' labels. They suggest --column means={','.join(names[n] for n in order)}. "
-            "Give that or the true order, or leave them out with --column means=none."
+            "choices' labels. They suggest --column "
+            f"means={quoted(','.join(names[n] for n in order))}. Give that or the true order, or "
+            "leave them out with --column means=none."
         )
     return values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.importing.options import Options
+from manyarms.modeling.data.importing.options import Options, quoted
 from manyarms.table_files import (
     MISSING,
     cell_text,
@@ -27,6 +28,8 @@ Roles = dict[str, tuple[str, ...]]
 NO_LABEL = ("", "NA", "NaN", "#N/A", "n/a", "null")
 _FLAGS = dict.fromkeys(("1", "TRUE", "T", "YES", "Y", "WAHR", "CORRECT"), 1.0)
 _FLAGS |= dict.fromkeys(("0", "FALSE", "F", "NO", "N", "FALSCH", "INCORRECT", "WRONG"), 0.0)
+_FLAGS |= dict.fromkeys(("WIN", "WON", "REWARD"), 1.0)
+_FLAGS |= dict.fromkeys(("LOSS", "LOSE", "LOST", "NO WIN", "NO REWARD"), 0.0)
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,11 @@ def arm_label(cell: str) -> str:
     return (
         "" if cell.lower() in MISSING else cell.upper() if np.isnan(number) else cell_text(number)
     )
+
+
+def _as_amount(cell: str) -> str:
+    """Without its currency sign, and with an accountant's (4) as -4."""
+    return re.sub(r"^\((.*)\)$", r"-\1", re.sub(r"\s*[€$£¥]\s*", "", cell))
 
 
 @dataclass(frozen=True)
@@ -131,9 +139,14 @@ class Sheet:
 
     def numbers(self, role: str) -> np.ndarray:
         numbers = to_numbers(cells := self.cells(role)).to_numpy()
+        if (np.isnan(numbers) & ~is_missing(cells)).any():
+            cells = cells.copy()
+            cells[:] = map_cells(cells, _as_amount)
+            numbers = to_numbers(cells).to_numpy()
         if (wrong := np.isnan(numbers) & ~is_missing(cells)).any():
-            code = f"--missing '{cells[wrong].iloc[0][:60]}'"
-            self.refuse(wrong, role, f"Give a number or, if it means that there is none, {code}.")
+            code = f"--missing {quoted(cells[wrong].iloc[0][:60])}"
+            fix = f"Give a number or, if it means that there is none, {code}."
+            self.refuse(wrong, role, fix if wrong.mean() < 0.5 else "This column needs numbers.")
         return numbers
 
     def matrix(self, names: Iterable[str]) -> np.ndarray:

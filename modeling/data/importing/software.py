@@ -1,4 +1,4 @@
-"""Tables as PsychoPy Builder and jsPsych save them, with rows and columns for other things."""
+"""Tables as PsychoPy Builder, jsPsych, Gorilla, E-Prime and spreadsheets save them."""
 
 import re
 from dataclasses import replace
@@ -8,20 +8,24 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.importing.findings import READ, Findings, some
+from manyarms.modeling.data.importing.options import quoted
 from manyarms.modeling.data.importing.sheet import Sheet
 from manyarms.modeling.data.importing.usual_names import LOOP_COUNT, LOOPS
 from manyarms.table_files import is_missing, map_cells
 
 BOOKKEEPING = re.compile(
     r"date|expName|expStart|expVersion|psychopyVersion|frameRate|OS|notes|thisRow\.t"
-    r"|trial_type|trial_index|time_elapsed|internal_node_id|plugin_version|stimulus"
+    r"|trial_type|trial_index|time_elapsed|internal_node_id|plugin_version|stimulus|logfile"
     r"|.*\.(this\w+|ran|started|stopped|duration)",
     re.IGNORECASE,
 )
 PRACTICE = re.compile(r"(?<![a-z])(prac(ti[cs]e)?|tutorial|demo)(?![a-z])", re.IGNORECASE)
-_RESPONSES = {".keys": ".rt", ".clicked_name": ".time", ".response": ".rt"}
+_RESPONSES = {".keys": ".rt", ".clicked_name": ".time", ".response": ".rt", ".resp": ".rt"}
 _COUNTER = ".thisn"
-_KINDS = ("trial_type", "task", "trial_part", "test_part", "sender", "event", "routine", "screen")
+_KINDS = (
+    *("trial_type", "task", "trial_part", "test_part", "sender", "event", "routine", "screen"),
+    *("screen name", "zone type", "display"),
+)
 _LIST = re.compile(r"\[\s*(['\"]?)([^,]*?)\1\s*\]")
 
 
@@ -42,7 +46,7 @@ def with_builder_roles(sheet: Sheet) -> Sheet:
     if choice not in sheet.columns and len(responses) > 1:
         raise ManyarmsError(
             f"{sheet.source}: the choice could be {' or '.join(responses)}. Say which, as in "
-            f"--column {choice}={responses[0]}."
+            f"--column {choice}={quoted(responses[0])}."
         )
     sheet = _with_roles(sheet, **{choice: next(iter(responses), "")})
     component, dot, kind = sheet.columns.get(choice, "").lower().rpartition(".")
@@ -117,6 +121,23 @@ def _without_other_screens(sheet: Sheet, findings: Findings) -> Sheet:
         message = f"{(~kept).sum():,} rows of other screens were left out ({shown})."
         findings.add(READ, "other rows", message, source=sheet.source)
     return sheet.rows(kept)
+
+
+def with_merged_cells_filled(sheet: Sheet, findings: Findings) -> Sheet:
+    """A cell that a spreadsheet merged over a person's rows is saved in the first of them."""
+    codes = sheet.cells("participant")
+    given = codes[codes != ""]
+    if codes.iloc[:1].eq("").all() or given.duplicated().any() or 2 * len(given) > len(codes):
+        return sheet
+    for role in filter(sheet.columns.get, ("participant", "session", "condition", "block", "game")):
+        cells = sheet.cells(role)
+        if (cells[(codes != "").to_numpy()] != "").all():
+            sheet = sheet.with_cells(
+                sheet.columns[role], cells.mask(cells == "").ffill().to_numpy()
+            )
+    message = "Each ID is on one row only, and was carried down to the rows below it."
+    findings.add(READ, "merged cells", message, source=sheet.source)
+    return sheet
 
 
 def trials_only(sheet: Sheet, findings: Findings) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.identifiers import holds_bank_details, identifies
 from manyarms.modeling.data.importing.layouts import has_a_row_a_person
 from manyarms.modeling.data.importing.missing import MissingCodes
+from manyarms.modeling.data.importing.options import quoted
 from manyarms.modeling.data.importing.sheet import NO_LABEL, Sheet, arm_label
 from manyarms.modeling.data.importing.software import BOOKKEEPING
 from manyarms.modeling.tasks.registry import built_in_analyses
@@ -59,7 +60,7 @@ def _shareable(sheet: Sheet, names: Iterable[str], findings: Findings) -> list[s
     if private:
         message = (
             f"Not imported, as they could identify people: {', '.join(private)}. To import one "
-            f"all the same, add --keep {private[0]}."
+            f"all the same, add --keep {quoted(private[0])}."
         )
         findings.add(SET_ASIDE, "identifiers", message, source=sheet.source)
     return kept

@@ -13,6 +13,7 @@ PERSON = (
     *("participant", "usercode", "participant_id", "participant_code", "subjID", "subject"),
     *("subject_id", "subject_number", "subject_nr", "subj", "sub", "user_id", "pid", "id"),
     *_numbered("participant", "subject", "subj", "sub", "pp", "ppt", "sid", "person", "vp"),
+    "Participant Private ID",
 )
 # jsPsych's trial_index counts every screen.
 ROUND = tuple(
@@ -36,6 +37,7 @@ CHOICES: Roles = {
     ),
     "rt": ("rt", "time_spent", "response_time", "reaction_time", "rt_ms", "rt_s", "latency"),
     "forced": ("forced", "forced_choice", "is_forced", "forced_trial"),
+    "timed_out": ("timed_out", "timeout", "too_slow", "no_response"),
     "phase": ("phase",),
     "practice": ("practice", "is_practice"),
     "simulated": ("simulated",),

@@ -5,7 +5,7 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.importing.findings import CHECK, READ, Findings
-from manyarms.modeling.data.importing.options import ArmLabels
+from manyarms.modeling.data.importing.options import ArmLabels, quoted
 from manyarms.modeling.data.importing.ordering import natural_order
 from manyarms.modeling.data.importing.per_arm import MAX_ARMS
 from manyarms.modeling.data.importing.sheet import arm_label
@@ -74,7 +74,7 @@ def arm_labels(
         raise ManyarmsError(
             f"{row['source']}, line {row['line']}: the choice '{row['arm'][:60]}' is not one of "
             f"the arms {', '.join(labels)}. If it means no response, add --missing "
-            f"{row['arm'][:60]}. If it is an arm, give their number, as in --arms "
+            f"{quoted(row['arm'][:60])}. If it is an arm, give their number, as in --arms "
             f"{len({*labels, *strays['arm']})}. Otherwise, correct it."
         )
     if labels != [str(n) for n in range(1, len(labels) + 1)]:

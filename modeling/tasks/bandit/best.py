@@ -1,5 +1,7 @@
 """What a table says of each round's arms: their means, their draws, and which was best."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +11,14 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.data.importing import per_arm
 from manyarms.modeling.data.importing.findings import SET_ASIDE, Findings
+from manyarms.modeling.data.importing.options import quoted
 from manyarms.modeling.data.importing.sheet import Sheet
+from manyarms.modeling.tasks.bandit import doubts
 from manyarms.modeling.tasks.bandit.arms import are_counted, in_order
 from manyarms.table_files import is_missing, name_key
 from manyarms.tasks.schedule import by_arm
 
+_SIDES = ({"LEFT", "RIGHT"}, {"L", "R"})
 STEMS = {"best": "best", "means": "mean", "draws": "draw"}
 _SOURCES = {
     "best1": "the file’s record of which arm was correct",
@@ -34,6 +39,37 @@ def without_sparse_families(sheet: Sheet, findings: Findings) -> Sheet:
     return replace(sheet, per_arm=families)
 
 
+def _orders(names: Sequence[str], labels: list[str]) -> str:
+    if len(labels) > 2:
+        wanted = ",".join(f"MEAN_OF_{label}" for label in labels)
+        return f"List them in the order of the choices, as --column means={quoted(wanted)}."
+    return " ".join(
+        f"If {names[0]} is {label}'s, add --column means={quoted(','.join(order))}."
+        for label, order in zip(labels, (names, names[::-1]), strict=True)
+    )
+
+
+def _sides_chosen(sheet: Sheet, role: str, rows: pd.DataFrame) -> np.ndarray | None:
+    """0 for left and 1 for right, if the values are by side and the arms change sides."""
+    names = sheet.per_arm[role].names
+    if len(names) != 2 or "left" not in name_key(names[0]) or sheet.ours:
+        return None
+    for name in sheet.spare:
+        if {*map(str.upper, sheet.table[name].unique())} - {"", "NA"} in _SIDES:
+            cells = sheet.choices(name)
+            sides = pd.Series(cells).str[:1].map({"L": 0.0, "R": 1.0}).to_numpy(float)
+            chosen = re.search("resp|choice|chosen|key|press", name_key(name))
+            if (chosen or name_key(name) == "side") and not doubts.go_together(rows, cells):
+                return sides
+    if doubts.CHOSEN_THING.fullmatch(name_key(sheet.columns["arm"])) and role not in sheet.stated:
+        raise ManyarmsError(
+            f"{sheet.source}: {' and '.join(names)} are by side, and no column says which side was "
+            f"chosen. If the arms never change sides, add --column {role}={quoted(','.join(names))}"
+            f", in the order of their labels. Otherwise add --column {role}=none."
+        )
+    return None
+
+
 def _family(sheet: Sheet, role: str, rows: pd.DataFrame, labels: list[str]) -> np.ndarray:
     """Row × arm. Columns follow the labels' own order, if they have one, and else --arms."""
     names, listed = sheet.per_arm[role].names, not isinstance(sheet.options.arms, int | None)
@@ -45,13 +81,18 @@ def _family(sheet: Sheet, role: str, rows: pd.DataFrame, labels: list[str]) -> n
     certain = are_counted(labels) or sheet.per_arm[role].labelled
     ordered = in_order(labels) if certain else labels
     places = rows["arm"].map({label: n for n, label in enumerate(ordered)}).to_numpy(float)
-    if role == "means" and not (certain or listed or role in sheet.stated):
+    if (sides := _sides_chosen(sheet, role, rows)) is not None:
+        # Each side's value goes to the arm that was there.
+        values = per_arm.in_arm_order(sheet, role, sides, rows["reward"].to_numpy())
+        values = np.where((sides == places)[:, None], values, values[:, ::-1])
+        values[np.isnan(sides + places)] = np.nan
+    elif role == "means" and not (certain or listed or role in sheet.stated):
         raise ManyarmsError(
             f"{sheet.source}: nothing says which of {', '.join(names)} is the mean of which "
-            f"choice. List them in the order of the choices {', '.join(labels)}, as in --column "
-            f"means={','.join(names)}."
+            f"choice. {_orders(names, labels)}"
         )
-    values = per_arm.in_arm_order(sheet, role, places, rows["reward"].to_numpy())
+    else:
+        values = per_arm.in_arm_order(sheet, role, places, rows["reward"].to_numpy())
     if role == "draws":  # what people saw is what counts
         paid = ~np.isnan(places + rows["reward"].to_numpy())
         values[paid, places[paid].astype(int)] = rows["reward"][paid]
@@ -81,14 +122,15 @@ def _ask_what_correct_means(sheet: Sheet, rows: pd.DataFrame, flags: np.ndarray)
     if len(ranges) == 2 and ranges.at[0, "max"] < ranges.at[1, "min"]:
         raise ManyarmsError(
             f"{sheet.source}: {name} is 1 exactly when the reward is high, so it may only mark a "
-            f"win. If it marks a choice of the best arm, add --column correct={name}. If not, add "
-            "--column correct=none."
+            f"win. If it marks a choice of the best arm, add --column correct={quoted(name)}. If "
+            "not, add --column correct=none."
         )
     matches = (rows["arm"] == sheet.choices("correct")).astype(float).where(hits.notna())
     if matches.std() and hits.std() and matches.corr(rewards) > max(hits.corr(rewards), 0):
         raise ManyarmsError(
             f"{sheet.source}: {name} may say whether the choice was correct, or which arm was. Add "
-            f"--column correct={name} for the first, or --column best={name} for the second."
+            f"--column correct={quoted(name)} for the first, or --column best={quoted(name)} for "
+            "the second."
         )
 
 

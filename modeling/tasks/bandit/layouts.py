@@ -11,11 +11,12 @@ _BEST = (
     *("best_arm", "optimal_arm", "correct_arm", "best_option", "correct_option", "better_arm"),
     *("correct_response", "correct_key", "corrAns", "good_arm", "best"),
 )
+_LOSS = ("loss", "losses", "lose", "lost", "penalty", "punishment")
 BANDIT = Layout(
     "bandit rounds",
     CHOICES
-    | {"round": ROUND, "arm": ARM, "loss": ("loss",), "correct": _CORRECT, "best": _BEST}
-    | {"set": ("labelled_set", "set"), "timed_out": ("timed_out",)},
+    | {"round": ROUND, "arm": ARM, "loss": _LOSS, "correct": _CORRECT, "best": _BEST}
+    | {"set": ("labelled_set", "set")},
     required=("participant", "arm", "reward"),
     claims=having(2, "round", "arm", "reward"),
     mappable=("round", "arm", "loss", "set", "correct", "forced"),

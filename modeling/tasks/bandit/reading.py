@@ -10,9 +10,9 @@ from manyarms.modeling.data.dataset import MEASURED, Arms
 from manyarms.modeling.data.importing import choices, games, scale
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.missing import MissingCodes
-from manyarms.modeling.data.importing.options import NONE, ArmLabels
+from manyarms.modeling.data.importing.options import NONE, ArmLabels, quoted
 from manyarms.modeling.data.importing.sheet import Sheet
-from manyarms.modeling.tasks.bandit import best
+from manyarms.modeling.tasks.bandit import best, doubts
 from manyarms.modeling.tasks.bandit import sets as stimuli
 from manyarms.modeling.tasks.bandit.arms import arm_labels, check_best_is_first
 from manyarms.modeling.tasks.bandit.layouts import BANDIT, DRAWS
@@ -53,13 +53,17 @@ def _refuse_running_totals(sheet: Sheet, rows: pd.DataFrame) -> None:
         name = sheet.columns["reward"]
         raise ManyarmsError(
             f"{sheet.source}: {name} never falls within a game, so it may be a running total. Name "
-            f"each round's reward with --column reward=NAME, or confirm --column reward={name}."
+            "each round's reward with --column reward=NAME, or confirm --column "
+            f"reward={quoted(name)}."
         )
 
 
 def _file_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
-    won = sheet.flags("reward")  # TRUE and FALSE are 1 and 0
+    won = sheet.flags("reward")  # TRUE and FALSE, or win and loss
     rewards = won if _are_flags(sheet, won) else sheet.numbers("reward")
+    if rewards is won and any(cell.isalpha() for cell in sheet.cells("reward")[won == 0].unique()):
+        message = f"The words in {sheet.columns['reward']} were read as rewards of 1 and 0."
+        findings.add(READ, "rewards", message, source=sheet.source)
     # Beside a gain and a loss, an outcome is their sum already.
     if "loss" in sheet.stated or sheet.named("gain", "win") not in sheet.spare:
         rewards = rewards - np.abs(np.nan_to_num(sheet.numbers("loss")))
@@ -82,6 +86,8 @@ def _file_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
         rows["block"] = games.blocks_that_are_games(rows, sheet)
         if "game" not in sheet.stated:
             games.refuse_conditions_of_rounds(rows, sheet)
+        doubts.ask_which_choice(sheet, rows)
+        doubts.ask_about_pairs(sheet, rows)
     if not counted:
         fix = f"A game can have up to {choices.MAX_COUNT:,} rounds."
         sheet.refuse(rows.groupby(games.LABELS).cumcount() >= choices.MAX_COUNT, "participant", fix)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.importing.options import quoted
 from manyarms.modeling.data.importing.sheet import Layout, Sheet, having
 from manyarms.modeling.data.importing.usual_names import ARM, CHOICES, ROUND
 from manyarms.table_files import to_numbers
@@ -83,7 +84,7 @@ def _is_horizon(sheet: Sheet) -> bool:
         raise ManyarmsError(
             f"{sheet.source} looks like the Horizon task, but {share:.0%} of its games open with "
             f"four plays of one side, which that task never forces. If the first four trials were "
-            f"forced, add --column horizon={name}. If this is another task, rename {name}."
+            f"forced, add --column horizon={quoted(name)}. If this is another task, rename {name}."
         )
     return bool(one_free and marked)
 

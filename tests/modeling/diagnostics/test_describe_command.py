@@ -71,7 +71,10 @@ def test_both_tasks_give_each_key_once():
 
 
 def test_exclusion_is_explained_and_can_be_turned_off(wilson, command):
-    assert "Excluded participant 24: last choice correct in 169 of 320" in command("describe", wilson)[2]
+    assert (
+        "Excluded participant 24: last choice correct in 169 of 320"
+        in command("describe", wilson)[2]
+    )
     out = command("describe", wilson, "--json", "--no-exclusion")[1]
     assert values(pd.DataFrame(json.loads(out)))["included"] == 31
 

@@ -26,13 +26,13 @@ def assert_right(data):
         ({"arm": -1, "reward": -1, "rt": -1}, [-1]),
         ({"arm": "timeout", "reward": 0}, ["TIMEOUT"]),
         ({"reward": -99, "rt": 999}, [-99, 999]),
-        ({"reward": "miss"}, ["'miss'"]),
+        ({"reward": "miss"}, ["miss"]),
     ],
 )
 def test_a_code_is_a_question_that_its_option_settles(imported, codes, missing):
     with pytest.raises(ManyarmsError, match=" ".join(f"--missing {code}" for code in missing)):
         imported(coded(**codes))
-    assert_right(imported(coded(**codes), missing=[str(code).strip("'") for code in missing]))
+    assert_right(imported(coded(**codes), missing=missing))
 
 
 @pytest.mark.parametrize("code", [0, -1])
