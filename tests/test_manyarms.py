@@ -33,7 +33,10 @@ def test_every_public_call_gives_its_parameters_and_an_example():
 
 def test_no_shared_file_names_a_task():
     # `stan_program(horizons=)` is a released name, and a "finite horizon" is a game's end.
-    other_senses = re.compile(r"\bhorizons\b|finite-horizon|multiarmed bandit problem")
+    # Some labs' headers call an arm a bandit.
+    other_senses = re.compile(
+        r'\bhorizons\b|finite-horizon|multiarmed bandit problem|"deck", "bandit"'
+    )
     root = Path(__file__).parent.parent
     files = [
         path

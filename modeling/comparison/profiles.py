@@ -19,7 +19,8 @@ from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import are_current, opened, problem_of
 from manyarms.modeling.fitting.summaries import intervals
 from manyarms.modeling.models.games import Games, in_points
-from manyarms.modeling.models.stepping import best_is_known, payouts_for, play
+from manyarms.modeling.models.payouts import payouts_for
+from manyarms.modeling.models.stepping import best_is_known, play
 from manyarms.modeling.results import Results, require_savable
 
 _DRAWS, _PLAYERS = 100, 200

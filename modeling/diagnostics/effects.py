@@ -42,6 +42,13 @@ class Design:
     def people(self, measure: str) -> pd.Index:
         return cell_means(self.cells, measure, self.within).index
 
+    def confounded(self, measure: str, effect: str) -> bool:
+        """Whether the effect is one of conditions that nearly everyone played in one order."""
+        if self.order is None or "condition" not in effect or self.covariate(measure):
+            return False
+        shares = self.order.reindex(self.people(measure)).value_counts(normalize=True)
+        return bool(shares.max() > 0.75)
+
     def covariate(self, measure: str) -> str:
         if self.order is None:
             return ""
@@ -167,7 +174,7 @@ def effect_tables(
         cells: A row for each participant, condition, session and level of `task_factors`.
         measures: Its columns to test. Holm's correction covers them all.
         order: `Dataset.order`.
-        task_factors: What else varies within people, such as the horizon.
+        task_factors: What else varies within people, by the task's own design.
     """
     everyone = cells["participant"].nunique()
     designs = _designs(*_with_factors(cells, order), task_factors)
@@ -177,6 +184,7 @@ def effect_tables(
         for design in designs:
             for result in design.tested(measure):
                 more = {"covariate": design.covariate(measure), "left_out": everyone - result.n}
+                more["fixed_order"] = design.confounded(measure, result.effect)
                 tests.append({"measure": measure, "design": design.kind, **asdict(result), **more})
                 contrasts += _contrasts(design, measure, result.effect)
     if not tests:

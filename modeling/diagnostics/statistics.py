@@ -18,7 +18,9 @@ from scipy.linalg import helmert
 
 SIGNIFICANCE = 0.05
 _ROUNDING = 1e-20  # a sum of squares below this share of the data's own is zero
-_FEWEST_IN_AN_ORDER = 3  # orders weigh equally, so a rare one would decide the test
+_FEWEST_IN_AN_ORDER = 2  # orders weigh equally, so one person would decide the test
+UNEQUAL_SIZES = 1.25
+"""The F test bears unequal variances, unless one group is this many times another."""
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,36 @@ def usable_orders(orders: pd.Series) -> list[str]:
     return common if len(common) > 1 else []
 
 
+def _separate_error(
+    design: np.ndarray, tested: list[int], squares: np.ndarray, groups: np.ndarray
+) -> tuple[float, float, float]:
+    """The tested terms' error variance and degrees of freedom, if each group has its own variance.
+
+    This is Box's approximation: Welch's test for two groups, and Brown and Forsythe's F for more.
+    """
+    inverse = np.linalg.pinv(design)
+    basis, leverage = np.linalg.qr(inverse[tested].T)[0], (design * inverse.T).sum(axis=1)
+    free = np.bincount(groups, 1 - leverage).clip(1e-9)
+    variances = np.bincount(groups, squares) / free
+    parts = np.bincount(groups, (basis**2).sum(axis=1)) * variances
+    weighted = basis.T @ (basis * variances[groups, None])
+    total = parts.sum()
+    return total / len(tested), total**2 / (weighted**2).sum(), total**2 / (parts**2 / free).sum()
+
+
 def _f_test(
-    effect: str, scores: np.ndarray, design: np.ndarray, tested: list[int], floor: float, gg: bool
+    effect: str,
+    scores: np.ndarray,
+    design: np.ndarray,
+    tested: list[int],
+    floor: float,
+    gg: bool,
+    groups: np.ndarray,
 ) -> Result:
-    """Test columns of a person × term design, on person × contrast scores."""
+    """Test columns of a person × term design, on person × contrast scores.
+
+    `groups` numbers each person's group from 0.
+    """
     from statsmodels.regression.linear_model import OLS
 
     (n, contrasts), terms = scores.shape, design.shape[1]
@@ -93,15 +121,19 @@ def _f_test(
     if error.trace() <= floor:
         return Result(effect, "F", n=n)
     # A contrast may have no error of its own, so each is tested against the pooled error.
-    pooled = error.trace() / (contrasts * (n - terms))
+    pooled, df = error.trace() / (contrasts * (n - terms)), [len(tested), float(n - terms)]
+    if (sizes := np.bincount(groups)).max() > UNEQUAL_SIZES * sizes.min() and sizes.min() > 1:
+        pooled, *df = _separate_error(design, tested, (residuals**2).mean(axis=1), groups)
     restriction = np.eye(terms)[tested]
     tests = [fit.f_test(restriction, fit.normalized_cov_params * pooled) for fit in fits]
     f = float(np.mean([test.fvalue for test in tests]))
     epsilon = error.trace() ** 2 / (contrasts * (error**2).sum()) if gg and contrasts > 1 else nan
-    df1, df2 = np.array([len(tested), n - terms]) * contrasts * np.nan_to_num(epsilon, nan=1)
+    df1, df2 = np.array(df) * contrasts * np.nan_to_num(epsilon, nan=1)
     estimate = low = high = nan
     if contrasts == len(tested) == 1:
-        estimate, (low, high) = fits[0].params[tested[0]], fits[0].conf_int()[tested[0]]
+        estimate, variance = fits[0].params[tested[0]], fits[0].normalized_cov_params.diagonal()
+        half = margin((variance[tested[0]] * pooled) ** 0.5, df2)
+        low, high = estimate - half, estimate + half
     p = special.fdtrc(df1, df2, f)
     return Result(effect, "F", f, df1, df2, p, n, estimate, low, high, epsilon)
 
@@ -142,9 +174,11 @@ def anova(
     cells = cell_means(table, measure, within)
     scores, sizes = cells.to_numpy(float), [table[factor].nunique() for factor in within]
     groups = covariate = np.empty((len(cells), 0))
+    members = np.zeros(len(cells), int)
     if between:
         labels = table.groupby("participant")[between].first().reindex(cells.index)
         groups = _coded(labels, labels.drop_duplicates().sort_values().tolist())
+        members = pd.factorize(labels)[0]
     if order is not None:
         orders = order.reindex(cells.index)
         covariate = _coded(orders, usable_orders(orders))
@@ -165,7 +199,7 @@ def anova(
             columns = list(range(1, 1 + groups.shape[1])) if between in tested else [0]
             effect = scores @ reduce(np.kron, weights) if weights else scores
             floor = _ROUNDING * (scores**2).sum()
-            results.append(_f_test(name, effect, design, columns, floor, sphericity))
+            results.append(_f_test(name, effect, design, columns, floor, sphericity, members))
     return results
 
 
@@ -216,7 +250,9 @@ def correlation_test(x: pd.Series, y: pd.Series, effect: str = "") -> Result:
     if np.isnan(correlation(x, y)):
         return Result(effect, "r", n=n)
     r, p = test = pearsonr(x[complete], y[complete])
-    return Result(effect, "r", r, nan, n - 2, p, n, r, *test.confidence_interval())
+    return Result(
+        effect, "r", r, nan, n - 2, p, n, r, *(test.confidence_interval() if n > 3 else (-1, 1))
+    )
 
 
 def pooled_mean(rows: pd.DataFrame, column: str, by: np.ndarray | None = None) -> pd.DataFrame:

@@ -5,7 +5,8 @@ import pandas as pd
 
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.games import Games
-from manyarms.modeling.models.stepping import payouts_for, play, tolerating_overflow, walk
+from manyarms.modeling.models.payouts import payouts_for
+from manyarms.modeling.models.stepping import play, tolerating_overflow, walk
 
 
 @tolerating_overflow

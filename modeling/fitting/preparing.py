@@ -11,6 +11,7 @@ from manyarms.modeling.data.dataset import EVERYONE, Dataset
 from manyarms.modeling.data.loading import scale_items
 from manyarms.modeling.fitting.traits import (
     CONDITION,
+    POSITION,
     SESSION,
     Term,
     columns_of,
@@ -23,6 +24,7 @@ from manyarms.modeling.tasks.registry import analysis_of
 _ROW = ["participant", "label", CONDITION, SESSION]
 _MOST_SESSION_LEVELS = 12
 """More sessions than this enter as a linear trend."""
+_MOST_CROSSED = 16
 
 
 class Prepared(NamedTuple):
@@ -76,14 +78,19 @@ def prepare(
     if not kept.any():
         raise unknown("group", group, [EVERYONE, *filter(None, np.unique(rows[CONDITION]))])
 
+    rows[POSITION] = _positions(data.rounds[task], rows)
     if traits is None:
         usual, confounded = _design_terms(rows[kept])
         terms, dropped = terms + usual, dropped | confounded
+    elif (CONDITION,) in terms and rows.groupby("participant")[CONDITION].nunique().max() > 1:
+        # Within people, a condition's effect is not to be had without allowing for order.
+        terms += [t for t in _design_terms(rows[kept])[0] if len(t) == 1 and t not in terms]
     terms = [term for term in terms if group == EVERYONE or CONDITION not in term]
     sessions = rows[SESSION].astype(str if rows[SESSION].nunique() <= _MOST_SESSION_LEVELS else int)
     variables = people.loc[rows["participant"]].reset_index(drop=True)
     variables = pd.DataFrame(
-        {CONDITION: rows[CONDITION], SESSION: sessions} | dict(variables.items())
+        {CONDITION: rows[CONDITION], SESSION: sessions, POSITION: rows[POSITION].astype(str)}
+        | dict(variables.items())
     )
     columns = columns_of(terms, variables, person)
     varies = varies_within(columns.values[kept], person[kept])
@@ -124,10 +131,10 @@ def _own_traits(
         people = people.drop(columns=SESSION, errors="ignore")
     terms = terms_of(
         data.traits if traits is None else traits,
-        [*people.columns, CONDITION, SESSION, *(data.traits if traits is None else ())],
+        [*people.columns, CONDITION, SESSION, POSITION, *(data.traits if traits is None else ())],
     )
     used = [term[0] for term in terms if len(term) == 1 and term[0] != CONDITION]
-    used = [name for name in used if name != SESSION or name in people]
+    used = [name for name in used if name not in (SESSION, POSITION) or name in people]
     people = people.reindex(columns=used).replace([np.inf, -np.inf, ""], np.nan)
     empty = list(people.columns[people[people.index.isin(playing)].isna().all()])
     if empty and traits is not None:
@@ -137,13 +144,29 @@ def _own_traits(
     return terms, people.drop(columns=empty), dict.fromkeys(empty, "nobody has a value for it")
 
 
+def _positions(rounds: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
+    """Whether each row's condition came first in its session, or second, and so on."""
+    cell = ["participant", SESSION, CONDITION]
+    began = rounds.assign(session=rounds.get(SESSION, 1)).groupby(cell)["game"].min()
+    places = began.groupby(cell[:2]).rank(method="dense")
+    return places.reindex(pd.MultiIndex.from_frame(rows[cell])).fillna(1).to_numpy(int)
+
+
 def _design_terms(rows: pd.DataFrame) -> tuple[list[Term], dict[str, str]]:
-    """The default terms for conditions and sessions, and what has to be left out of them."""
-    terms: list[Term] = [(CONDITION,)] if rows[CONDITION].nunique() > 1 else []
-    if rows.groupby("participant")[SESSION].nunique().max() == 1:
-        return terms, {}
-    # Each condition keeps to one session, or, with more sessions than conditions, the reverse.
-    played = pd.crosstab(rows[CONDITION], rows[SESSION]) > 0
-    if terms and any((played.sum(axis=axis) == 1).all() for axis in (0, 1)):
-        return terms, {SESSION: "it cannot be told from the condition"}
-    return [*terms, (SESSION,)], {}
+    """The default terms for conditions, sessions and order, and what has to be left out of them."""
+    conditions = rows[CONDITION].nunique() > 1
+    terms, dropped = [(CONDITION,)] * conditions, {}
+    for name in (SESSION, POSITION):
+        if rows.groupby("participant")[name].nunique().max() == 1:
+            continue
+        # Each condition keeps to one session, or, with more sessions than conditions, the reverse.
+        played = pd.crosstab(rows[CONDITION], rows[name]) > 0
+        if not (conditions and any((played.sum(axis=axis) == 1).all() for axis in (0, 1))):
+            terms.append((name,))
+        elif name == SESSION:
+            dropped[name] = "it cannot be told from the condition"
+    # In a crossover the interaction would only compare the orders.
+    cells = rows.groupby(["participant", CONDITION])[SESSION].nunique()
+    crossed = conditions and (SESSION,) in terms and (cells > 1).mean() > 0.5
+    few = rows[CONDITION].nunique() * rows[SESSION].nunique() <= _MOST_CROSSED
+    return [*terms, *[(CONDITION, SESSION)] * bool(crossed and few)], dropped

@@ -68,14 +68,17 @@ def _remove(folder: Path, fit: Fit) -> None:
         folder.rmdir()
 
 
-def _file(data: Dataset, problem: Problem, folder: Path, main: Path) -> Path:
-    """Move this problem's saved fit to where it belongs, and delete those that it supersedes."""
+def _file(data: Dataset, problem: Problem, folder: Path, main: Path, incidental: bool) -> Path:
+    """Move this problem's saved fit to where it belongs, and delete those that it supersedes.
+
+    One that is `incidental` to a comparison does not displace the fit that the user asked for.
+    """
     fits = _fits_at(main)
     fit, holder = fits.pop(folder), fits.get(main)
     outranked = (
         holder
         and holder.converged
-        and not fit.converged
+        and (incidental or not fit.converged)
         and all(are_current(data, [holder.summary]))
     )
     if folder != main and not outranked:
@@ -94,26 +97,26 @@ def _file(data: Dataset, problem: Problem, folder: Path, main: Path) -> Path:
     return folder
 
 
-def reusable(data: Dataset, problem: Problem) -> Fit | None:
+def reusable(data: Dataset, problem: Problem, *, incidental: bool = False) -> Fit | None:
     """The saved fit of this problem, if any. Otherwise, check now that a new one can be saved."""
     if (main := folder_of(data, problem)) is None:
         return None
     restore_folders(main.parent)
     for folder, fit in _fits_at(main).items():
         if fit.summary["key"] == problem.key:
-            fit = Fit.open(_file(data, problem, folder, main))
+            fit = Fit.open(_file(data, problem, folder, main, incidental))
             fit.summary |= problem.origin  # other options may have led to the same fit
             return fit
     require_savable(data.folder, f"fits/{main.name}")
     return None
 
 
-def keep(data: Dataset, problem: Problem, fit: Fit) -> Fit:
+def keep(data: Dataset, problem: Problem, fit: Fit, *, incidental: bool = False) -> Fit:
     fit.summary |= problem.origin
     if main := folder_of(data, problem):
         # Saved aside first: if a table of the earlier fit is open, this one waits for the next run.
         fit.save(folder := _free_name(main, problem.key))
-        fit.summary["saved_as"] = _file(data, problem, folder, main).name
+        fit.summary["saved_as"] = _file(data, problem, folder, main, incidental).name
     return fit
 
 

@@ -12,7 +12,7 @@ from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import in_label_order
 from manyarms.modeling.models.games import Games
 
-CONDITION, SESSION = "condition", "session"
+CONDITION, SESSION, POSITION = "condition", "session", "position"
 MAX_TRAITS = 40
 
 Term = tuple[str, ...]

@@ -8,7 +8,6 @@ import numpy as np
 from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.models.family import Beliefs, Family, Named
 from manyarms.modeling.models.games import Games
-from manyarms.tasks.schedule import by_arm
 
 # An exponential that overflows gives a chance of 0, which is right.
 tolerating_overflow = np.errstate(over="ignore", invalid="ignore", divide="ignore")
@@ -50,26 +49,6 @@ def of_choice(chances: np.ndarray, choice: np.ndarray) -> np.ndarray:
 def draw_from(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw an index along the last axis."""
     return (chances.cumsum(axis=-1)[..., :-1] < rng.random((*chances.shape[:-1], 1))).sum(axis=-1)
-
-
-def payouts_for(
-    games: Games, arms: int, rng: np.random.Generator, like: Games | None = None
-) -> np.ndarray | None:
-    """What each arm would pay, as row × round × arm, or None if the models see no rewards.
-
-    These are the schedule's own draws. Where those are unknown, they are resampled from what each
-    arm paid in the real games `like`, which default to `games`.
-    """
-    if "reward" not in games.seen:
-        return None
-    shape, like = games.rounds.shape, like or games
-    drawn = np.dstack([games.seen.get(x, np.full(shape, np.nan)) for x in by_arm("draw", arms)])
-    if not np.isnan(drawn).any():
-        return drawn
-    choices, rewards = (like.seen[name][like.played] for name in ("choice", "reward"))
-    pools = [rewards[choices == arm] for arm in range(arms)]
-    resampled = np.dstack([rng.choice(pool if len(pool) else rewards, shape) for pool in pools])
-    return np.where(np.isnan(drawn), resampled, drawn)
 
 
 def best_is_known(arms: Arms, games: Games) -> bool:

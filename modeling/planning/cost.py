@@ -14,7 +14,7 @@ _BOXES_COLLECTED = 0.45
 def cost_per_participant(design: Design, played: Plan) -> float:
     """The simulated task's points are those of its games; the rest is priced for typical play."""
     protocol, games = design.data.protocol, played.games
-    if protocol is None:
+    if protocol is None or protocol.imported and not protocol.payment.rates:
         return np.nan
     points = {
         task.name: analysis_of(task.name).expected_points(

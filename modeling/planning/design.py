@@ -14,8 +14,9 @@ from manyarms.modeling.fitting.saved import opened
 from manyarms.modeling.models.catalogue import NO_TRAITS
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.payouts import payouts_for
 from manyarms.modeling.models.population import Population
-from manyarms.modeling.models.stepping import payouts_for, play
+from manyarms.modeling.models.stepping import play
 from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, usual_models
 from manyarms.sessions.running.simulated import simulated_scores
 from manyarms.sessions.study.folder import Study
@@ -95,7 +96,7 @@ class Design:
         if self.study is None:
             real = self._plan_of(model, self.data)
             games = _resampled(real.games, participants, length, rng)
-            payouts = payouts_for(games, real.arms.count, rng, like=real.games)
+            payouts = payouts_for(games, real.arms.count, rng)
             return real._replace(games=games, payouts=payouts)
         roster = self.study.codes
         seats = {f"{n:05}": roster[n % len(roster)] for n in range(participants or len(roster))}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from manyarms.modeling.diagnostics.reliability import KINDS
-from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE
+from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE, UNEQUAL_SIZES
 from manyarms.modeling.report.content import Block, Table, Text
 from manyarms.modeling.report.described import Described
 from manyarms.modeling.report.style import everyone
@@ -20,6 +20,9 @@ from manyarms.modeling.report.wording import (
     p_is,
     statistic,
 )
+
+_DESIGNED = "assignment|condition|session"
+"""A task reports the effects of its own factors itself."""
 
 
 def _largest(study: Described, task: str, test: pd.Series) -> pd.Series | None:
@@ -39,23 +42,43 @@ def _largest(study: Described, task: str, test: pd.Series) -> pd.Series | None:
     return row
 
 
-def _detected(test: pd.Series, contrast: pd.Series | None, quantity: Quantity) -> str:
+def _evidence(test: pd.Series, contrast: pd.Series | None) -> str:
     evidence = f"{statistic(test)}, Holm’s {p_is(test['p_holm'])}"
-    if contrast is None:
-        return f"{capital(quantity.words)} showed an effect of {test['effect']} ({evidence})."
-    subject, means = quantity.words, contrast[["mean_second", "mean_first"]]
-    levels = [quantity.level(mean) for mean in means]
-    if contrast["across"]:
-        subject = f"the change from {contrast['across']} in {subject}"
-        levels = [number(100 * mean, 1) for mean in means] if quantity.unit == SHARE else levels
-    if test["covariate"]:
+    if test["covariate"] and contrast is not None:
         t, df = contrast[["t_without_order", "df_without_order"]]
         evidence = f"allowing for order, {evidence}; without it, t({df:.0f}) = {number(t)}"
-    factor = contrast["factor"]
+    left_out = f"; {count(test['left_out'], 'participant')} lacked a cell"
+    return evidence + left_out * bool(test["left_out"])
+
+
+def _detected(test: pd.Series, contrast: pd.Series | None, quantity: Quantity) -> str:
+    subject, evidence = capital(quantity.words), _evidence(test, contrast)
+    caveat = " The order was the same for nearly everyone, so this includes any effect of practice."
+    caveat *= bool(test["fixed_order"])
+    if contrast is None:
+        return f"{subject} showed an effect of {test['effect']} ({evidence}).{caveat}"
+    factor, means = contrast["factor"], contrast[["mean_second", "mean_first"]]
+    higher, lower = (f"{factor} {contrast[level]}" for level in ("second", "first"))
+    size = quantity.change(*contrast[["difference", "low", "high"]])
+    # Groups and orders weigh equally in the difference, but not in the plain means.
+    plain = means.iloc[0] - means.iloc[1]
+    adjusted = abs(plain - contrast["difference"]) > 0.02 * contrast["difference"]
+    if contrast["across"]:
+        scale, unit = (100, " percentage points") if quantity.unit == SHARE else (1, "")
+        moves = [
+            f"{'rose' if mean > 0 else 'fell'} by "
+            f"{number(scale * abs(mean), 1) + unit if unit else quantity.level(abs(mean))}"
+            for mean in means
+        ]
+        return (
+            f"From {contrast['across']}, {quantity.words} {moves[0]} in {higher} and {moves[1]} in "
+            f"{lower} ({'an adjusted' if adjusted else 'a'} difference of {size}; {evidence})."
+            f"{caveat}"
+        )
+    levels = f": {quantity.level(means.iloc[0])} against {quantity.level(means.iloc[1])}"
     return (
-        f"{capital(subject)} was higher in {factor} {contrast['second']} than in {factor} "
-        f"{contrast['first']}: {levels[0]} against {levels[1]} (by "
-        f"{quantity.change(*contrast[['difference', 'low', 'high']])}; {evidence})."
+        f"{subject} was higher in {higher} than in {lower}{levels * bool(plain > 0)} "
+        f"({'an adjusted difference of' if adjusted else 'by'} {size}; {evidence}).{caveat}"
     )
 
 
@@ -73,7 +96,7 @@ def _verdicts(
 ) -> pd.DataFrame:
     """The tests that outlast the correction, or those that do not, each with its `words`."""
     tests = study.tables[f"{task}_condition_tests"].dropna(subset="p")
-    wanted = tests["measure"].isin(list(quantities)) & (tests["effect"] != "horizon")
+    wanted = tests["measure"].isin(list(quantities)) & tests["effect"].str.contains(_DESIGNED)
     tests = tests[wanted & ((tests["p_holm"] < SIGNIFICANCE) == detected)]
     say = _detected if detected else _undetected
     words = [
@@ -110,7 +133,7 @@ def effect_blocks(study: Described, task: str, quantities: Mapping[str, Quantity
         "ANOVAs with one value for each person and cell. Degrees of freedom are corrected for "
         "sphericity. Holm’s p allows for all the tests of conditions, or all those of sessions.",
     )
-    sizes = ["statistic", "estimate", "low", "high", "rounds", "design"]
+    sizes = ["statistic", "estimate", "low", "high", "rounds", "games", "design", "fixed_order"]
     frame = tests.frame.drop(columns=sizes, errors="ignore").rename(columns={"value": "F"})
     blocks: list[Block] = [in_words(replace(tests, frame=frame), words)]
     undetected = _verdicts(study, task, quantities, detected=False)
@@ -132,7 +155,7 @@ def effect_blocks(study: Described, task: str, quantities: Mapping[str, Quantity
             "measure and effect at once, and are not corrected for the number of measures.",
             folded=True,
         )
-        hidden = ["factor", "rounds", "t_without_order", "df_without_order"]
+        hidden = ["factor", "rounds", "games", "t_without_order", "df_without_order"]
         frame = contrasts.frame.drop(columns=hidden, errors="ignore")
         blocks.append(in_words(replace(contrasts, frame=frame), words))
     return blocks
@@ -141,7 +164,8 @@ def effect_blocks(study: Described, task: str, quantities: Mapping[str, Quantity
 def effect_methods(study: Described, task: str) -> list[str]:
     sentences = []
     if (tests := study.tables.get(f"{task}_condition_tests")) is not None:
-        rounds = f", on the first {tests['rounds'].iloc[0]} rounds" if "rounds" in tests else ""
+        cut = [unit for unit in ("rounds", "games") if unit in tests]
+        rounds = "".join(f", on the first {tests[unit].iloc[0]} {unit}" for unit in cut)
         order = ", and the order of conditions as a covariate" * any(tests["covariate"])
         factors = tests.loc[~tests["effect"].str.contains("×"), "effect"].unique()
         sentences.append(
@@ -149,6 +173,11 @@ def effect_methods(study: Described, task: str) -> list[str]:
             f"for each person and cell{order}. People who lacked a cell were left out. Tests were "
             "corrected for sphericity (Greenhouse–Geisser) and for their number (Holm)."
         )
+        if (tests["design"] != "within").any():
+            sentences.append(
+                f"Where one group was over {UNEQUAL_SIZES:g} times another, each had its own "
+                "variance (Welch’s test; for several groups, Brown and Forsythe’s)."
+            )
     how = {
         "retest": "Reliability was the ICC(3,1) of the first two sessions, with its F interval.",
         "split_half": "Reliability was the correlation of alternate games, stepped up by the "
@@ -168,7 +197,11 @@ def reliability_findings(study: Described, task: str, words: Mapping[str, str]) 
         f"{number(row.high)}; n = {row.n})"
         for row in rows[rows["measure"].isin(list(words))].itertuples()
     ]
-    return [f"{KINDS[rows['kind'].iloc[0]]} was {listed(parts)}."] if parts else []
+    if not parts:
+        return []
+    kind, each = rows["kind"].iloc[0], study.data.rounds[task].groupby("participant")["condition"]
+    caveat = " It is taken across conditions, so their effects count in it."
+    return [f"{KINDS[kind]} was {listed(parts)}.{caveat * bool(each.nunique().max() > 1)}"]
 
 
 def reliability_blocks(study: Described, task: str, words: Mapping[str, str]) -> list[Block]:

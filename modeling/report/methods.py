@@ -98,4 +98,5 @@ def methods(study: Described, models: list[str]) -> Section:
     paragraphs = [" ".join(sentences) for sentences in parts if sentences]
     cited = [entry for words, entry in sorted(known.items()) if any(words in p for p in paragraphs)]
     references = [Text(entry, "reference") for entry in cited]
-    return Section("Methods", [*map(Text, paragraphs), Text("References", "heading"), *references])
+    heading = [Text("References", "heading")] * bool(references)
+    return Section("Methods", [*map(Text, paragraphs), *heading, *references])

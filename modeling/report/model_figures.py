@@ -35,23 +35,32 @@ def estimates(people: pd.DataFrame, parameters: pd.DataFrame) -> Figure:
         panel.plot(mean, -0.4, "o", color=INK)
         panel.set(xlabel=fill(rows["parameter"].iloc[0], 36), yticks=[], ylim=(-0.8, 1.2))
         panel.spines["left"].set_visible(False)
+        panel.locator_params("x", nbins=4)
     return figure
 
 
 def within_people(cells: pd.DataFrame) -> Figure:
     """A panel for each parameter, with a line through each participant's cells."""
-    keys = [key for key in ("condition", "session") if cells[key].nunique() > 1] or ["session"]
-    cells = cells.assign(cell=cells[keys].astype(str).agg(", ".join, axis=1))
+    people = cells.groupby("participant")
+    keys = [key for key in ("condition", "session") if people[key].nunique().max() > 1]
+    if cells.groupby(["participant", "condition"])["session"].nunique().max() == 1:
+        keys = ["condition"]  # a crossover, in which the orders have different sessions
+    groups = cells["condition"] if keys == ["session"] else pd.Series("", cells.index)
+    cells = cells.assign(cell=cells[keys].astype(str).agg(", ".join, axis=1), group=groups)
     order, parts = in_label_order(cells["cell"].unique()), cells.groupby("parameter", sort=False)
     figure, axes = panels(len(parts), 2.3, 4)
     for panel, (parameter, rows) in zip(axes, parts, strict=True):
-        means = rows.pivot_table("mean", "cell", "participant").reindex(order)
-        panel.plot(means.to_numpy(), ".-", color=colour(0), alpha=0.3, lw=0.7, mew=0)
-        panel.plot(means.median(axis=1).to_numpy(), "o-", color=INK)
+        for place, (group, own) in enumerate(by_group := rows.groupby("group")):
+            means = own.pivot_table("mean", "cell", "participant").reindex(order)
+            panel.plot(means.to_numpy(), ".-", color=colour(place), alpha=0.3, lw=0.7, mew=0)
+            tint = colour(place) if len(by_group) > 1 else INK
+            panel.plot(means.median(axis=1).to_numpy(), "o-", color=tint, label=group, zorder=3)
         crowded = sum(map(len, order)) > 18
         panel.set_xticks(range(len(order)), [fill(x, 20) for x in order], rotation=90 * crowded)
-        panel.set(xlabel=", ".join(keys).capitalize(), ylabel=fill(str(parameter), 28))
+        panel.set(xlabel=", ".join(keys).capitalize(), ylabel=fill(str(parameter), 22))
         panel.set_xlim(-0.3, len(order) - 0.7)
+    if groups.nunique() > 1:
+        style.legend_below(figure, axes[0])
     return figure
 
 

@@ -15,6 +15,7 @@ from manyarms.modeling.report.wording import capital, count, listed, number, sha
 
 ESTIMATE = ["mean", "low", "high"]
 _MOST_NAMED, _MOST_TENTATIVE = 6, 3
+_VAGUE_CORRELATION = 0.8
 CORRECTION = (
     "An effect counted as a finding if its 95% interval excluded zero and it passed Holm’s "
     "correction at the 5% level, on a normal approximation to its posterior. The correction was "
@@ -27,7 +28,7 @@ def estimate(values: Sequence[float] | pd.Series | np.ndarray) -> str:
     """A mean and its interval, with enough decimals to show their size in any units."""
     mean, low, high = map(float, values)
     size = min(high - low, max(abs(low), abs(high)))
-    decimals = max(2, 1 - floor(log10(size))) if size > 0 else 2
+    decimals = max(2 if size < 100 else 0, 1 - floor(log10(size))) if size > 0 else 2
     mean_text, low_text, high_text = (number(x, min(decimals, 9)) for x in (mean, low, high))
     return f"{mean_text} [{low_text}, {high_text}]"
 
@@ -71,12 +72,24 @@ def screened(rows: pd.DataFrame, noun: str, of: str, say: Callable[[pd.Series], 
 
 def _trait_effect(row: pd.Series, fit: Fit, words: Vocabulary, groups: Sequence[str]) -> str:
     effect, _, trait = row["name"].partition("~")
-    label, cause, values = words.label(effect), trait_words(trait), row[ESTIMATE]
+    unit = fit.summary.get("reward_scale", {}).get("unit", 1)
+    (label, factor), cause = words.in_points(effect, unit), trait_words(trait)
+    values = row[ESTIMATE] * factor
     sd = fit.summary.get("trait_sds", {}).get(trait)
     if ":" in trait:
-        size = estimate(values * (sd or 1)) + " for each SD" * bool(sd)
+        first, *rest = sorted(trait.split(":"), key=lambda part: part.startswith("condition="))
+        where = " and ".join(
+            f"in {trait_words(part)}"
+            if "=" in part
+            else f"with each SD more of {trait_words(part)}"
+            for part in rest
+        )
+        cause = trait_words(first) if "=" in first else f"one SD more of {trait_words(first)}"
         sign = "positive" if row["mean"] > 0 else "negative"
-        return f"the {label} had a {sign} interaction of {cause}, {size}"
+        return (
+            f"the effect of {cause} on the {label} was more {sign} {where}, by "
+            f"{_size(values * (sd or 1))} (an interaction)"
+        )
     if sd:
         cause += " (example items)" * (trait in fit.summary["example_traits"])
         per_unit = f"{_size(values)} for each unit"
@@ -113,16 +126,23 @@ def fit_findings(fit: Fit, groups: Sequence[str]) -> list[str]:
         shares = [f"{x} {share(states[f'smoothed_{x}'].mean())}" for x in state_names(states)]
         findings.append(f"The {fit.model} model divides the rounds into {listed(shares)}.")
     slopes = parameters[parameters["kind"] == "trait"]
-    designed = slopes["name"].str.contains(r"~(?:condition|session)=[^:]*$")
+    designed = slopes["name"].str.contains(r"~(?::?(?:condition|session|position)=[^:]*)+$")
     for rows, of in ((slopes[designed], "conditions or sessions"), (slopes[~designed], "traits")):
         findings += screened(
             rows, "effect", f"of {of}", lambda row: _trait_effect(row, fit, words, groups)
         )
-    if retest := [
-        f"{estimate(row[ESTIMATE])} for the {words.label(row['name'].partition(':')[2])}"
-        for _, row in parameters[parameters["kind"] == "retest"].iterrows()
+    retest = parameters[parameters["kind"] == "retest"]
+    vague = retest["high"] - retest["low"] > _VAGUE_CORRELATION
+    labels = retest["name"].map(lambda name: f"the {words.label(name.partition(':')[2])}")
+    if told := [
+        f"{estimate(retest.loc[n, ESTIMATE])} for {labels[n]}" for n in retest.index[~vague]
     ]:
-        findings.append(f"People’s values correlated across sessions at {listed(retest)}.")
+        findings.append(f"People’s values correlated across sessions at {listed(told)}.")
+    if vague.any():
+        findings.append(
+            "The data say little of how people correlated across sessions in "
+            f"{listed(labels[vague])}."
+        )
     return findings or [f"The fit of {fit.model} converged."]
 
 

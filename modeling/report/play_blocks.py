@@ -73,7 +73,9 @@ def add_learning(section: Section, study: Described, task: str, rounds: pd.DataF
             "all arms tie are left out."
         )
     else:
-        reason = study.reason("hit_rate" if task == "bandit" else f"{task}_hit_rate")
+        reason = study.reason(
+            f"{task}_hit_rate" if f"{task}_hit_rate" in study.overall else "hit_rate"
+        )
         section.findings.append(f"There are no hit rates. {reason}.")
         definitions.append(section.findings[-1])
     if rounds["regret"].notna().any():

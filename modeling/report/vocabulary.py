@@ -1,7 +1,8 @@
 """A model's parameters and equations in words, from the TOML file beside its family's class.
 
 In that file, `labels` maps patterns of names to words. `untransformed` lists the effects that have
-no natural parameter, and `headlines` those that are a finding in themselves. Each of `equations`
+no natural parameter, and `headlines` those that are a finding in themselves. `points` gives the
+model's points in one unit of an effect. Each of `equations`
 applies unless the model `needs` or `lacks` something.
 """
 
@@ -67,6 +68,13 @@ class Vocabulary:
             if found := re.fullmatch(pattern, name):
                 return found.expand(words)
         return name
+
+    def in_points(self, effect: str, unit: float) -> tuple[str, float]:
+        """An effect's label, and what turns it into the study's points if it can be."""
+        for pattern, points in self.words.get("points", {}).items():
+            if re.fullmatch(pattern, effect):
+                return self.label(effect).replace("sampled scale", "in points"), points * unit
+        return self.label(effect), 1
 
     def titles(self, names: Iterable[str]) -> list[str]:
         return [capital(self.label(name)) if self.words else name for name in names]

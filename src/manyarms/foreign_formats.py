@@ -19,7 +19,7 @@ _FORMATS = {
     (".jasp", ".omv"): ("a JASP or jamovi file", _EXPORT),
     (".edat", ".edat2", ".edat3", ".emrg2", ".emrg3"): ("an E-Prime file", _EXPORT),
     (".mat",): (
-        "a MATLAB file, of another layout than the Horizon task's",
+        "a MATLAB file of another layout than the Wilson lab's",
         'In MATLAB, run writetable(YOUR_TABLE, "data.csv")',
     ),
     (".xls", ".xlsb"): ("an Excel workbook in another format than .xlsx", _SAVE_AS),

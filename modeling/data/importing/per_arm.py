@@ -17,7 +17,7 @@ CHANCES = ("prob", "probability", "rewardprob", "rewardprobability", "preward", 
 _MEANS = ("mean", "mu", "m", "truemean", "meanreward", "rewardmean", "expectedreward", *CHANCES)
 _DRAWS = ("draw", "reward", "payoff", "payout", "outcome", "points")
 STEMS = {"means": _MEANS, "draws": _DRAWS, "best": ("best",)}
-_ARM_WORDS = ("", "c", "arm", "option", "opt", "bandit", "machine", "deck")
+_ARM_WORDS = ("", "c", "arm", "option", "opt", "machine", "deck", "bandit")
 _SERIES = (
     tuple(map(str, range(MAX_ARMS))),
     tuple(map(str, range(1, MAX_ARMS + 1))),

@@ -6,7 +6,7 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
-from manyarms.modeling.diagnostics.effects import effect_tables, has_effects
+from manyarms.modeling.diagnostics.effects import CELL, effect_tables, has_effects
 from manyarms.modeling.diagnostics.reliability import reliability
 from manyarms.modeling.tasks.horizon import measures as analyses
 from manyarms.modeling.tasks.horizon.choices import (
@@ -130,6 +130,18 @@ def _describe_group(
     return Description(measures, tables) | _reliability(first, unit)
 
 
+def _common_games(first: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The opening games that every condition and session has, and their number if that cuts any.
+
+    Fits to fewer games find less noise, so whole cells would differ even if people did not.
+    """
+    usual = first.groupby(CELL).size().groupby(["condition", "session"]).median()
+    if usual.max() <= 1.1 * usual.min():
+        return first, {}
+    games = round(usual.min())
+    return first[first.groupby(CELL)["game"].rank() <= games], {"games": games}
+
+
 def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
     tested = exclusion_test(data)
     if not exclusion:
@@ -157,9 +169,9 @@ def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
     if first["session"].nunique() > 1:
         described.tables["horizon_by_session"] = _by_session(first, unit)
     if has_effects(first):
-        cells = analyses.first_choice_measures(first, unit, ("condition", "session"))
-        described.tables["horizon_by_cell"] = cells
-        described.tables.update(
-            effect_tables("horizon", cells, list(WORDS), data.order, ["horizon"])
-        )
+        common, cut = _common_games(first)
+        cells = analyses.first_choice_measures(common, unit, ("condition", "session"))
+        found = effect_tables("horizon", cells, list(WORDS), data.order, ["horizon"])
+        for name, table in (found | {"horizon_by_cell": cells}).items():
+            described.tables[name] = table.assign(**cut)
     return described

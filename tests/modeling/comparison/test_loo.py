@@ -70,7 +70,8 @@ def test_where_it_fails_held_out_rounds_rank_the_models_or_nothing_does(simulate
     models = ["delta", "delta+perseveration"]
     unranked = manyarms.compare(study, models, validate=(), chains=2)
     assert unranked.summary["verdict"].startswith("No ranking is given: PSIS-LOO fails")
-    assert unranked.tables["loo"][["elpd", "rank"]].isna().all(axis=None)
+    table = unranked.tables["loo"]
+    assert table["rank"].isna().all() and table["elpd"].isna().equals(table["high_pareto_k"] > 0)
     assert pd.notna(unranked.table["waic"]).all()
     verdict = manyarms.compare(study, models, chains=2).summary["verdict"]
     assert verdict.startswith("On held-out later rounds, delta+perseveration predicted best")

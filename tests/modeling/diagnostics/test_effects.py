@@ -7,7 +7,13 @@ from scipy import stats
 
 import manyarms
 from manyarms.modeling.diagnostics.effects import CELL, effect_tables
-from tests.modeling.diagnostics.made import bandit_of, bandit_players, game, with_rounds
+from tests.modeling.diagnostics.made import (
+    bandit_of,
+    bandit_players,
+    game,
+    horizon_players,
+    with_rounds,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -74,7 +80,7 @@ def test_an_interaction_is_the_difference_of_the_changes():
     wide = cells.pivot(index=CELL[:2], columns="session", values="y")
     a, b = (rows for _, rows in (wide[2] - wide[1]).groupby("condition"))
     found = effects_in(cells)[1].iloc[2][["mean_first", "mean_second", "low", "high"]]
-    expected = [a.mean(), b.mean(), *stats.ttest_ind(b, a).confidence_interval()]
+    expected = [a.mean(), b.mean(), *stats.ttest_ind(b, a, equal_var=False).confidence_interval()]
     assert found.tolist() == pytest.approx(expected)
 
 
@@ -122,3 +128,36 @@ def test_game_length_is_no_effect_and_a_dropout_shortens_nobody(tmp_path):
     html = manyarms.report(data, tmp_path).read_text(encoding="utf-8")
     assert "the tests use the first 20 rounds" in html
     assert "was higher in" not in html
+
+
+def test_groups_of_unequal_size_have_their_own_variances():
+    cells = cells_of(lambda person: [("few" if person < 10 else "many", 1)], people=40)
+    cells["y"] *= np.where(cells["condition"] == "few", 4, 1)
+    welch = stats.ttest_ind(*(y for _, y in cells.groupby("condition")["y"]), equal_var=False)
+    test = effects_in(cells)[0].loc["condition"]
+    assert test[["value", "df2", "p"]].tolist() == pytest.approx(
+        [welch.statistic**2, welch.df, welch.pvalue]
+    )
+    assert [-test["high"], -test["low"]] == pytest.approx(welch.confidence_interval())
+
+
+@pytest.mark.parametrize("reversed_orders", [0, 1, 2])
+def test_practice_is_allowed_for_or_named_however_few_had_the_other_order(reversed_orders):
+    def visits(person):
+        return zip("ba" if person < reversed_orders else "ab", (1, 2), strict=True)
+
+    tests, _ = effects_in(cells_of(visits, effect=lambda cells: 3 * cells["session"]))
+    test = tests.loc["condition"]
+    assert (test["p"] < 0.05) == test["fixed_order"] == (reversed_orders < 2)
+
+
+def test_horizon_conditions_are_compared_on_the_games_that_all_have():
+    data = horizon_players(8, conditions=("few", "many"), games=160)
+    trials = data.horizon
+
+    def tested(kept):
+        return manyarms.tables(with_rounds(data, horizon=trials[kept]))["horizon_condition_tests"]
+
+    unequal = tested((trials["game"] <= 40) | (trials["condition"] == "many"))
+    assert set(unequal.pop("games")) == {40}
+    pd.testing.assert_frame_equal(unequal, tested(trials["game"] <= 40))

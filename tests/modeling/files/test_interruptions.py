@@ -10,7 +10,7 @@ import pytest
 
 import manyarms
 from manyarms import ManyarmsError
-from manyarms.modeling.fitting import solving
+from manyarms.modeling.fitting import many, solving
 from manyarms.modeling.fitting.saved import saved_fits
 from manyarms.sessions.cubicles.copying import conflicts
 from tests.mishaps import held_open, mishap, watching
@@ -161,7 +161,8 @@ def test_a_read_only_study_is_refused_before_sampling(played, monkeypatch, comma
         if paths[0].is_relative_to(played.folder):
             raise PermissionError(13, "Permission denied", str(paths[0]))
 
-    monkeypatch.setattr(solving, "solve", None)
+    for module in (solving, many):
+        monkeypatch.setattr(module, "solve", None)
     with watching(read_only):
         failed, _, error = command(name, played.folder)
     assert failed and error.startswith(f"Error: {played.results} cannot be written to")

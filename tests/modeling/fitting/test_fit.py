@@ -36,7 +36,7 @@ def test_a_default_fit_converges_repeats_from_its_seed_and_opens_in_arviz(small_
     fit = manyarms.fit(small_bandit, "delta", seed=3)
     assert fit.converged
     assert fit.parameters["ess_bulk"].min() >= 400 and fit.parameters["r_hat"].max() <= 1.01
-    unsaved = manyarms.load(small_bandit).bandit
+    unsaved = manyarms.load(small_bandit)
     pd.testing.assert_frame_equal(manyarms.fit(unsaved, "delta", seed=3).parameters, fit.parameters)
     assert not manyarms.fit(unsaved, "delta", seed=4).parameters.equals(fit.parameters)
 

@@ -10,6 +10,7 @@ from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.fitting.preparing import prepare
 from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.models.priors import Priors
+from tests.modeling.diagnostics.made import bandit_of, game
 
 
 @pytest.fixture
@@ -148,3 +149,27 @@ def test_a_traits_prior_is_per_sd_unless_it_is_given_per_unit(data, given, expec
     games = prepare(data, "bandit").games
     priors = Priors.from_settings(given).arrays(family_of("delta"), games.traits, games.trait_sds)
     np.testing.assert_allclose(priors.gamma_sd[1:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("visits", "terms"),
+    [
+        (lambda n: [("ab"[n % 2], 1), ("ba"[n % 2], 1)], ["condition=b", "position=2"]),
+        (lambda n: [("a", 1), ("b", 1)], ["condition=b"]),
+        (lambda n: [("ab"[n % 2], 1), ("ba"[n % 2], 2)], ["condition=b", "session=2"]),
+        (
+            lambda n: [("ab"[n % 2], 1), ("ab"[n % 2], 2)],
+            ["condition=b", "session=2", "condition=b:session=2"],
+        ),
+    ],
+    ids=["two orders", "one order", "crossover", "mixed"],
+)
+def test_the_default_terms_follow_the_design(visits, terms):
+    games = [
+        game([1, 2], participant=f"P{n}", condition=label, session=session, number=number)
+        for n in range(4)
+        for number, (label, session) in enumerate(visits(n), 1)
+    ]
+    assert prepare(bandit_of(*games), "bandit").games.traits[1:] == terms
+    within = [term for term in terms if ":" not in term] if len(terms) < 3 else terms[:1]
+    assert prepare(bandit_of(*games), "bandit", ["condition"]).games.traits[1:] == within

@@ -112,3 +112,10 @@ def test_a_released_fit_survives_a_new_one(tmp_path):
     manyarms.fit(study, "delta", traits=[], **TRIAL)
     kept, before = study / "results/fits/delta~48a204", released / "results/fits/delta"
     assert manyarms.Fit.open(kept).posterior.equals(manyarms.Fit.open(before).posterior)
+
+
+def test_a_comparison_does_not_displace_the_fit_that_was_asked_for(small_bandit):
+    give_ages(small_bandit)
+    asked = manyarms.fit(small_bandit, "delta", traits=["years"])
+    manyarms.compare(small_bandit, ["delta", "delta+lapse"], validate=(), warmup=200)
+    assert on_disk(small_bandit, "key")["delta"] == asked.summary["key"]
