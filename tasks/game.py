@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from random import Random
 from typing import TYPE_CHECKING
 
-from manyarms.tasks.prompts import Blank, Pages, Rating, Row, StepContext, answers, points
+from manyarms.tasks.prompts import Blank, Event, Pages, Rating, Row, StepContext, answers, points
 from manyarms.tasks.schedule import Game, Schedule
 
 if TYPE_CHECKING:
@@ -146,9 +146,11 @@ class _Phase:
 
     def _play_game(self, game: Game, turn: Turn, number: int) -> None:
         context, step = self.context, self.step
+        if not turn.history:
+            context.mark(Event("game", self.name, number))
         while not turn.finished:
             self._report(turn)
-            self._wait(turn)
+            self._wait(turn, number)
             turn = self._play_round(game, turn, number)
             self._reveal(turn, number)
         self._report(turn)
@@ -157,12 +159,15 @@ class _Phase:
         else:
             context.show(turn, step.pause_seconds)
 
-    def _wait(self, turn: Turn) -> None:
+    def _wait(self, turn: Turn, number: int) -> None:
+        coming = (self.name, number, len(turn.history) + 1)
         place = f"{self.seat.code}/{turn.step}/{self.name}/{turn.game}/{len(turn.history)}"
         if self.step.interval[1]:
             jitter = Random(f"{self.task.setup.seed}/{place}")
+            self.context.mark(Event("interval", *coming))
             self.context.show(Blank(), jitter.uniform(*self.step.interval))
         if self.step.fixation_seconds:
+            self.context.mark(Event("fixation", *coming))
             self.context.show(Blank(fixation=True), self.step.fixation_seconds)
 
     def _reveal(self, turn: Turn, number: int) -> None:
@@ -174,6 +179,11 @@ class _Phase:
             self.context.show(waiting, step.delay_seconds)
         if rating and not rated_last:
             self._rate(number, played)
+        if button is not None:
+            # Whichever screen comes next shows the reward, even if it is the next choice.
+            reward = turn.history[-1][1]
+            outcome = "gain" if reward > 0 else "loss" if reward < 0 else "zero"
+            self.context.mark(Event(outcome, self.name, number, played))
         if step.feedback_seconds and (rated_last or not turn.finished):
             self.context.show(turn, step.feedback_seconds)
         if rated_last:
@@ -185,7 +195,9 @@ class _Phase:
         item = "practice_" * (self.name == PRACTICE) + rating_item(game, played)
         if item not in answers(self.context):
             ends = (rating.lowest, rating.highest, rating.lowest_label, rating.highest_label)
+            self.context.mark(Event("rating", self.name, game, played))
             response = self.context.ask(Rating("", rating.text, *ends))
+            self.context.mark(Event("rated", self.name, game, played), response)
             self.context.record(
                 "answers", {"item": item, "value": response.value, **response.cells}
             )
@@ -201,8 +213,12 @@ class _Phase:
         forced = None if (arm := game.forced_arm(played)) is None else game.buttons.index(arm)
         # A forced play has no deadline: missing one would change what the participant knows.
         deadline = self.step.deadline_seconds if forced is None else None
+        place = (self.name, number, played + 1)
+        self.context.mark(Event("choice" if forced is None else "forced", *place))
         response = self.context.ask(replace(turn, forced=forced, open=True), deadline)
         button, outcome = response.value, {}
+        given = Event("miss", *place) if button is None else Event("response", *place, button + 1)
+        self.context.mark(given, response)
         if button is not None:
             arm = game.buttons[button]
             outcome = {

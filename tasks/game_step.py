@@ -86,6 +86,11 @@ class GameStep(Step):
         """Whether the game leaves the screen between rounds."""
         return bool(self.fixation_seconds or self.interval[1])
 
+    @property
+    def timed(self) -> bool:
+        """Whether it is paced as for a recording, so that its onsets are worth keeping."""
+        return self.spaced or bool(self.delay_seconds)
+
     @model_validator(mode="after")
     def _rewards_are_seen(self) -> Self:
         if self.interval[0] > self.interval[1]:

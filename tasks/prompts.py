@@ -5,8 +5,8 @@ A window draws it; a simulated participant reads it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
 
 Row = dict[str, str]
 
@@ -18,6 +18,8 @@ class Response:
     rt: float | None = None
     device: str = ""
     dropped_frames: int = 0
+    moment: float | None = field(default=None, compare=False)
+    """When it was given, by the player's real clock."""
 
     @property
     def cells(self) -> dict[str, object]:
@@ -85,6 +87,17 @@ class Blank:
     fixation: bool = False
 
 
+class Event(NamedTuple):
+    """Something whose onset is recorded and marked. docs/markers.md lists the names."""
+
+    name: str
+    phase: str = ""
+    game: int | None = None
+    round: int | None = None
+    button: int | None = None
+    """From 1, of a response."""
+
+
 class StepContext(Protocol):
     """One step's view of the session."""
 
@@ -92,6 +105,9 @@ class StepContext(Protocol):
 
     def show(self, prompt: object, seconds: float) -> None:
         """Hold the prompt on screen, taking no response."""
+
+    def mark(self, event: Event, response: Response | None = None) -> None:
+        """The event begins with the next screen's flip, or else it is this response."""
 
     def rows(self, table: str) -> Sequence[Row]:
         """What this step has recorded so far, before any interruption too."""

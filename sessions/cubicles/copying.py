@@ -17,6 +17,7 @@ from manyarms.sessions.bank.accounts import ACCOUNT, account_digest, purged
 from manyarms.sessions.running.recorder import holding
 from manyarms.sessions.running.records import (
     HEADER,
+    ONSETS,
     Columns,
     Header,
     columns_of,
@@ -31,7 +32,7 @@ from manyarms.tasks.prompts import Row
 SETTLED = "settled"
 COPIED, UP_TO_DATE, CONFLICT = "copied", "up to date", "conflict"
 _MILESTONES = ("step_done", "step_timeout", "session_timeout", "wrapped_up", "finished")
-_REWRITTEN = ("time", "elapsed", "rt", "detail")
+_REWRITTEN = ("time", "elapsed", "rt", "detail", "onset", "sent")
 """Columns that a spreadsheet may round or reformat. The others are enough to tell rows apart."""
 
 
@@ -93,7 +94,7 @@ class Copy:
         return Counter(
             tuple(_meaning(cell) for column, cell in row.items() if column not in _REWRITTEN)
             for row in rows
-            if notes or table != "events" or row["event"] in _MILESTONES
+            if notes or table not in ("events", ONSETS) or row["event"] in _MILESTONES
         )
 
     @cached_property
@@ -109,7 +110,7 @@ class Copy:
         return self._counted(table, notes) >= other._counted(table, notes)
 
     def covers(self, other: "Copy") -> bool:
-        """Whether this has all the other's answers. Notes, such as of a pause, do not count."""
+        """Whether this has all the other's answers. Onsets, and notes as of a pause, are none."""
         return other._session in (None, self._session) and all(
             self.holds(other, table, notes=False) for table in other.columns
         )

@@ -116,7 +116,9 @@ def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -
         raise ManyarmsError(f"{code} has finished or was erased, so there is nothing to move.")
     _save(study, allotment | {code: to})
     return (
-        sum(len(rows) for name, rows in record.tables.items() if name != "events") if record else 0
+        sum(len(rows) for name, rows in record.tables.items() if name not in ("events", "onsets"))
+        if record
+        else 0
     )
 
 

@@ -15,6 +15,7 @@ from manyarms.errors import ManyarmsError, explained
 from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.cubicles.link import Link
 from manyarms.sessions.cubicles.status import ONE_PC, Status
+from manyarms.sessions.markers.sender import Sender, require_codes
 from manyarms.sessions.running.pilot import pilot_start
 from manyarms.sessions.running.recorder import Recorder, open_recorder
 from manyarms.sessions.running.runner import Closed, Dismissed, Session
@@ -38,6 +39,7 @@ def require_playable(study: Study, *, pilot: bool = False) -> None:
         raise ManyarmsError(f"{study.folder} holds {kind} data. For people, use `manyarms new`.")
     require_sound_texts(to_play(study))
     require_stimuli(study)
+    require_codes(study)
     if not pilot:
         require_unchanged(study)
         require_published_scoring(study.folder, study.scales)
@@ -103,6 +105,7 @@ class Station:
         )
         self.sitting: tuple[Session, Person] | None = None
         self.link = Link(study, self.status, self.obey)
+        self.markers = Sender(study)
         self.outcomes: dict[str, str] = {}
 
     def status(self) -> Status:
@@ -132,7 +135,7 @@ class Station:
 
         code = recorder.record.code
         person = Person(self.study, window, code)
-        session = Session(self.study, recorder, person)
+        session = Session(self.study, recorder, person, sender=self.markers)
         self.sitting, self.state = (session, person), "playing"
         try:
             with (
@@ -221,6 +224,7 @@ def run(
             program.enter_context(station.link)
         program.callback(setattr, station, "state", "closed")
         window = program.enter_context(open_window(study, locked=not pilot, screen=screen))
+        program.enter_context(station.markers)
         while True:
             recorder = recorder or station.wait_for_participant(window, sitting)
             try:

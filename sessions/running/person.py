@@ -27,6 +27,7 @@ class Person:
         self.code, self.step = code, ""
         self._contexts: dict[str, ScreenContext] = {}
         self.notify: Callable[[str, str], None] = lambda event, detail: None
+        self.flipped: Callable[[float], None] = lambda moment: None
         window.notify = lambda event, detail: self.notify(event, detail)
         self.paused_at: float | None = None
         self._paused_for = 0.0
@@ -42,6 +43,9 @@ class Person:
 
     def clock(self) -> float:
         return (self.paused_at or perf_counter()) - self._paused_for
+
+    def real_clock(self) -> float:
+        return perf_counter()
 
     def describe(self) -> str:
         width, height = self.window.size
@@ -81,6 +85,7 @@ class Person:
 
     def lend_window(self, use: Callable[[Any], None]) -> None:
         with self.window.lent() as window:
+            window.callOnFlip(lambda: self.flipped(perf_counter()))
             use(window)
 
     def attend(self) -> None:
@@ -100,6 +105,7 @@ class Person:
         screen.listening = listening
         window, asked = self.window, perf_counter()
         shown = window.show(screen.shapes())
+        self.flipped(shown)
         # The flip is due at the first refresh after the request; each further one is a frame lost.
         dropped = max(int((shown - asked) * (window.refresh_rate or USUAL_HZ) - 0.25), 0)
         self._drop_earlier_input()
@@ -126,7 +132,7 @@ class Person:
             if value is None and screen.animated:
                 value, device = screen.on_time(perf_counter() - self._paused_for - onset), "timer"
             if value is not None:
-                return Response(value, now, device, dropped)
+                return Response(value, now, device, dropped, onset + now + self._paused_for)
             if now > seconds:
                 return Response(None, dropped_frames=dropped)
             if (changed or screen.animated) and (shapes := screen.shapes()) != window.shapes:

@@ -14,6 +14,7 @@ from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.cubicles.link import PATIENCE_SECONDS, within
 from manyarms.sessions.cubicles.sync import shared_study
+from manyarms.sessions.markers.sender import Sender
 from manyarms.sessions.running.launch import open_window, require_playable, require_psychopy
 from manyarms.sessions.running.runner import Closed
 from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint, require_unchanged
@@ -85,6 +86,14 @@ def _network(study: Study) -> Iterator[Finding]:
             yield "shared folder", WARNING, explained(problem)
         else:
             yield "shared folder", OK, "can be written"
+
+
+def _markers(study: Study) -> Finding:
+    with Sender(study) as sender:
+        name, result, detail = _attempt("markers", sender.test)
+    if result == FAILED and study.allotment and not study.cubicle:
+        return name, WARNING, f"{detail} Only the cubicles need it, so check each of them."
+    return name, result, detail
 
 
 def _fonts(study: Study) -> str:
@@ -208,6 +217,8 @@ def _findings(
             yield from _apparatus(study, screen, key_seconds)
         except ManyarmsError as error:
             yield "display", FAILED, str(error)
+    if study.protocol.markers:
+        yield _markers(study)
 
 
 def check(
@@ -217,7 +228,7 @@ def check(
     screen: int = 0,
     key_seconds: float = KEY_SECONDS,
 ) -> pd.DataFrame:
-    """Test the protocol, stimuli, folders, fonts, display and a real key press; a row for each.
+    """Test the protocol, stimuli, folders, fonts, display, keyboard and markers; a row for each.
 
     Args:
         study: The study, or a cubicle's copy.

@@ -3,6 +3,7 @@
 import csv
 import io
 import secrets
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -16,6 +17,8 @@ from manyarms.disk import flush, replace_file, sync_folder
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.running.records import (
     HEADER,
+    ONSET_COLUMNS,
+    ONSETS,
     RESPONSE,
     Header,
     OwnTable,
@@ -66,6 +69,8 @@ class Recorder:
         self.durable, self.pilot = durable, pilot
         self.begun = (folder / HEADER).exists()
         self._sizes: dict[str, int] = {}
+        # Onsets, and news of the markers' device, come from another thread.
+        self._turns = {table: threading.Lock() for table in record.tables}
 
     def begin(self) -> None:
         if not self.begun:
@@ -86,8 +91,9 @@ class Recorder:
             column: "" if given.get(column) is None else " ".join(str(given[column]).splitlines())
             for column in self.record.header.columns[table]
         }
-        self._write(table, _line(row))
-        self.record.tables[table].append(row)
+        with self._turns[table]:
+            self._write(table, _line(row))
+            self.record.tables[table].append(row)
 
     def _write(self, table: str, line: bytes) -> None:
         path = table_path(self.folder, self.record.code, table)
@@ -100,7 +106,8 @@ class Recorder:
                 written = 0
                 while written < len(line):
                     written += file.write(line[written:])
-                if self.durable:
+                # An onset outlives a kill unflushed, and must not keep a choice's flush waiting.
+                if self.durable and table != ONSETS:
                     flush(file.fileno())
             except OSError:
                 file.truncate(size)
@@ -146,6 +153,7 @@ def open_recorder(
     files, seat = fingerprint.file_digests(study), study.seat(code)
     several = ("session",) * (study.protocol.sessions > 1)
     more = {task.name: (*several, *task.more_columns) for task in study.tasks}
+    more[ONSETS] = ONSET_COLUMNS if study.protocol.has_onsets else ()
     header = Header(
         participant=code,
         condition=seat.condition,
@@ -185,6 +193,12 @@ def _own_tables(study: Study) -> dict[str, OwnTable]:
     } | {step.name: OwnTable(columns=step.table_columns) for step in steps}
 
 
+def _fixed(header: Header) -> object:
+    """What no amendment may change in mid-session. It may take away the markers."""
+    columns = header.more_columns | {ONSETS: ()}
+    return header.assignment, header.payment, header.own_tables, columns
+
+
 def _resumed(folder: Path, fresh: Header) -> Record:
     code = split_code(fresh.participant)[0]
     if not (folder / HEADER).exists():
@@ -194,8 +208,7 @@ def _resumed(folder: Path, fresh: Header) -> Record:
     record = read_record(folder)
     if record.finished:
         raise ManyarmsError(f"{code} has already finished. Use a new code for a new participant.")
-    fixed = ("assignment", "payment", "own_tables", "more_columns")
-    if any(getattr(record.header, name) != getattr(fresh, name) for name in fixed):
+    if _fixed(record.header) != _fixed(fresh):
         raise ManyarmsError(
             f"{code}'s condition, stimuli or payment changed after their session began. Undo the "
             "change to the roster, stimuli or protocol, and they can resume."

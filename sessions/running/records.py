@@ -27,7 +27,9 @@ from manyarms.tasks.task import RewardScale
 HEADER = "session.json"
 FINISHED, CUT_SHORT, UNFINISHED = "finished", "cut short", "unfinished"
 _SHOWN = re.compile(r"earned [A-Z]{3} (\d+(?:\.\d+)?)")
-ANSWERS, EVENTS = "answers", "events"
+_SECONDS = re.compile(r"\d+(\.\d+)?")
+ANSWERS, EVENTS, ONSETS = "answers", "events", "onsets"
+ONSET_COLUMNS = ("onset", "event", "code", "sent", "sitting", "phase", "game", "round", "button")
 RESPONSE = ("rt", "device", "timed_out", "dropped_frames")
 Columns = tuple[str, ...]
 _PLACE = ("step", "phase", "game", "round", "trial")
@@ -50,7 +52,7 @@ def columns_of(
     """Of each table that a session may have, the events last."""
     tables = {name: (*task.columns, *RESPONSE) for name, task in built_in_tasks().items()}
     tables |= {name: table.columns for name, table in own_tables.items()}
-    tables |= {name: (*tables[name], *columns) for name, columns in (more or {}).items()}
+    tables |= {name: (*tables.get(name, ()), *columns) for name, columns in (more or {}).items()}
     tables |= {ANSWERS: ("item", "value", "key", "example", *RESPONSE), EVENTS: ("event", "detail")}
     # Excel needs a byte-order mark, which some readers take as part of the first column's name.
     # So `time`, which analyses rarely use, comes first.
@@ -78,7 +80,7 @@ class Header(BaseModel):
     """The terms that this participant was shown, and so is paid by."""
     own_tables: dict[Name, OwnTable] = {}
     more_columns: dict[Name, Columns] = {}
-    """What this design adds to a task's table."""
+    """What this design adds to a task's table, and the table of onsets if it has one."""
     blocks: tuple[str, ...] = ()
     """In the order played."""
 
@@ -121,7 +123,8 @@ def keep_aside(path: Path, content: bytes) -> None:
 def _resaved_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
     """The rows as they were recorded, whatever their order and decimal mark now."""
     table = read_table(path, required=columns)
-    for column in {"rt", "elapsed"} & set(columns):
+    clocks = ("onset", "sent") if path.stem.endswith(f"_{ONSETS}") else ("rt",)
+    for column in {*clocks, "elapsed"} & set(columns):
         table[column] = table[column].str.replace(",", ".")
     elapsed = to_numbers(table["elapsed"])
     if elapsed.isna().any():
@@ -163,7 +166,7 @@ class Record:
     @property
     def scored(self) -> list[str]:
         """The tables in which points are earned."""
-        return [name for name in self.tables if name not in (ANSWERS, EVENTS)]
+        return [name for name in self.tables if name not in (ANSWERS, EVENTS, ONSETS)]
 
     @property
     def code(self) -> str:
@@ -288,6 +291,11 @@ def read_record(folder: Path, code: str = "") -> Record:
     for task in record.scored:
         place = tuple(column for column in _PLACE if column in header.columns[task])
         _check_plays(paths[task], record.tables[task], place)
+    for row in record.tables.get(ONSETS, ()):
+        if not _SECONDS.fullmatch(row["onset"]):
+            raise ManyarmsError(
+                f"{paths[ONSETS]}: '{row['onset']}' is no onset. Restore the file from a copy."
+            )
     return record
 
 

@@ -18,13 +18,15 @@ from manyarms.instruments.questions import (
 from manyarms.instruments.scales import ScaleStep, play_scale
 from manyarms.sessions.bank.accounts import ACCOUNT, store_account
 from manyarms.sessions.bank.details import ask_details
+from manyarms.sessions.markers.onsets import Onsets
+from manyarms.sessions.markers.sender import Sender
 from manyarms.sessions.running.recorder import Recorder
 from manyarms.sessions.study.folder import Study, function_of
 from manyarms.sessions.study.protocol import ALWAYS_SHOWN, BankStep, EarningsStep
 from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.game import play_step
 from manyarms.tasks.game_step import GameStep
-from manyarms.tasks.prompts import Pages, Response, Row
+from manyarms.tasks.prompts import Event, Pages, Response, Row
 from manyarms.tasks.python_step import PythonStep, StepRecorder
 from manyarms.tasks.registry import built_in_tasks, failure_in
 
@@ -72,6 +74,9 @@ class Player(typing.Protocol):
     notify: Callable[[str, str], None]
     """Set by the runner, to log an event and its detail."""
 
+    flipped: Callable[[float], None]
+    """Set by the runner, to be called with the `real_clock` as each prompt first appears."""
+
     step: str
     """Set by the runner to the name of the step in hand."""
 
@@ -80,6 +85,9 @@ class Player(typing.Protocol):
 
     def clock(self) -> float:
         """Seconds, standing still while the staff have paused the session."""
+
+    def real_clock(self) -> float:
+        """Seconds, which never stand still."""
 
     def respond(self, prompt: object, seconds: float) -> Response: ...
 
@@ -99,7 +107,12 @@ class Session:
     """One sitting of one participant. It is also each step's `StepContext`."""
 
     def __init__(
-        self, study: Study, recorder: Recorder, player: Player, chance: Random | None = None
+        self,
+        study: Study,
+        recorder: Recorder,
+        player: Player,
+        chance: Random | None = None,
+        sender: Sender | None = None,
     ) -> None:
         self.recorder, self.player, self.saved = recorder, player, recorder.record
         self.code = self.saved.code
@@ -109,6 +122,9 @@ class Session:
         self._origin = player.clock() - self.saved.elapsed
         self._ends = inf
         self.last_response = self.elapsed
+        codes = markers.codes if (markers := study.protocol.markers) else None
+        self.onsets = Onsets(self.saved, player.real_clock(), codes, sender, self._append_aside)
+        player.flipped = self.onsets.flipped
 
     @property
     def elapsed(self) -> float:
@@ -121,6 +137,22 @@ class Session:
 
     def run(self, start: str | None = None) -> str:
         """Returns the session's status, or "declined". A pilot may `start` at any step."""
+        try:
+            self._require_markers()
+            return self._run(start)
+        finally:
+            self.onsets.settle()
+
+    def _require_markers(self) -> None:
+        """Only the staff can let a session begin without its device, and they are asked twice."""
+        sender = self.onsets.sender
+        for advice in ("Put it right, and then go on.", "If you go on now, markers will be lost."):
+            if not sender or not (problem := sender.problem(self.study)):
+                return
+            call = StaffCall(f"# {self.say('staff.title')}\n\n{problem}\n\n{advice}")
+            self.player.respond(call, inf)
+
+    def _run(self, start: str | None) -> str:
         steps, resuming = self.study.protocol.steps, self.recorder.begun
         steps = steps[[step.name for step in steps].index(start) if start else 0 :]
         if steps[0].kind == "consent" and not resuming and not self._consents():
@@ -143,6 +175,7 @@ class Session:
         for step in steps[:farewell]:
             self._take(step)
         earned = self.saved.earnings
+        self.onsets.settle()  # a copy that has the next event must have every row
         self._log("finished", f"earned {earned.currency} {earned.total}")
         for step in steps[farewell:]:
             self._come_to(step)
@@ -185,6 +218,7 @@ class Session:
         cut_short = self.saved.count("session_timeout", "wrapped_up")
         if self._logged(*STEP_OVER) or (cut_short and self._can_be_cut):
             return
+        self.mark(Event("resume" if self._logged("step_started") else "step"))
         if not self._logged("step_started"):
             self._log("step_started")
         began = float(self._logged("step_started")[0]["elapsed"])
@@ -199,6 +233,7 @@ class Session:
         except WrapUp:
             outcome = "wrapped_up"
         self._ends = inf
+        self.onsets.due.clear()  # their screen never came
         self._log(outcome)
         if outcome.endswith("_timeout"):
             self._tell(f"general.{outcome.replace('timeout', 'over')}")
@@ -256,6 +291,7 @@ class Session:
             yield
         except (Exception, SystemExit) as error:  # PsychoPy scripts often call core.quit()
             problem = error if isinstance(error, ManyarmsError) else failure_in(error, source)
+            self.onsets.due.clear()
             self._log("step_failed", str(problem))
             self.player.respond(StaffCall(f"# {self.say('staff.title')}\n\n{problem}"), inf)
             raise problem from None
@@ -292,8 +328,7 @@ class Session:
     def _note(self, event: str, detail: str) -> None:
         # A full disk stops the session at the next answer; this note is not worth stopping for.
         with suppress(OSError):
-            if not self.player.dismissed:
-                self._append("events", {"event": event, "detail": detail})
+            self._append_aside("events", {"event": event, "detail": detail})
 
     def _note_wrong_pin(self, event: str, detail: str) -> None:
         if event == "wrong_pin":
@@ -305,6 +340,10 @@ class Session:
             table, {"step": self.step.name, "elapsed": f"{self.elapsed:.3f}", **cells}
         )
 
+    def _append_aside(self, table: str, cells: Mapping[str, object]) -> None:
+        if not self.player.dismissed:
+            self._append(table, cells)
+
     def _insist(self, write: Callable[[], None]) -> None:
         """Nothing goes on, and so no reward is shown, until the write has succeeded."""
         while True:
@@ -314,7 +353,9 @@ class Session:
                 return write()
             except (OSError, ManyarmsError) as error:
                 call = StaffCall(self.say("staff.write_failed", problem=cause_of(error)))
+            due, self.onsets.due = self.onsets.due, []  # this is not their screen
             self.player.respond(call, inf)
+            self.onsets.due = due
 
     def ask(self, prompt: object, deadline: float | None = None) -> Response:
         left, deadline = self._ends - self.elapsed, deadline or inf
@@ -329,6 +370,12 @@ class Session:
 
     def show(self, prompt: object, seconds: float) -> None:
         self.player.watch(prompt, seconds)
+
+    def mark(self, event: Event, response: Response | None = None) -> None:
+        if response:
+            self.onsets.happened(event, self.step.name, response.moment or self.player.real_clock())
+        else:
+            self.onsets.due.append((event, self.step.name))
 
     def rows(self, table: str) -> Sequence[Row]:
         return [row for row in self.saved.tables[table] if row["step"] == self.step.name]

@@ -66,6 +66,7 @@ class SimulatedPlayer:
         self.person, self.sitting = f"{seed}/{split_code(code)[0]}", f"{seed}/{code}"
         self.time, self.step = 0.0, ""
         self.notify: Callable[[str, str], None] = lambda event, detail: None
+        self.flipped: Callable[[float], None] = lambda moment: None
         self.dismissed = False
         self.queries = {
             q.text: q for form in study.materials.forms.values() for q in form.questions
@@ -85,13 +86,17 @@ class SimulatedPlayer:
     def clock(self) -> float:
         return self.time
 
+    real_clock = clock
+
     def describe(self) -> str:
         return "simulated"
 
     def watch(self, prompt: object, seconds: float) -> None:
+        self.flipped(self.time)
         self.time += seconds
 
     def respond(self, prompt: object, seconds: float) -> Response:
+        self.flipped(self.time)
         value, rt = self._decide(prompt)
         self.time += min(rt, seconds)
         return Response(value, rt, "simulated") if rt <= seconds else Response(None)

@@ -22,6 +22,7 @@ from manyarms.errors import ManyarmsError, unknown
 from manyarms.instruments.bomb import BombStep
 from manyarms.instruments.questions import ComprehensionStep, DemographicsStep
 from manyarms.instruments.scales import ScaleStep
+from manyarms.sessions.markers.settings import Markers
 from manyarms.sessions.study import variation
 from manyarms.sessions.study.payoff import PER_UNIT, Payment
 from manyarms.tasks.game_step import GameStep
@@ -136,7 +137,7 @@ _OTHER_COLUMNS = ("participant", "condition", "session", "game", "round", "order
 class Protocol(Settings):
     """`read_protocol` adds the built-in tasks' steps, and a table for any that has settings."""
 
-    added_later = ("plugins", "between", "within", "block_order", "sessions")
+    added_later = ("plugins", "between", "within", "block_order", "sessions", "markers")
 
     format: int = FORMAT
     title: str = "Decision-making study"
@@ -154,6 +155,7 @@ class Protocol(Settings):
     font: Annotated[str | tuple[StudyPath, ...], one_or_several] | None = None
     payment: Payment = Field(default_factory=lambda: Payment.model_validate({}))
     keys: Keys = Field(default_factory=lambda: Keys.model_validate({}))
+    markers: Markers | None = None
     imported: Imported | None = None
     steps: tuple[Any, ...] = ()
 
@@ -174,6 +176,11 @@ class Protocol(Settings):
     def varies(self) -> bool:
         """Whether anyone's steps are other than those written."""
         return any(step.when or step.block or step.skip for step in self.steps)
+
+    @property
+    def has_onsets(self) -> bool:
+        games = (step for step in self.every_step if isinstance(step, GameStep))
+        return bool(self.markers) or any(step.timed for step in games)
 
     @property
     def cases(self) -> list[tuple[str, int]]:
@@ -241,6 +248,7 @@ class Protocol(Settings):
         stored["payment"] = dict.fromkeys(f"{name}{PER_UNIT}" for name in tasks) | stored["payment"]
         stored["keys"] = {name: task.default_keys for name, task in tasks.items()} | stored["keys"]
         stored |= {name: self.shared(name).as_stored() for name in tasks if self.shared(name)}
+        stored |= {"markers": self.markers.as_stored()} if self.markers else {}
         return stored | {"steps": [step.as_stored() for step in self.steps]}
 
     @field_validator("format")
