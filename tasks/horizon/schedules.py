@@ -23,11 +23,13 @@ def games_in(trials: pd.DataFrame, block_of: Callable[[int], int]) -> Schedule:
 
 
 def read_trials(path: Path, step: HorizonStep) -> pd.DataFrame:
-    return _checked_trials(path, path.read_bytes(), step).copy()
+    return _checked_trials(path, path.read_bytes(), step.games, step.horizons).copy()
 
 
 @lru_cache(maxsize=4)
-def _checked_trials(path: Path, _content: bytes, step: HorizonStep) -> pd.DataFrame:
+def _checked_trials(
+    path: Path, _content: bytes, count: int, horizons: tuple[int, ...]
+) -> pd.DataFrame:
     """A session asks for its schedule several times; it is checked again only if it changed."""
     table = numbers_in(read_table(path, required=SCHEDULE_COLUMNS), SCHEDULE_COLUMNS, path)
     table = table.sort_values(["game", "trial"])
@@ -37,14 +39,14 @@ def _checked_trials(path: Path, _content: bytes, step: HorizonStep) -> pd.DataFr
         & (table["game"] == games.ngroup() + 1)
         & (table["trial"] == games.cumcount() + 1)
         & (games["trial"].transform("size") == FORCED_TRIALS + table["horizon"])
-        & table["horizon"].isin(step.horizons)
+        & table["horizon"].isin(horizons)
         & np.where(
             table["trial"] > FORCED_TRIALS,
             table["forced_side"].isna(),
             table["forced_side"].isin([0, 1]),
         )
     )
-    if not sound.all() or games.ngroups != step.games:
+    if not sound.all() or games.ngroups != count:
         where = f", line {sound.idxmin()}" if not sound.all() else ""
         raise ManyarmsError(f"{path}{where}: the games do not fit the protocol. {REDRAW}.")
     return table.astype(dict.fromkeys(whole.columns, np.int64)).reset_index(drop=True)
