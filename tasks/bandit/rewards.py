@@ -117,9 +117,9 @@ class Rewards(Settings):
         return self
 
     def require_within(self, rounds: int) -> None:
-        """Raise ValueError unless every reversal can happen in a game of this length."""
+        """Raise ValueError unless the reversals can happen in a game of this length."""
         name = "reverse_after" if self.reverse_after else "reverse_every"
-        if max(self.reverse_after or self.reverse_every or [0]) >= rounds:
+        if max(self.reverse_after or [min(self.reverse_every or [0])]) >= rounds:
             raise ValueError(f"{name} must be below the game's {rounds} rounds")
 
     def _reflected(self, levels: np.ndarray) -> np.ndarray:

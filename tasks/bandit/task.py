@@ -21,7 +21,7 @@ from manyarms.tasks.bandit.design import BanditDesign, BanditStep, draw_rewards
 from manyarms.tasks.game import MAIN, PRACTICE, Turn
 from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.registry import files_in, register_task
-from manyarms.tasks.schedule import Game, Schedule, schedule_file
+from manyarms.tasks.schedule import REDRAW, Game, Schedule, schedule_file
 from manyarms.tasks.task import RewardScale, Seat, Task, listed, seeded
 
 if TYPE_CHECKING:
@@ -151,13 +151,13 @@ class Bandit(Task):
 
     def _from_table(self, step: BanditStep, path: str) -> Schedule:
         games, rounds = self.own_tables[path][0], max(step.lengths)
-        if len(games) != step.games or any(game.rounds < rounds for game in games):
+        if len(games) < step.games or any(game.rounds < rounds for game in games):
             raise ManyarmsError(
                 f"Step '{step.name}' has games = {step.games} and rounds = {rounds}, but {path} "
                 f"has {len(games)} game(s), the shortest of {min(g.rounds for g in games)} rounds. "
                 "Change the step or the table."
             )
-        return [game.opening(rounds) for game in games]
+        return [game.opening(rounds) for game in games[: step.games]]
 
     def draw(self, step: BanditStep, rng: np.random.Generator) -> Schedule:
         rounds, rewards = max(step.lengths), step.rewards
@@ -181,10 +181,10 @@ class Bandit(Task):
         return [Game(drawn, np.full(first.arms, first.rewards.mean()))]
 
     def _drawn_settings(self, step: BanditStep) -> dict[str, object]:
-        settings = step.model_dump(mode="json", include={"games", "rewards", "shuffle"})
+        settings = step.model_dump(mode="json", include={"rewards", "shuffle"})
         if path := step.rewards and step.rewards.table:
             settings["table"] = sha256(schedule_file(self.own_tables[path][0])).hexdigest()[:12]
-        return settings | {"rounds": max(step.lengths)}
+        return settings
 
     # The shared sets.
 
@@ -255,10 +255,11 @@ class Bandit(Task):
         rounds = step.rounds_for(seat.condition)
         if step.shares_sets:
             return self._shuffled(self.tables[self.set_of(step, seat)][:rounds], step, seat, MAIN)
-        games = super().schedule(step, seat)
-        if len(games) != step.games or any(game.rounds < rounds for game in games):
+        games = super().schedule(step, seat)[: step.games]
+        if len(games) < step.games or any(game.rounds < rounds for game in games):
             raise ManyarmsError(
-                f"{self.schedule_path(step, seat.code)} has lost games or rounds. Restore it."
+                f"{self.schedule_path(step, seat.code)} has fewer games or rounds than step "
+                f"'{step.name}'. {REDRAW}."
             )
         return [
             replace(game.opening(rounds), block=1 + number // (step.break_every or step.games))

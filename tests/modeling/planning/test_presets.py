@@ -1,0 +1,21 @@
+"""Simulated players go through each preset's runner and files, and a fit finds their values."""
+
+import numpy as np
+import pytest
+
+import manyarms
+
+TRUE = {"rate_logit": -0.4, "log_sensitivity": 0.2}
+
+
+@pytest.mark.parametrize("preset", ["restless", "short-games", "safe-risky", "reversal", "framing"])
+def test_the_delta_rule_is_recovered(simulated, preset):
+    spread = {f"{tau}:{name}": 0.2 for name in TRUE for tau in ("tau", "tau_within")}
+    spread = {name: x for name, x in spread.items() if preset == "framing" or "within" not in name}
+    study = simulated(preset, "delta", 16, values=TRUE | spread)
+    fit = manyarms.fit(study, "delta")
+    found = fit.parameters.set_index("name")
+    print(preset, found.loc[list(TRUE), ["mean", "sd"]].round(2).to_numpy().tolist())
+    effects = {name: 0 for name in found.index if "~" in name} | TRUE
+    errors = (found["mean"][list(effects)] - list(effects.values())) / found["sd"][list(effects)]
+    assert fit.converged and np.abs(errors).max() < 3 and found["sd"][list(TRUE)].max() < 0.2
