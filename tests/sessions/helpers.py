@@ -88,11 +88,13 @@ def record_of(study, code):
 
 
 def answers_of(study, code):
-    """Every row but the events, without the clock readings."""
+    """Every row but the events and onsets, without the clock readings."""
     tables = record_of(study, code).tables
     clocks = {"time": None, "elapsed": None}
     return {
-        name: [row | clocks for row in rows] for name, rows in tables.items() if name != "events"
+        name: [row | clocks for row in rows]
+        for name, rows in tables.items()
+        if name not in ("events", "onsets")
     }
 
 

@@ -133,6 +133,7 @@ def test_a_missed_round_forfeits_its_share_of_the_endowment(designed):
     def misses_two(prompt):
         if is_bandit(prompt) and prompt.open:
             return Response(None) if len(prompt.history) in (1, 2) else Response(0, 0.5, "key")
+        return None
 
     turns = list(filter(is_bandit, play(study, study.codes[0], misses_two)))
     loss = turns[-1].history[0][1]
