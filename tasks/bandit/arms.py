@@ -116,7 +116,10 @@ class Arms:
             foot = top + height - 6 - 26 * self.look.labelled
             name, label = (foot - 21, 24, 40), (foot + 9, 19, 28)
         elif self.look.labelled:
-            name, label = (top + height / 2 - 52, 32, 58), (top + height / 2 - 2, 26, 40)
+            name, label = (
+                (top + height / 2 - 52, 32, 58),
+                (top + height / 2 - 2, 26 if len(self.keys) <= 4 else 20, 40),
+            )
         else:
             name = label = (top + height / 2 - 20, 36, 76)
         shapes += self.bitmaps(top, height)

@@ -6,7 +6,7 @@ from math import ceil
 from manyarms.tasks.bandit.arms import Arms
 from manyarms.tasks.display.colours import darkened
 from manyarms.tasks.display.screen import in_direction_of
-from manyarms.tasks.display.shapes import FAINT, MUTED, Box, Label, Shape, card, tint
+from manyarms.tasks.display.shapes import CARD, FAINT, MUTED, Box, Label, Shape, card, tint
 from manyarms.tasks.game import Turn
 
 MOST_PLACES, GAP = 200, 5
@@ -42,9 +42,10 @@ def _chip(
     columns, _, height = _grid(places)
     width = 1124 / columns
     x, y = 80 + place % columns * width, top + 46 + place // columns * height
-    box = Box(x, y, width - 4, height - 4, tint(colour) if colour else FAINT, 6)
+    box = Box(x, y, width - 4, height - 4, FAINT, 6)
     if not colour:
         return (box,)
+    box = box._replace(colour=tint(darkened(colour, CARD, 2)))  # a pale colour's tint would vanish
     size, ink = min(height * 0.54, width * 0.31, 22), darkened(colour, box.colour)
     label = Label(text, x + box.width / 2, y + box.height / 2, size, ink, True, room=box.width - 4)
     if not name:

@@ -12,6 +12,9 @@ from unicodedata import bidirectional, category
 _RIGHT_TO_LEFT = ("R", "AL")
 _UNKNOWN_TO_BIDI = ("", "LRI", "RLI", "FSI", "PDI")
 _SIGNED_NUMBER = re.compile(r"(?<!\w)[+−-]\d+(?:[.,]\d+)*")
+_VOWEL_SIGNS = "".join(x for x in map(chr, range(0x590, 0x700)) if category(x) == "Mn")
+_WITH_VOWEL_SIGNS = re.compile(f"(.)([{_VOWEL_SIGNS}]+)")
+_POINTED_LETTER = "\N{HEBREW LETTER BET}\N{HEBREW POINT QAMATS}"
 
 
 def right_to_left(text: str) -> bool:
@@ -56,4 +59,7 @@ def as_seen(line: str) -> str:
     line = _SIGNED_NUMBER.sub(
         "\N{LEFT-TO-RIGHT EMBEDDING}\\g<0>\N{POP DIRECTIONAL FORMATTING}", line
     )
-    return "".join(x for x in get_display(line) if category(x) != "Cf")
+    seen = "".join(x for x in get_display(line) if category(x) != "Cf")
+    # Fonts draw a vowel sign over what follows it. Only some versions of bidi put it first.
+    signs_follow = get_display(_POINTED_LETTER) == _POINTED_LETTER
+    return _WITH_VOWEL_SIGNS.sub(r"\2\1", seen) if signs_follow else seen
