@@ -51,7 +51,7 @@ def keep(seat, name):
 def play_until(seat, study, name, done):
     """Answer whatever is on screen. Arms are chosen in turn by letter, key cap and key."""
     forms = study.as_played(study.codes[0]).materials.forms.values()
-    answers = {q.text[:30]: getattr(q, "correct", 1) for form in forms for q in form.questions}
+    answers = {q.text[:30]: getattr(q, "correct", 0) or 1 for form in forms for q in form.questions}
     while True:
         xvfb.wait_for(lambda: re.search("Which machine|Press|press", seat.text), "a question")
         text = seat.text
