@@ -27,5 +27,5 @@ def test_it_runs(title, tmp_path):
     found = manyarms.describe(played).query("group == 'all'").set_index("measure")["value"]
     assert found["participants"] == 8 and found["unfinished_games"] == 0
     assert 0 < found["hit_rate"] < 1
-    again = manyarms.load(manyarms.export(played, to=tmp_path / "export") / "trials.csv")
+    again = manyarms.load(manyarms.export(played, "csv", to=tmp_path / "export") / "trials.csv")
     assert len(again.bandit) == len(manyarms.load(played).bandit)

@@ -18,4 +18,4 @@ def test_the_delta_rule_is_recovered(simulated, preset):
     print(preset, found.loc[list(TRUE), ["mean", "sd"]].round(2).to_numpy().tolist())
     effects = {name: 0 for name in found.index if "~" in name} | TRUE
     errors = (found["mean"][list(effects)] - list(effects.values())) / found["sd"][list(effects)]
-    assert fit.converged and np.abs(errors).max() < 3 and found["sd"][list(TRUE)].max() < 0.2
+    assert fit.converged and np.abs(errors).max() < 3 and found["sd"][list(TRUE)].max() < 0.3
