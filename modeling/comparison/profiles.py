@@ -76,9 +76,10 @@ def profiles(
         rng = np.random.default_rng(seed)
         effects = population.draw_effects(np.tile(games.design_at(profile), (_PLAYERS, 1)), rng)
         effects += population.draw_deviations(_PLAYERS, rng)
-        payouts = payouts_for(unplayed, arms.count, rng, like=games)
+        payouts = payouts_for(games, arms.count, rng)
+        assert payouts is not None
         raw = family.named(effects, population.shared[:, None])
-        played, states = play(family, raw, unplayed, payouts, rng)
+        played, states = play(family, raw, unplayed, payouts[rows], rng)
         measures = {
             "total": in_points(played.seen["reward"], arms) * shape[1],
             "hit_rate": of_choices(played.seen["choice"], arms.best_in(seen)),

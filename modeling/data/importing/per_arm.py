@@ -1,5 +1,6 @@
 """Columns with a value for each arm, such as mu1 and mu2: finding them, and whose each is."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from string import ascii_lowercase
@@ -13,8 +14,8 @@ from manyarms.modeling.data.importing.sheet import PerArm, Sheet
 from manyarms.table_files import name_key
 
 MAX_ARMS = 100
-CHANCES = ("prob", "probability", "rewardprob", "rewardprobability", "preward", "pwin", "p")
-_MEANS = ("mean", "mu", "m", "truemean", "meanreward", "rewardmean", "expectedreward", *CHANCES)
+_CHANCES = ("prob", "probability", "rewardprob", "rewardprobability", "preward", "pwin", "p")
+_MEANS = ("mean", "mu", "m", "truemean", "meanreward", "rewardmean", "expectedreward", *_CHANCES)
 _DRAWS = ("draw", "reward", "payoff", "payout", "outcome", "points")
 STEMS = {"means": _MEANS, "draws": _DRAWS, "best": ("best",)}
 _ARM_WORDS = ("", "c", "arm", "option", "opt", "machine", "deck", "bandit")
@@ -26,6 +27,10 @@ _SERIES = (
     ("left", "right"),
     ("l", "r"),
 )
+
+
+def is_a_chance(name: str) -> bool:
+    return bool(re.search(r"prob|chance|^p(?!ay|oint)|p$|pwin|preward", name_key(name)))
 
 
 def _patterns(role: str) -> Iterator[str]:

@@ -96,7 +96,7 @@ def _family(sheet: Sheet, role: str, rows: pd.DataFrame, labels: list[str]) -> n
     if role == "draws":  # what people saw is what counts
         paid = ~np.isnan(places + rows["reward"].to_numpy())
         values[paid, places[paid].astype(int)] = rows["reward"][paid]
-    chances = role == "means" and any(stem in name_key(names[0]) for stem in per_arm.CHANCES)
+    chances = role == "means" and per_arm.is_a_chance(names[0])
     if chances and role not in sheet.stated and rows["reward"].nunique() > 2:
         raise ManyarmsError(
             f"{sheet.source}: {', '.join(names)} look like chances of winning, but the rewards "

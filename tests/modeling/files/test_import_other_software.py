@@ -109,3 +109,9 @@ def test_links_paths_and_names_stay_out(imported):
 def test_the_hbayesdm_export_of_several_games_reads_back(imported, tmp_path):
     folder = manyarms.export(imported(PLAIN), "hbayesdm", to=tmp_path / "out")
     assert list(imported(folder).bandit["game"]) == list(PLAIN["game"])
+
+
+@pytest.mark.parametrize("pattern", ["expected_reward{}", "option{}_mean"])
+def test_means_with_a_p_in_their_name_are_no_chances(imported, pattern):
+    data = imported(PLAIN.assign(**{pattern.format(n): ROWS[f"mu{n}"] for n in (1, 2)}))
+    assert list(data.bandit["mean1"]) == list(ROWS["mu1"])
