@@ -75,6 +75,7 @@ def _with_each_side(sheet: Sheet, rows: pd.DataFrame) -> pd.DataFrame:
     for role, names in _PER_SIDE.items():
         played = rows["side"].to_numpy(), rows["reward"].to_numpy()
         rows[names] = per_arm.in_arm_order(sheet, role, *played) if role in families else np.nan
+        rows.loc[rows[names].isna().any(axis=1), names] = np.nan  # one side alone says nothing
     return rows
 
 
