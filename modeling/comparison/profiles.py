@@ -66,6 +66,7 @@ def profiles(
     rows = np.resize(np.flatnonzero(games.lengths == shape[1]), _PLAYERS)
     seen = {name: values[rows] for name, values in games.seen.items()}
     unplayed = replace(games, seen=seen, rounds=games.rounds[rows])
+    offsets = arms.offsets_in(games.conditions[rows])[:, None]
 
     tables = []
     for profile in chosen or _either_side(games):
@@ -81,7 +82,7 @@ def profiles(
         raw = family.named(effects, population.shared[:, None])
         played, states = play(family, raw, unplayed, payouts[rows], rng)
         measures = {
-            "total": in_points(played.seen["reward"], arms) * shape[1],
+            "total": (in_points(played.seen["reward"], arms) + offsets) * shape[1],
             "hit_rate": of_choices(played.seen["choice"], arms.best_in(seen)),
             "switch_rate": checks.switches(played),
         } | {state: states == k for k, state in enumerate(family.states) if family.switches}

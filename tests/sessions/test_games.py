@@ -112,6 +112,7 @@ def test_no_prompt_holds_a_mean_an_unseen_reward_or_the_bomb(fresh, preset, task
     rows = record_of(study, study.codes[0]).tables[task]
     seen = [(study.task(task).button_in(row), int(row["reward"])) for row in rows]
     known = {"task", "step", "practice", "game", "games", "rounds", "history", "forced", "open"}
+    known |= {"chosen", "labels", "endowment"}
     played = 0
     for prompt in shown:
         if isinstance(prompt, Turn):
