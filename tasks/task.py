@@ -180,6 +180,10 @@ class Task:
         mean, sd = (float(f"{value:.3g}") for value in (rewards.mean(), rewards.std() or 1))
         return RewardScale(arms=sample[0].arms, prior_mean=mean, sd=sd)
 
+    def scale_of(self, step: Any) -> RewardScale:
+        """What a newcomer expects in one step."""
+        return self.scale
+
     @property
     def keys(self) -> Sequence[str]:
         """One for each button."""

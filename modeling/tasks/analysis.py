@@ -285,7 +285,9 @@ class Analysis:
         """The arm for each round. `player` is a rule's name, or what a model chose."""
         from manyarms.modeling.planning.players import arms_by_rule
 
-        return arms_by_rule(player, game, task.scale, rng) if isinstance(player, str) else player
+        if isinstance(player, str):
+            return arms_by_rule(player, game, task.scale_of(step), rng)
+        return player
 
     def power_measure(self, tested: str) -> str:
         return self.power_measures[0]

@@ -18,6 +18,7 @@ from manyarms.errors import ManyarmsError, unknown
 from manyarms.table_files import table_bytes
 from manyarms.tasks.bandit import own_table, sets, words
 from manyarms.tasks.bandit.design import BanditDesign, BanditStep, draw_rewards
+from manyarms.tasks.bandit.rewards import Rewards
 from manyarms.tasks.game import MAIN, PRACTICE, Turn
 from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.registry import files_in, register_task
@@ -79,15 +80,24 @@ class Bandit(Task):
         return RewardScale(arms=scales[0].arms, prior_mean=mean, sd=sd)
 
     def scale_of(self, step: BanditStep | None) -> RewardScale:
-        """As for imported data, the SD is at least half that of all the rewards."""
         if step is None or step.rewards is None:
             design = self.design
             return RewardScale(arms=len(design.means), prior_mean=design.prior_mean, sd=design.sd)
+        if (key := step.model_dump_json()) not in (known := self.whole._scales):
+            known[key] = self._sampled_scale(step, step.rewards)
+        return known[key]
+
+    @cached_property
+    def _scales(self) -> dict[str, RewardScale]:
+        return {}
+
+    def _sampled_scale(self, step: BanditStep, stated: Rewards) -> RewardScale:
+        """As for imported data, the SD is at least half that of all the rewards."""
         games = [game for schedule in self.sample(step) for game in schedule]
         rewards = np.concatenate([game.rewards for game in games])
         means = np.concatenate([game.means for game in games])
         sd = float(f"{max((rewards - means).std(), rewards.std() / 2) or 1:.2g}")
-        mean = np.mean(step.rewards.means or means)
+        mean = np.mean(stated.means or means)
         return RewardScale(arms=games[0].arms, prior_mean=float(f"{mean:.4g}"), sd=sd)
 
     # The words and the screen.

@@ -33,11 +33,9 @@ def _designed_arms(study: Study, task: Bandit) -> Arms:
     if not task.drawn_steps:
         return replace(arms, means=task.design.means)
     expected: dict[str, list[float]] = {}
-    means = {id(step): task.scale_of(step).prior_mean for step in task.setup.steps}
     for condition, session in study.protocol.cases:
         for step in study.version(condition, session).task(task.name).setup.steps:
-            like = task.setup.steps[task.setup.steps.index(step)]
-            expected.setdefault(step.label(condition), []).append(means[id(like)])
+            expected.setdefault(step.label(condition), []).append(task.scale_of(step).prior_mean)
     offsets = {label: float(np.mean(own)) - arms.prior_mean for label, own in expected.items()}
     if not all(has_means for _, has_means in task.own_tables.values()):
         arms = replace(

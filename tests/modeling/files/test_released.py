@@ -39,6 +39,16 @@ def assert_has(table, rows):
     pd.testing.assert_frame_equal(table[list(expected)], expected, check_dtype=False, rtol=1e-9)
 
 
+@pytest.mark.parametrize("name", ["lab-bandit", "lab-horizon"])
+def test_the_same_seed_draws_the_same_stimuli_and_roster(released, name):
+    study = released(name)
+    before = contents(study.folder / "stimuli"), study.roster
+    for part in ("data", "stimuli"):
+        shutil.rmtree(study.folder / part)
+    again = manyarms.draw(study.folder)
+    assert (contents(study.folder / "stimuli"), again.roster) == before
+
+
 @pytest.mark.parametrize("name", VALUES)
 def test_a_folder_pays_and_describes_as_it_did(released, name, caplog):
     study = released(name)
