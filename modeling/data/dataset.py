@@ -22,6 +22,8 @@ GAME = ["participant", "condition", "game"]
 PUBLISHED, MEASURED, STATED = "the published design", "what the arms paid", "the protocol"
 SCALE_COLUMNS = ("prior_mean", "reward_sd")
 """In which our exports carry a scale that the rewards would not give again."""
+OFFSET_COLUMN = "prior_offset"
+"""In which they carry `Arms.offsets`."""
 Rounds: TypeAlias = Mapping[str, np.ndarray] | pd.DataFrame
 
 
@@ -73,6 +75,10 @@ class Arms:
 
     def offsets_in(self, conditions: Iterable[str]) -> np.ndarray:
         return np.array([self.offsets.get(label, 0.0) for label in conditions])
+
+    def with_offsets(self, rounds: pd.DataFrame) -> pd.DataFrame:
+        own = {OFFSET_COLUMN: self.offsets_in(rounds["condition"])} if self.offsets else {}
+        return rounds.assign(**own)
 
     def means_in(self, rounds: Rounds) -> np.ndarray:
         """The arms' means, along the last axis; NaN if they are unknown.

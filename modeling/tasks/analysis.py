@@ -151,7 +151,7 @@ class Analysis:
             facts |= dict(zip(by_arm("best", arms.count), arms.best_in({}), strict=True))
         if arms.scale_source != MEASURED:
             facts |= dict(zip(SCALE_COLUMNS, (arms.prior_mean, arms.sd), strict=True))
-        return rounds.assign(**facts)
+        return arms.with_offsets(rounds.assign(**facts))
 
     def hbayesdm_tables(
         self, rounds: pd.DataFrame

@@ -1,12 +1,13 @@
 """The Brain Imaging Data Structure's layout for behavioural experiments."""
 
 import re
+from collections.abc import Mapping
 from importlib.metadata import version
 
 import pandas as pd
 
 from manyarms.modeling.data.dataset import Dataset
-from manyarms.modeling.data.exports import codebook
+from manyarms.modeling.data.exports import codebook, events
 from manyarms.modeling.data.exports.formats import Files, json_text
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.table_files import map_cells, table_text
@@ -33,12 +34,36 @@ def _tsv(table: pd.DataFrame) -> str:
     return table_text(table.assign(**texts).rename(columns=_RENAMED), separator="\t", missing="n/a")
 
 
-def _sidecar(data: Dataset, table: pd.DataFrame) -> dict[str, object]:
+def _sidecar(
+    data: Dataset, table: pd.DataFrame, own: Mapping[str, tuple[str, str]] | None = None
+) -> dict[str, dict[str, object]]:
+    meanings = codebook.meanings(data, list(table.columns))
+    meanings |= {name: codebook.Meaning(*own[name]) for name in meanings if own and name in own}
     return {
         _RENAMED.get(name, name): {"Description": meaning.description}
         | ({"Units": meaning.units} if meaning.units else {})
-        for name, meaning in codebook.meanings(data, list(table.columns)).items()
+        for name, meaning in meanings.items()
     }
+
+
+def _events_sidecar(data: Dataset, table: pd.DataFrame) -> dict[str, object]:
+    sidecar = _sidecar(data, table, events.MEANINGS)
+    happened = set(table["trial_type"])
+    sidecar["trial_type"]["Levels"] = {
+        e: text for e, text in events.EVENTS.items() if e in happened
+    }
+    return dict(sidecar)
+
+
+def _by_session(rows: pd.DataFrame, subjects: pd.Series, name: str, visits: bool) -> Files:
+    """A file for each of a participant's sessions, in a folder of its own if there are `visits`."""
+    files = {}
+    sessions = rows["session"] if visits else pd.Series(1, rows.index)
+    dropped = ["participant", "session"] if name.endswith("events") else ["participant"]
+    for (code, session), own in rows.drop(columns=dropped).groupby([rows["participant"], sessions]):
+        place = [subjects[code], *[f"ses-{session:g}"] * visits]
+        files[f"{'/'.join(place)}/beh/{'_'.join(place)}_{name}.tsv"] = _tsv(own)
+    return files
 
 
 def bids_files(data: Dataset) -> Files:
@@ -68,12 +93,19 @@ def bids_files(data: Dataset) -> Files:
     }
     people.insert(0, "participant_id", subjects.to_numpy())
     files["participants.tsv"] = _tsv(people)
+    visits = bool(data.protocol and data.protocol.sessions > 1) or any(
+        (rows["session"] > 1).any() for rows in data.rounds.values()
+    )
     for task, rows in tables.items():
         columns = rows.drop(columns="participant")
         procedure = analysis_of(task).procedure() if task in data.rounds else "The lab's own task."
         about = {"TaskName": task, "TaskDescription": procedure}
-        task = task.replace("_", "")  # a label has only letters and digits
-        files[f"task-{task}_beh.json"] = json_text(about | _sidecar(data, columns))
-        for code, own in columns.groupby(rows["participant"]):
-            files[f"{subjects[code]}/beh/{subjects[code]}_task-{task}_beh.tsv"] = _tsv(own)
+        label = f"task-{task.replace('_', '')}"  # a label has only letters and digits
+        files[f"{label}_beh.json"] = json_text(about | _sidecar(data, columns))
+        files |= _by_session(rows, subjects, f"{label}_beh", visits)
+        if task in data.rounds:
+            timed = events.events_of(data, task)
+            sidecar = _events_sidecar(data, timed.drop(columns=["participant", "session"]))
+            files[f"{label}_events.json"] = json_text(about | sidecar)
+            files |= _by_session(timed, subjects, f"{label}_events", visits)
     return files

@@ -1,14 +1,16 @@
 """The tables that every export shares, and what each of their columns means."""
 
+import re
 from typing import NamedTuple
 
 import pandas as pd
 
-from manyarms.modeling.data.dataset import SCALE_COLUMNS, Dataset
+from manyarms.modeling.data.dataset import OFFSET_COLUMN, SCALE_COLUMNS, Dataset
 from manyarms.modeling.data.importing.identifiers import holds_iban, identifies
 from manyarms.modeling.data.loading import notes, scale_items
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.table_files import name_key
+from manyarms.tasks.game_step import GameStep
 
 
 class Meaning(NamedTuple):
@@ -20,8 +22,10 @@ _MEANINGS = {
     "participant": Meaning("The participant's code."),
     "task": Meaning("The name of the task."),
     "condition": Meaning("The condition's label; missing if the study has none."),
+    "block_order": Meaning("The order in which the participant played the protocol's blocks."),
+    "sessions_finished": Meaning("How many of the study's sessions the participant finished."),
     "session": Meaning("The participant's visit, from 1."),
-    "game": Meaning("The game's number, from 1."),
+    "game": Meaning("The game's number, from 1. It runs on through a participant's sessions."),
     "round": Meaning("The paid round within the game, from 1."),
     "arm": Meaning(
         "The arm chosen, from 1 in the order of the design's means, or in that of the import's "
@@ -30,10 +34,15 @@ _MEANINGS = {
     "reward": Meaning("The reward shown; missing if no choice was made.", "points"),
     "rt": Meaning("Response time; missing if unknown or impossible.", "s"),
     "prior_mean": Meaning("What a newcomer is taken to expect of an arm.", "points"),
+    OFFSET_COLUMN: Meaning(
+        "What this condition adds to prior_mean, as a frame of gains or of losses does.", "points"
+    ),
+    "rating": Meaning("The rating given in this round; missing if none was."),
+    "rating_rt": Meaning("The rating's response time.", "s"),
     "reward_sd": Meaning("The standard deviation of an arm's rewards.", "points"),
     "forced": Meaning("1 on a forced trial, else 0."),
     "simulated": Meaning("1 for a simulated participant, 0 for a person."),
-    "finished": Meaning("1 if the session was finished, else 0."),
+    "finished": Meaning("1 if the participant finished every session, else 0."),
     "missed_deadlines": Meaning("Paid rounds whose deadline passed with no choice."),
     "timeouts": Meaning("Times that a limit or the staff cut the session short."),
     "focus_losses": Meaning("Times that the window lost the focus."),
@@ -52,16 +61,58 @@ _MEANINGS = {
 }
 _PER_ARM = {
     "mean": Meaning("What arm {} paid on average in this round.", "points"),
+    "sd": Meaning("The standard deviation of arm {}'s rewards; 0 is a safe arm.", "points"),
     "draw": Meaning("What arm {} would have paid in this round.", "points"),
     "set_draw": Meaning("What arm {} would have paid in this round, by the game's set.", "points"),
     "best": Meaning("1 if arm {} was a best arm in this round, 0 if not; missing if unknown."),
 }
 _RESERVED = ("participant", "participant_id", "task", "simulated", "forced", *SCALE_COLUMNS)
+_LATER_SESSION = re.compile(r"(.+)_session(\d+)")
+
+
+def _design_columns(data: Dataset, task: str) -> dict[str, pd.Series]:
+    """A level of each factor, under a name that no other column has."""
+    levels = data.rounds[task]["condition"].str.split("/")
+    return {f"factor_{name}": levels.str[place] for place, name in enumerate(data.factors)}
+
+
+def _design_meanings(data: Dataset) -> dict[str, Meaning]:
+    if not (protocol := data.protocol):
+        return {}
+    known = {}
+    for name in data.factors:
+        levels = (protocol.between | protocol.within).get(name, protocol.conditions)
+        varied = "within" if name in protocol.within else "between"
+        known[f"factor_{name}"] = Meaning(
+            f"The level of the factor '{name}', which varied {varied} people: {', '.join(levels)}."
+        )
+    if len(data.factors) > 1:
+        known["condition"] = Meaning(f"The levels of the factors, as {'/'.join(data.factors)}.")
+    if protocol.blocks:
+        how = f"The order was {protocol.block_order}."
+        known["block_order"] = Meaning(f"{_MEANINGS['block_order'].description} {how}")
+    asked = dict.fromkeys(
+        f"'{rating.text}', {'after' if rating.after_feedback else 'before'} the reward, from "
+        f"{_point(rating.lowest, rating.lowest_label)} to "
+        f"{_point(rating.highest, rating.highest_label)}"
+        for step in protocol.every_step
+        if isinstance(step, GameStep) and (rating := step.rating)
+    )
+    if asked:
+        known["rating"] = Meaning(f"The answer to {'; or '.join(asked)}. Missing if not asked.")
+    return known
+
+
+def _point(number: int, label: str) -> str:
+    return f"{number} ({label})" if label else str(number)
 
 
 def task_tables(data: Dataset) -> dict[str, pd.DataFrame]:
     tables = {
-        task: analysis_of(task).exported(data.rounds[task], data.arms[task]) for task in data.tasks
+        task: analysis_of(task)
+        .exported(data.rounds[task], data.arms[task])
+        .assign(**_design_columns(data, task))
+        for task in data.tasks
     }
     tables |= {name: rows for name, rows in data.steps.items() if len(rows)}
     return {name: rows.assign(simulated=int(data.simulated)) for name, rows in tables.items()}
@@ -80,12 +131,17 @@ def people_table(data: Dataset) -> pd.DataFrame:
         elif column.dtype.kind not in "iuf":
             people[name] = column.mask(column.map(lambda cell: holds_iban(str(cell))).astype(bool))
     tables = [*data.rounds.values(), *data.steps.values()]
-    taken = {*(name for rows in tables for name in rows), *_RESERVED} - {"condition"}
+    taken = {
+        *(name for rows in tables for name in rows),
+        *_RESERVED,
+        OFFSET_COLUMN,
+        *(f"factor_{name}" for name in data.factors),
+    } - {"condition"}
     return people.rename(columns={name: f"own_{name}" for name in taken}).rename_axis("participant")
 
 
 def meanings(data: Dataset, names: list[str]) -> dict[str, Meaning]:
-    known = dict(_MEANINGS)
+    known = _MEANINGS | _design_meanings(data)
     for name, rows in data.steps.items():
         known = dict.fromkeys(rows, Meaning(f"As recorded by the step '{name}'.")) | known
     for task in data.tasks:
@@ -98,6 +154,10 @@ def meanings(data: Dataset, names: list[str]) -> dict[str, Meaning]:
         text = f"Mean of {scale.answers.shape[1]} items of the scale '{scale.scale}'.{caveat}"
         known[scale.score] = Meaning(f"{known.get(scale.score, ('',))[0]} {text}".strip())
     other = Meaning("A fact about the participant, as answered or as supplied by the researcher.")
+    for name in names:
+        if name not in known and (later := _LATER_SESSION.fullmatch(name)):
+            text, units = known.get(later[1], other)
+            known[name] = Meaning(f"{text} As taken again in session {later[2]}.", units)
     return {name: known.get(name, other) for name in names}
 
 
@@ -129,5 +189,6 @@ def summary(data: Dataset) -> str:
     who = "simulated participants" if data.simulated else "participants"
     return (
         f"Choices, rewards and response times of {len(data.participants):,} {who} who played "
-        f"{played}. Practice rounds and pilot sessions are left out. Exported by manyarms."
+        f"{played}. The tables of rounds leave out practice and pilot sessions. Exported by "
+        "manyarms."
     )

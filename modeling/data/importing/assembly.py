@@ -12,11 +12,12 @@ from manyarms.modeling.data.importing import layouts, traits
 from manyarms.modeling.data.importing.findings import Findings, some
 from manyarms.modeling.data.importing.matching import matched_traits
 from manyarms.modeling.data.importing.people import told_apart
+from manyarms.modeling.data.importing.scale import exported_offsets
 from manyarms.modeling.data.importing.sheet import Layout, Sheet
 from manyarms.modeling.data.importing.summary import summarise
 from manyarms.modeling.tasks.registry import built_in_analyses
 
-_FURTHER = re.compile(r"(mean|draw|best)\d+|forced")
+_FURTHER = re.compile(r"(mean|draw|best|sd)\d+|forced|rating|rating_rt")
 """The columns that a task's table has only if its files do."""
 
 
@@ -125,6 +126,7 @@ def assemble(
         if _of(playing, *analysis.layouts):
             own = _of(sheets, *analysis.layouts)
             rows, arms[task] = analysis.read(own, (known or {}).get(task), findings)
+            arms[task] = replace(arms[task], offsets=exported_offsets(own))
             further = [name for name in rows if _FURTHER.fullmatch(name)]
             rounds[task] = tidy(rows, {**analysis.columns, **dict.fromkeys(further, "float64")})
     if not any(map(len, rounds.values())):

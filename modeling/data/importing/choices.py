@@ -101,7 +101,10 @@ def labelled_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     }
     fix = "That word stands for everyone. Rename the condition."
     sheet.refuse(labels["condition"] == EVERYONE, "condition", fix)
-    return sheet.origins().assign(**labels)
+    carried = {name: sheet.matrix([name])[:, 0] for name in sheet.carried}
+    return sheet.origins().assign(
+        **labels, **{n: x for n, x in carried.items() if np.isfinite(x).any()}
+    )
 
 
 def times(sheet: Sheet, column: str) -> np.ndarray:

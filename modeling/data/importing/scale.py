@@ -5,7 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import GAME, MEASURED, PUBLISHED, SCALE_COLUMNS, STATED, Arms
+from manyarms.modeling.data.dataset import (
+    GAME,
+    MEASURED,
+    OFFSET_COLUMN,
+    PUBLISHED,
+    SCALE_COLUMNS,
+    STATED,
+    Arms,
+)
 from manyarms.modeling.data.importing.sheet import Sheet
 
 _ENOUGH = 100
@@ -55,6 +63,19 @@ def _exported(sheets: list[Sheet]) -> tuple[float, float] | None:
         if len(stated) == 1 and stated[0, 1] > 0
         else None
     )
+
+
+def exported_offsets(sheets: list[Sheet]) -> dict[str, float]:
+    """What our own exports say that each condition adds to the first expectation."""
+    return {
+        label: float(offset)
+        for sheet in sheets
+        if sheet.ours and OFFSET_COLUMN in sheet.table
+        for label, offset in zip(
+            sheet.labels("condition"), sheet.matrix([OFFSET_COLUMN])[:, 0], strict=True
+        )
+        if not np.isnan(offset)
+    }
 
 
 def with_scale(

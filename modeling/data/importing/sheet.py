@@ -100,6 +100,12 @@ class Sheet:
         marked = "simulated" in names and bool({"task", "phase", "draw_left"} & names)
         return marked or "labelled_set" in names
 
+    @property
+    def carried(self) -> list[str]:
+        """The columns of our own exports that are read back as they stand."""
+        pattern = r"sd\d+|rating|rating_rt"
+        return [name for name in self.table if self.ours and re.fullmatch(pattern, name)]
+
     def named(self, *names: str) -> str | None:
         """This table's spelling of the first of these columns that it has."""
         spelling = {name_key(own): own for own in reversed(self.table.columns)}

@@ -39,6 +39,9 @@ def _files_in(folder: Path, findings: Findings) -> list[Path]:
             found[str(path)] = path
         if len(found) > MAX_FILES:
             raise ManyarmsError(f"{folder} is over the limit of {MAX_FILES:,} files. Give a part.")
+    # In BIDS, the events beside a table of behaviour repeat its choices.
+    timings = {name.removesuffix("_beh.tsv") + "_events.tsv" for name in found}
+    found = {name: path for name, path in found.items() if name not in timings}
     files, readable = [found[name] for name in natural_order(found)], (*_TEXT, *WORKBOOKS)
     tables = [
         path

@@ -8,7 +8,7 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.instruments.bomb import bomb_scores
-from manyarms.modeling.data.dataset import SCALE_COLUMNS
+from manyarms.modeling.data.dataset import OFFSET_COLUMN, SCALE_COLUMNS
 from manyarms.modeling.data.importing.choices import one_spelling
 from manyarms.modeling.data.importing.findings import CHECK, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.identifiers import holds_bank_details, identifies
@@ -27,7 +27,7 @@ _SPELLINGS = {
     for name in (*PUBLISHED_TRAITS, "bomb_test", "crra", "rewardRA", "gameReward", "condition")
 }
 _ABOUT_A_TRIAL = {"task", "button", "arms", "total", "time", "step", "device", "timed_out"}
-_ABOUT_A_TRIAL |= {"dropped_frames", "elapsed", "forced", "block", *SCALE_COLUMNS}
+_ABOUT_A_TRIAL |= {"dropped_frames", "elapsed", "forced", "block", *SCALE_COLUMNS, OFFSET_COLUMN}
 
 
 def typed(cells: pd.Series, findings: Findings, source: str = "") -> pd.Series:
@@ -131,6 +131,7 @@ def constant_columns(sheet: Sheet, findings: Findings, *, visits: bool) -> pd.Da
         name
         for name in sheet.spare
         if name.lower() not in taken
+        and name not in sheet.carried
         and not re.fullmatch(sheet.layout.trial_columns, name_key(name))
         and not BOOKKEEPING.fullmatch(name)
     ]

@@ -150,6 +150,9 @@ def _person(study: Study, record: Record, findings: Findings) -> dict[str, objec
     ):
         if facts[name]:
             findings.add(CHECK, topic, message.format(facts[name]), code)
+    if failures := record.count("markers_failed"):
+        message = f"The markers' device failed ({failures}×). The onsets show which were not sent."
+        findings.add(CHECK, "markers lost", message, code)
     if record.owed != record.earnings.total:
         findings.add(
             CHECK,
@@ -268,8 +271,9 @@ def load_recorded(study: Study) -> AuditedDataset:
             if table.scale:
                 arms.setdefault(name, Arms.of(table.scale))
             else:
-                step_rows.setdefault(name, []).extend(record.paid(name))
-                step_columns.setdefault(name, {}).update(dict.fromkeys(table.columns))
+                visit = {"session": str(session)} if study.protocol.sessions > 1 else {}
+                step_rows.setdefault(name, []).extend(row | visit for row in record.paid(name))
+                step_columns.setdefault(name, {}).update(dict.fromkeys([*visit, *table.columns]))
         for task in filter(record.tables.get, arms):
             columns = _paid_columns(study, record, analysis_of(task), arms[task].count)
             parts.setdefault(task, []).append(columns)

@@ -105,7 +105,8 @@ class BanditAnalysis(Analysis):
         return read_bandit(sheets, known, findings)
 
     def imported_files(self, data: Dataset) -> dict[str, pd.DataFrame]:
-        rounds, drawn = data.rounds[self.task], data.arms[self.task].sets
+        arms = data.arms[self.task]
+        rounds, drawn = arms.with_offsets(data.rounds[self.task]), arms.sets
         marks = {"button": "", "timed_out": rounds["arm"].isna().astype(int), "phase": "main"}
         files = {"data/bandit.csv": rounds.assign(**marks, simulated=int(data.simulated))}
         return files | ({sets.FILE: sets.sets_table(drawn)} if drawn else {})

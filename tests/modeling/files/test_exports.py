@@ -67,7 +67,7 @@ def test_bids_passes_the_official_validator(both, tmp_path):
     }
     assert [issue for issue in issues if issue["code"] not in left_to_add] == []
     assert result.returncode == 0
-    assert len(list(tmp_path.glob("sub-*/beh/*.tsv"))) == 4
+    assert len(list(tmp_path.glob("sub-*/beh/*.tsv"))) == 8
 
 
 def test_bids_labels_never_merge_two_people(tmp_path):
