@@ -77,6 +77,7 @@ def _row(path: Path, pulse: Pulse, design: str) -> dict[str, object]:
         "waiting for staff": status.state == "paused",
         "no response": not lost and silence > SILENCE_SECONDS,
         "runs another version of the design": status.fingerprint != design,
+        "markers are not being sent": status.markers_failing and status.state == "playing",
         status.problem: bool(status.problem),
     }
     return status.model_dump() | {

@@ -23,6 +23,7 @@ class Status(BaseModel):
     earnings: str = ""
     silence: float = 0
     focus_losses: int = 0
+    markers_failing: bool = False
     problem: str = ""
     sent: int = 0
     """By the PC's own clock, so it shows only that one status is not another."""
@@ -40,6 +41,7 @@ class Status(BaseModel):
             "elapsed": session.elapsed,
             "earnings": session.wording.money(session.saved.earnings.total),
             "silence": session.elapsed - session.last_response,
+            "markers_failing": session.onsets.failing,
             "focus_losses": session.saved.count("focus_lost"),
         }
         return self.model_copy(update=details)

@@ -41,7 +41,7 @@ class Device(Protocol):
     def close(self) -> None: ...
 
 
-def _lsl(network: bool) -> Any:
+def liblsl(network: bool) -> Any:
     try:
         import pylsl
     except RuntimeError:
@@ -70,7 +70,7 @@ class Stream:
 
     def _open(self) -> None:
         if not self._outlet:
-            self._lsl = lsl = _lsl(self.settings.network)
+            self._lsl = lsl = liblsl(self.settings.network)
             about = (self.settings.name, "Markers", 1, lsl.IRREGULAR_RATE, "int32", self._source)
             self._outlet = lsl.StreamOutlet(lsl.StreamInfo(*about))
 

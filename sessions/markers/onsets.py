@@ -49,7 +49,7 @@ class Onsets:
         self._sitting = record.count("started", "resumed") + 1
         self._writer = ThreadPoolExecutor(1)
         self._unwritten: list[tuple[str, Mapping[str, object]]] = []
-        self._failing = False
+        self.failing = False
 
     def flipped(self, moment: float) -> None:
         due, self.due = self.due, []
@@ -87,8 +87,8 @@ class Onsets:
                 row["sent"] = self._on_clock(self.sender.outcome(sending))
             except ManyarmsError as error:
                 problem = str(error)
-            if bool(problem) != self._failing:
-                self._failing = bool(problem)
+            if bool(problem) != self.failing:
+                self.failing = bool(problem)
                 news = "markers_failed" if problem else "markers_restored"
                 self._unwritten.append(
                     ("events", {"step": row["step"], "event": news, "detail": problem})

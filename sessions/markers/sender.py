@@ -50,7 +50,8 @@ class Sender:
         self.settings = settings = study.protocol.markers
         self._device = settings and device_of(settings, study.cubicle_name)
         self._jobs: SimpleQueue[tuple[Future, Callable[[Device], object]] | None] = SimpleQueue()
-        self._busy_since = inf
+        self._busy_since, self._failed_at = inf, 0.0
+        self._failure: ManyarmsError | None = None
         self._thread = threading.Thread(target=self._work, args=[self._device], daemon=True)
 
     def __enter__(self) -> Self:
@@ -82,7 +83,14 @@ class Sender:
 
     def send(self, code: int, onset: float) -> Future[float]:
         """Returns at once. The outcome is the time at which the marker left."""
-        return self._submit(lambda device: device.send(code, onset))
+        asked = perf_counter()
+
+        def unless_stale(device: Device) -> float:
+            if self._failure and asked < self._failed_at:  # it waited behind one that failed
+                raise self._failure
+            return device.send(code, onset)
+
+        return self._submit(unless_stale)
 
     def outcome(self, job: Future[Result], patience: float | None = None) -> Result:
         """Raises if the device failed or hangs. A marker that waits behind a hang is never sent."""
@@ -98,10 +106,9 @@ class Sender:
         return job
 
     def _work(self, device: Device) -> None:
-        failed = False
         while True:
             try:
-                order = self._jobs.get(timeout=RETRY_SECONDS if failed else None)
+                order = self._jobs.get(timeout=RETRY_SECONDS if self._failure else None)
             except Empty:  # Opening takes time, which is better spent before the next marker.
                 order = Future(), lambda device: device.probe()
             if order is None:
@@ -111,10 +118,10 @@ class Sender:
                 self._busy_since = perf_counter()
                 try:
                     job.set_result(work(device))
-                    failed = False
+                    self._failure = None
                 except Exception as error:  # each driver raises its own kinds
-                    job.set_exception(_explained(error, device))
-                    failed = True
+                    self._failure, self._failed_at = _explained(error, device), perf_counter()
+                    job.set_exception(self._failure)
                 self._busy_since = inf
         with suppress(Exception):
             device.close()

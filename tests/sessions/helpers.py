@@ -43,14 +43,15 @@ class Scripted(SimulatedPlayer):
 
     def respond(self, prompt, seconds):
         self.prompts.append(prompt)
+        self.flipped(self.time)
         return self.script(prompt) or super().respond(prompt, seconds)
 
 
-def play(study, code, script=None, seed=1, **options):
+def play(study, code, script=None, seed=1, sender=None, **options):
     """Returns the prompts that were shown."""
     player = Scripted(study, code, script, seed)
     with open_recorder(study, code, durable=False, **options) as recorder, suppress(Closed):
-        Session(study, recorder, player, Random(seed)).run()
+        Session(study, recorder, player, Random(seed), sender).run()
     return player.prompts
 
 
