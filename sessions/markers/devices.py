@@ -4,10 +4,12 @@ import socket
 import sys
 from contextlib import suppress
 from time import perf_counter, sleep
-from typing import Any, Protocol
+from typing import Any
 
 from manyarms.errors import ManyarmsError
+from manyarms.sessions.markers.sender import Sender
 from manyarms.sessions.markers.settings import Markers
+from manyarms.sessions.study.folder import Study
 
 THIS_MACHINE = """
 [ports]
@@ -24,21 +26,6 @@ WRITE_SECONDS = 0.5
 ECHO_SECONDS = 4.0
 MAX_UNSENT_BYTES = 8
 _lsl_networked: list[bool] = []
-
-
-class Device(Protocol):
-    name: str
-
-    def probe(self) -> None:
-        """Open it unless it is open, and raise unless a marker would go somewhere."""
-
-    def send(self, code: int, onset: float) -> float:
-        """Returns when it left. Both times are by `perf_counter`."""
-
-    def test(self, code: int) -> str:
-        """Send a marker, and say how far it is known to have come."""
-
-    def close(self) -> None: ...
 
 
 def liblsl(network: bool) -> Any:
@@ -194,7 +181,10 @@ class ParallelLine(Line):
             raise OSError("it does not hold what is written to it")
 
 
-def device_of(settings: Markers, cubicle: str) -> Device:
+def sender_for(study: Study) -> Sender:
+    if not (settings := study.protocol.markers):
+        return Sender(None, None)
     if settings.device == "lsl":
-        return Stream(settings, cubicle)
-    return (SerialLine if settings.device == "serial" else ParallelLine)(settings, cubicle)
+        return Sender(settings, Stream(settings, study.cubicle_name))
+    line = SerialLine if settings.device == "serial" else ParallelLine
+    return Sender(settings, line(settings, study.cubicle_name))

@@ -7,16 +7,31 @@ from contextlib import suppress
 from math import inf
 from queue import Empty, SimpleQueue
 from time import perf_counter
-from typing import Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from manyarms.errors import ManyarmsError
-from manyarms.sessions.markers.devices import Device, device_of
+from manyarms.sessions.markers.settings import Markers
 from manyarms.sessions.study.folder import PROTOCOL, Study
 
 HANG_SECONDS = 1.0
 OPENING_SECONDS = 15.0
 RETRY_SECONDS = 1.0
 Result = TypeVar("Result")
+
+
+class Device(Protocol):
+    name: str
+
+    def probe(self) -> None:
+        """Open it unless it is open, and raise unless a marker would go somewhere."""
+
+    def send(self, code: int, onset: float) -> float:
+        """Returns when it left. Both times are by `perf_counter`."""
+
+    def test(self, code: int) -> str:
+        """Send a marker, and say how far it is known to have come."""
+
+    def close(self) -> None: ...
 
 
 def require_codes(study: Study) -> None:
@@ -46,9 +61,8 @@ def _explained(error: Exception, device: Device) -> ManyarmsError:
 class Sender:
     """Open for as long as `run` is, through one participant after another."""
 
-    def __init__(self, study: Study) -> None:
-        self.settings = settings = study.protocol.markers
-        self._device = settings and device_of(settings, study.cubicle_name)
+    def __init__(self, settings: Markers | None, device: Device | None) -> None:
+        self.settings, self._device = settings, device
         self._jobs: SimpleQueue[tuple[Future, Callable[[Device], object]] | None] = SimpleQueue()
         self._busy_since, self._failed_at = inf, 0.0
         self._failure: ManyarmsError | None = None

@@ -15,7 +15,8 @@ from manyarms.errors import ManyarmsError, explained
 from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.cubicles.link import Link
 from manyarms.sessions.cubicles.status import ONE_PC, Status
-from manyarms.sessions.markers.sender import Sender, require_codes
+from manyarms.sessions.markers.devices import sender_for
+from manyarms.sessions.markers.sender import require_codes
 from manyarms.sessions.running.pilot import pilot_start
 from manyarms.sessions.running.recorder import Recorder, open_recorder
 from manyarms.sessions.running.runner import Closed, Dismissed, Session
@@ -105,7 +106,7 @@ class Station:
         )
         self.sitting: tuple[Session, Person] | None = None
         self.link = Link(study, self.status, self.obey)
-        self.markers = Sender(study)
+        self.markers = sender_for(study)
         self.outcomes: dict[str, str] = {}
 
     def status(self) -> Status:

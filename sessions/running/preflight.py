@@ -14,7 +14,7 @@ from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.cubicles.link import PATIENCE_SECONDS, within
 from manyarms.sessions.cubicles.sync import shared_study
-from manyarms.sessions.markers.sender import Sender
+from manyarms.sessions.markers.devices import sender_for
 from manyarms.sessions.running.launch import open_window, require_playable, require_psychopy
 from manyarms.sessions.running.runner import Closed
 from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint, require_unchanged
@@ -89,7 +89,7 @@ def _network(study: Study) -> Iterator[Finding]:
 
 
 def _markers(study: Study) -> Finding:
-    with Sender(study) as sender:
+    with sender_for(study) as sender:
         name, result, detail = _attempt("markers", sender.test)
     if result == FAILED and study.allotment and not study.cubicle:
         return name, WARNING, f"{detail} Only the cubicles need it, so check each of them."

@@ -17,7 +17,7 @@ from manyarms import ManyarmsError
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.markers import devices
 from manyarms.sessions.markers import sender as sending
-from manyarms.sessions.markers.sender import Sender
+from manyarms.sessions.markers.devices import sender_for
 from manyarms.sessions.markers.settings import Codes
 from manyarms.sessions.running.launch import Station
 from manyarms.sessions.running.recorder import open_recorder
@@ -90,7 +90,7 @@ def inlet():
 
 
 def marked(study, script=None, **options):
-    with Sender(study) as sender:
+    with sender_for(study) as sender:
         return play(study, study.codes[0], script, sender=sender, **options)
 
 
@@ -154,7 +154,7 @@ def test_a_forced_trial_has_its_own_marker(fresh):
 
 def test_a_stream_outlives_participants_and_is_announced_on_loopback(design, inlet):
     study = design(inlet.table)
-    with Sender(study) as sender, inlet:
+    with sender_for(study) as sender, inlet:
         wait_for(lambda: not sender.problem(study), "the inlet")
         for code in study.codes[:2]:
             play(study, code, sender=sender)
@@ -249,7 +249,7 @@ def test_a_driver_that_hangs_holds_up_no_round_and_sends_nothing_late(
     monkeypatch.setattr(
         devices.SerialLine, "_set", lambda line, c: (c == 20 and freed.wait(), write(line, c))
     )
-    with terminal, Sender(study) as sender:
+    with terminal, sender_for(study) as sender:
         play(study, study.codes[0], sender=sender)
         record = record_of(study, study.codes[0])
         freed.set()
@@ -270,7 +270,7 @@ def test_a_parallel_port_is_pulsed_through_psychopy(design, monkeypatch):
     marked(study)
     assert written[2:] == [level for code in codes_in(onsets_of(study)) for level in (code, 0)]
     port.readData = lambda: 255  # as where there is no port
-    with Sender(study) as sender:
+    with sender_for(study) as sender:
         assert "does not hold" in sender.problem(study)
 
 
