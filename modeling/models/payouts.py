@@ -27,8 +27,11 @@ def _around_means(games: Games, arms: int, rng: np.random.Generator) -> np.ndarr
     if len(outcomes := np.unique(rewards)) == 2:
         drawn = np.where(rng.uniform(*outcomes, means.shape) < means, *outcomes[::-1])
         return drawn + 0 * means
-    noise = noise[~np.isnan(noise)]
-    return means + rng.choice(noise - noise.mean(), means.shape)
+    # Models see each condition's rewards about its own first expectation.
+    misses = pd.Series(noise, games.conditions.repeat(games.lengths)).dropna()
+    shifts = misses.groupby(level=0).mean()
+    means += shifts.reindex(games.conditions).to_numpy()[:, None, None]
+    return means + rng.choice(misses.to_numpy() - shifts[misses.index].to_numpy(), means.shape)
 
 
 def _resampled(games: Games, arms: int, rng: np.random.Generator) -> np.ndarray:

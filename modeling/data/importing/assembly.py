@@ -126,7 +126,7 @@ def assemble(
         if _of(playing, *analysis.layouts):
             own = _of(sheets, *analysis.layouts)
             rows, arms[task] = analysis.read(own, (known or {}).get(task), findings)
-            arms[task] = replace(arms[task], offsets=exported_offsets(own))
+            arms[task] = replace(arms[task], offsets=exported_offsets(own) or arms[task].offsets)
             further = [name for name in rows if _FURTHER.fullmatch(name)]
             rounds[task] = tidy(rows, {**analysis.columns, **dict.fromkeys(further, "float64")})
     if not any(map(len, rounds.values())):

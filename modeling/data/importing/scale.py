@@ -18,6 +18,8 @@ from manyarms.modeling.data.importing.sheet import Sheet
 
 _ENOUGH = 100
 """Fewer rewards than this cannot overrule a published layout."""
+_FRAMES_APART = 1.5
+"""In SDs of a condition's rewards."""
 
 
 def _clipped(rewards: pd.Series) -> pd.Series:
@@ -45,6 +47,19 @@ def _measured(rounds: pd.DataFrame, choice: str, within_games: bool) -> tuple[fl
         about_arms = rewards - rewards.groupby(paid[choice]).transform("mean")
         spread = max(about_arms.std(ddof=0), rewards.std(ddof=0) / 2)
     return float(plays.mean().mean()), float(spread or rewards.std(ddof=0) or 1)
+
+
+def _frames(rounds: pd.DataFrame, choice: str) -> dict[str, float]:
+    """Each condition's first expectation less the study's, if their rewards lie as far apart as
+    gains and losses do. One expectation for both would pass for an effect on learning."""
+    paid = rounds.dropna(subset="reward")
+    if paid["condition"].nunique() < 2:
+        return {}
+    rewards = _clipped(paid["reward"])
+    arms = rewards.groupby([paid[name] for name in (*GAME, choice)]).mean()
+    levels = arms.groupby("condition").mean()
+    spread = (rewards - rewards.groupby(paid["condition"]).transform("mean")).std()
+    return (levels - arms.mean()).to_dict() if np.ptp(levels) > _FRAMES_APART * spread else {}
 
 
 def _suits(published: Arms, scale: tuple[float, float]) -> bool:
@@ -88,9 +103,11 @@ def with_scale(
     within_games: bool = False,
 ) -> Arms:
     """`published` is the design that the files' layout is from, if any."""
+    if offsets := {} if within_games else _frames(rounds, choice):
+        rounds = rounds.assign(reward=rounds["reward"] - rounds["condition"].map(offsets))
     scale, source = _measured(rounds, choice, within_games), MEASURED
     if stated := _exported(sheets):
-        scale, source = stated, STATED
+        scale, source, offsets = stated, STATED, {}
     elif published and (_suits(published, scale) or rounds["reward"].count() < _ENOUGH):
         scale, source = (published.prior_mean, published.sd), PUBLISHED
     return replace(
@@ -98,5 +115,6 @@ def with_scale(
         prior_mean=scale[0],
         sd=scale[1],
         scale_source=source,
+        offsets=offsets,
         published=bool(published) or arms.published,
     )

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import manyarms
@@ -30,3 +31,16 @@ def test_wins_come_as_often_as_their_chances_say():
     payouts = in_points(payouts_for(games, 2, np.random.default_rng(0)), data.arms["bandit"])
     assert set(payouts.round(6).ravel()) == {0, 1}
     assert payouts[..., 0][games.seen["mean1"] > 0.5].mean() == pytest.approx(0.7, abs=0.05)
+
+
+def test_a_frame_of_losses_looks_to_a_model_like_the_same_gains():
+    gains = plain(ROWS).assign(condition="gain", **MEANS)
+    lowered = {name: gains[name] - 100 for name in ("reward", *MEANS)}
+    losses = gains.assign(condition="loss", game=gains["game"] + 3, **lowered)
+    data = manyarms.load(pd.concat([gains, losses]))
+    games = prepare(data, "bandit").games
+    lost, payouts = games.conditions == "loss", payouts_for(games, 2, np.random.default_rng(0))
+    assert games.seen["reward"][lost] == pytest.approx(games.seen["reward"][~lost], abs=0.5)
+    assert payouts[lost].mean() == pytest.approx(payouts[~lost].mean(), abs=1)
+    placebo = gains.assign(condition=np.where(gains["game"] == 1, "a", "b"))
+    assert not manyarms.load(placebo).arms["bandit"].offsets
