@@ -73,6 +73,12 @@ class Arms:
             source = PUBLISHED if same else source
         return replace(cls.of(facts), scale_source=source, published=design is not None)
 
+    @property
+    def scale_words(self) -> str:
+        """`scale_source`, with each condition's own first expectation if they differ."""
+        own = (f"{self.prior_mean + x:.4g} in {label}" for label, x in self.offsets.items())
+        return self.scale_source + f"; the expectation is {', '.join(own)}" * bool(self.offsets)
+
     def offsets_in(self, conditions: Iterable[str]) -> np.ndarray:
         return np.array([self.offsets.get(label, 0.0) for label in conditions])
 

@@ -65,7 +65,7 @@ def summarise(data: Dataset, sheets: list[Sheet], findings: Findings) -> None:
             else "The best arm is unknown, so hit rates are null. To state it, add --column "
             "means=A,B, draws=A,B or correct=NAME, or list the --arms from best to worst.",
             f"Rewards are scaled by a first expectation of {arms.prior_mean:.3g} and an SD of "
-            f"{arms.sd:.3g}, from {arms.scale_source}.",
+            f"{arms.sd:.3g}, from {arms.scale_words}.",
         ]
     for line in [*lines, *([_conditions(data)] if data.groups else [])]:
         findings.add(READ, SUMMARY, line)
