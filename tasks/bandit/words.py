@@ -23,6 +23,8 @@ def reworded(phrases: Mapping[str, str], story: str, step: BanditStep) -> dict[s
     # Wording from release 0.1.0 has no phrase for a loss, but its gain shows how to write one.
     if "bandit.loss" in unedited and "+{reward}" in own["bandit.reward"]:
         own["bandit.loss"] = own["bandit.reward"].replace("+{reward}", "−{loss}")
+    if not step.shuffle and "bandit.before_main" in unedited:  # which says that the arms have moved
+        own["bandit.before_main"] = own["bandit.before_first_game"]
     if not step.screen.rounds_left:
         if "{rounds}" in own["bandit.round"]:
             own["bandit.round"] = own["bandit.round_only"]

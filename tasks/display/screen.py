@@ -146,13 +146,13 @@ def key_cap(context: ScreenContext, key: str, x: float, y: float) -> list[Shape]
     """A click on it stands for the key."""
     if key in ("left", "right", "up", "down"):
         return [
-            *card(x - 26, y - 18, 52, 36, radius=7, key=key),
+            *card(x - 26, y - 18, 52, 36, border=2, radius=7, key=key),
             Arrow(key, x - 11, y - 11, 22, 22),
         ]
     name = context.key_name(key)
     width = 34 if len(name) == 1 else 76
     return [
-        *card(x - width / 2, y - 16, width, 32, radius=7, key=key),
+        *card(x - width / 2, y - 16, width, 32, border=2, radius=7, key=key),
         Label(name, x, y, 16, INK, bold=True, room=width - 10),
     ]
 

@@ -98,9 +98,9 @@ def test_a_preset_is_killed_in_mid_game_and_resumes(preset, fresh, tmp_path):
     assert record.finished and f"Total | EUR {record.earnings.total}" in receipt
     assert "".join(row["button"] for row in rows) == "1221" * games
     assert [row["device"] for row in rows] == ["key", "mouse", "key", "key"] * games
-    assert not [word for word in words if re.search(r"[{}]|-\d|Not quite|[Bb]anner", word)]
+    assert not [word for word in words if re.search(r"[{}]|[ +]-\d|Not quite|[Bb]anner", word)]
     for last in rows[ROUNDS - 1 :: ROUNDS]:
-        assert f"You finished this game with {last['total'].replace('-', '−')} points" in words
+        assert f"You finished this game with a score of {last['total'].replace('-', '−')}" in words
     assert bool({"Safe", "Risky"} & set(words)) == (preset == "safe-risky")
 
 

@@ -213,6 +213,12 @@ def test_the_story_can_change_after_the_study_is_made(folder):
     assert {"Machine A", "Round 1 of 10"} <= set(words(screen(study, open=True)))
 
 
+def test_arms_that_stay_in_place_are_not_said_to_be_shuffled(folder):
+    for shuffle in ("true", "false"):
+        opening = context_of(designed(folder, f"shuffle = {shuffle}")).say("bandit.before_main")
+        assert ("shuffled" in opening) == (shuffle == "true")
+
+
 def test_a_translation_from_release_0_1_0_words_a_loss_like_its_gain(folder):
     text = (RELEASED / "text/screens.toml").read_text(encoding="utf-8")
     (folder / "text/screens.toml").write_text(text.replace("} clicks", "} Klicks"), "utf-8")
