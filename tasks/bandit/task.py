@@ -116,7 +116,10 @@ class Bandit(Task):
         self, step: BanditStep, condition: str | None, key_name: Callable[[str], str]
     ) -> dict[str, object]:
         paying = step.rewards.facts if step.rewards else self.design.model_dump()
-        return {name: paying[name] for name in QUOTED if name in paying} | {
+        quoted = {name: paying[name] for name in QUOTED if name in paying}
+        if isinstance(lowest := quoted.get("lowest"), int) and lowest < 0:
+            quoted["largest_loss"] = -lowest
+        return quoted | {
             "rounds": step.lengths[0] if condition is None else step.rounds_for(condition),
             "bandit_games": step.games,
             "endowment": step.endowment,
