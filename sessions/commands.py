@@ -141,7 +141,7 @@ def run(
     condition: Annotated[str | None, typer.Option(help="In a pilot, take this condition.")] = None,
     session: Annotated[int | None, typer.Option(help="In a pilot, take this session.")] = None,
 ) -> None:
-    """Run a session, or resume an unfinished one. Staff menu: Ctrl+Shift+S."""
+    """Run a code's next session, or resume an unfinished one. Staff menu: Ctrl+Shift+S."""
     from manyarms.sessions.running import launch
 
     outcomes = launch.run(
@@ -199,11 +199,26 @@ def move(
     to: Annotated[str, typer.Option(help="The cubicle's name.")],
     new_cubicle: Annotated[bool, typer.Option("--new", help="It is a spare PC.")] = False,
 ) -> None:
-    """Move a participant to another cubicle, such as from a dead PC."""
+    """Move a participant to another cubicle, such as from a dead PC or for a later session."""
     from manyarms.sessions.cubicles import seating as cubicles
+    from manyarms.sessions.study.folder import Study
+    from manyarms.sessions.visits import in_words, next_session
 
-    answers = cubicles.move(study, code, to, new_cubicle=new_cubicle)
-    print(f"{code} can carry on in {to}, after the {answers} answers that have been copied here.")
+    opened = Study.open(study)
+    old = opened.allotment.get(opened.code(code))
+    answers = cubicles.move(opened, code, to, new_cubicle=new_cubicle)
+    if opened.protocol.sessions == 1:
+        print(
+            f"{code} can carry on in {to}, after the {answers} answers that have been copied here."
+        )
+    else:
+        due = in_words(opened, str(next_session(opened, opened.code(code))))
+        print(
+            f"{due} is next, in {to}, after the {answers} answers of it that have been copied here."
+        )
+        if old not in (None, to):
+            print(f"If they have played more than that, merge {old} before they sit down.")
+        print(f"If {to} has no network, merge its folder too, to give it their earlier sessions.")
     print("The old PC stops the code as soon as it reaches the shared folder, or is merged.")
 
 

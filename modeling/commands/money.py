@@ -90,14 +90,18 @@ def pay(
     as_json: JsonOption = False,
     paid: Annotated[
         list[str] | None,
-        typer.Option(metavar="CODE", help="Record that CODE was paid by hand. Repeat it."),
+        typer.Option(
+            metavar="CODE", help="Record that CODE, or CODE.SESSION, was paid by hand. Repeat it."
+        ),
     ] = None,
     cancel: Annotated[
         str | None, typer.Option(metavar="BATCH", help="Make a batch that never arrived due again.")
     ] = None,
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="CODE", help="With --cancel: only this person's payment."),
+        typer.Option(
+            metavar="CODE", help="With --cancel: only this person's payment, or CODE.SESSION's."
+        ),
     ] = None,
     yes: Yes = False,
     sepa: Annotated[bool, _bank_option("Write a bank file for all who are due.", "--sepa")] = False,
@@ -169,7 +173,9 @@ def pay(
     table = balances.pay(opened)
     if as_json:
         exact = [
-            name for name in table if name not in ("participant", "status", "currency", "boxes")
+            name
+            for name in table
+            if name not in ("participant", "session", "status", "currency", "boxes")
         ]
         show(table.astype(dict.fromkeys(exact, float)), as_json=True)
     else:
@@ -194,11 +200,12 @@ def _print_payments(table: pd.DataFrame) -> None:
         show(rows.drop(columns=["status", "currency", *unused]), f"{titles[status]} ({currency})")
     for currency, rows in table.groupby("currency"):
         print(
-            f"Total: {currency} {sum(rows['total'])} for {len(rows)} participants, of which "
-            f"{sum(max(due, due - due) for due in rows['due'])} is due."
+            f"Total: {currency} {sum(rows['total'])} for {rows['participant'].nunique()} "
+            f"participants, of which {sum(max(due, due - due) for due in rows['due'])} is due."
         )
     for row in table[table["due"] < 0].itertuples():
-        _note(f"{row.participant} was paid {row.currency} {-row.due} more than is owed.")
+        session = f" for session {row.session}" if "session" in table else ""
+        _note(f"{row.participant} was paid {row.currency} {-row.due} more than is owed{session}.")
     if table.empty:
         print("No one has played yet.")
     elif not any(table["total"]):
@@ -217,27 +224,29 @@ def settle(
     from manyarms.modeling.payments.ledger import paid_so_far, read_ledger
     from manyarms.sessions.cubicles import settling
     from manyarms.sessions.study.folder import staff_study
+    from manyarms.sessions.visits import as_typed, in_words
 
     opened = staff_study(study)
-    code = opened.code(code)
+    session = settling.session_to_settle(opened, code)
+    code, name = as_typed(opened, session), in_words(opened, session)
     found = settling.copies(opened, code)
     if use is None:
         if "no" not in list(found.get("in_use", ())):
-            print(f"{code} has no second copy, so there is nothing to settle.")
+            print(f"{name} has no second copy, so there is nothing to settle.")
             return
         print_table(found)
         names = [*found["copy"], settling.NONE]
         if not sys.stdin.isatty():
             raise ManyarmsError(f"Choose one with --use {' or --use '.join(names)}.")
-        use = typer.prompt(f"Which copy is {code}'s real session ({', '.join(names)})?")
+        use = typer.prompt(f"Which copy is {name}'s real session ({', '.join(names)})?")
     settling.settle(opened, code, use)
     print_table(settling.copies(opened, code))
     outcome = "is paid and analysed from the copy in use"
     outcome = "can start afresh" if use.casefold() == settling.NONE else outcome
-    print(f"{code} {outcome}. To change that, settle again.")
-    if paid := paid_so_far(read_ledger(opened)).get(code):
+    print(f"{name} {outcome}. To change that, settle again.")
+    if paid := paid_so_far(read_ledger(opened)).get(session):
         print(
-            f"{code} has been paid {paid} already. If another copy's player got that, run "
+            f"{name} has been paid {paid} already. If another copy's player got that, run "
             f"`manyarms pay --cancel BATCH --only {code}`."
         )
 
@@ -265,7 +274,13 @@ def erase(
 
 
 @app.command()
-def purge(study: StudyArgument, yes: Yes = False) -> None:
+def purge(
+    study: StudyArgument,
+    final: Annotated[
+        bool, typer.Option("--final", help="Keep no account for a session that is still to come.")
+    ] = False,
+    yes: Yes = False,
+) -> None:
     """Delete the bank files, and the accounts of all who are paid, once the bank has paid."""
     from manyarms.modeling.payments import bank_files, closing
     from manyarms.sessions.study.folder import staff_study
@@ -274,5 +289,7 @@ def purge(study: StudyArgument, yes: Yes = False) -> None:
     if not yes:
         batches = ", ".join(file.batch for file in bank_files.bank_files(opened))
         question = f"Has the bank paid {batches}? " if batches else ""
+        question += "Is every cubicle merged, and will nobody return? " * final
         typer.confirm(f"{question}Delete the accounts of all who count as paid?", abort=True)
-    print(f"Deleted {closing.purge(opened)} account(s), and the bank files that are paid.")
+    deleted = closing.purge(opened, final=final)
+    print(f"Deleted {deleted} account(s), and the bank files that are paid.")

@@ -17,6 +17,7 @@ from manyarms.modeling.data.loading import notes
 from manyarms.modeling.payments import ledger
 from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.study.folder import PROTOCOL, Study
+from manyarms.sessions.visits import with_sessions
 from manyarms.table_files import read_table, table_bytes
 
 REGISTER = "bank-files.csv"
@@ -98,7 +99,7 @@ def issue(study: Study, file: BankFile, payments: pd.DataFrame, xml: bytes) -> N
         )
     require_closed(study.folder / ledger.LEDGER, study.folder / REGISTER)
     try:
-        write_drafts(file, [table_bytes(payments), xml])
+        write_drafts(file, [table_bytes(with_sessions(study, payments)), xml])
         add_to_register(study, file)
         ledger.add_entries(study, file.batch, payments)
     except BaseException:

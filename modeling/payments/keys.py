@@ -3,14 +3,16 @@
 from contextlib import suppress
 from datetime import date
 
+import pandas as pd
+
 from manyarms.disk import DRAFT, delete, replace_file, visible
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.data.loading import notes
 from manyarms.modeling.payments import bank_files, ledger
 from manyarms.sessions.bank.accounts import (
-    account_files,
-    codes_with_accounts,
+    account_file,
+    accounts_of,
     delete_accounts,
     staff_account,
     store_account,
@@ -30,6 +32,8 @@ from manyarms.sessions.cubicles.copying import in_use, is_disputed, rivals
 from manyarms.sessions.running.records import keep_aside
 from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
 from manyarms.sessions.study.lab import settings_file
+from manyarms.sessions.study.roster import split_code
+from manyarms.sessions.visits import as_typed, in_words, person_of
 
 
 def set_bank_key(
@@ -71,7 +75,7 @@ def _require_fitting(study: Study, key: PayerKey, recovering: bool) -> None:
     known = None
     with suppress(ManyarmsError):  # a damaged file is what recovery is for
         known = bank_key_of(study)
-    sealed = [path for code in codes_with_accounts(study) for path in account_files(study, code)]
+    sealed = accounts_of(study, study.roster)
     if known and known.public == key.public or any(key.open(p.read_bytes()) for p in sealed):
         return
     if recovering and (known or sealed):
@@ -113,8 +117,21 @@ def take_over(study: Study) -> None:
         )
 
 
+def account_session(study: Study, code: str) -> str | None:
+    """The session whose account pays this one: itself, else the last before it, else the next.
+
+    A session with different copies lends none, since its account may be someone else's.
+    """
+    codes, number = study.session_codes(person_of(code)), split_code(code)[1]
+    others = (*reversed(codes[: number - 1]), *codes[number:])
+    lenders = (code, *(other for other in others if not is_disputed(study, other)))
+    return next((each for each in lenders if account_file(study, each)), None)
+
+
 def set_account(study: StudyFolder, code: str, name: str, iban: str) -> None:
     """Add or correct a participant's account. It is sealed at once, and needs no passphrase.
+
+    It serves for all their sessions, but for a later one in which they type an account.
 
     Args:
         study: The staff's study.
@@ -132,25 +149,31 @@ def set_account(study: StudyFolder, code: str, name: str, iban: str) -> None:
     if not (checked := valid_iban(iban.strip())):
         raise ManyarmsError("That is not a valid IBAN in the SEPA area. Check each character.")
     entries = ledger.read_ledger(study)
-    if not (in_use(study, code).files or code in set(entries["participant"])):
+    sessions, paid = study.session_codes(code), set(entries["participant"])
+    if not (begun := [each for each in sessions if in_use(study, each).files or each in paid]):
         raise ManyarmsError(
             f"{code} has no session here, so the account could go to whoever plays it next. "
             "Check the code, or merge their cubicle first."
         )
-    if is_disputed(study, code):
+    if disputed := [each for each in sessions if is_disputed(study, each)]:
         raise ManyarmsError(
-            f"{code} has different copies, so it is not known whose account this is. Run "
-            "`manyarms settle` first."
+            f"{in_words(study, disputed[0])} has different copies, so it is not known whose "
+            "account this is. Run `manyarms settle` first."
         )
+    for each in begun:
+        _enter_account(study, each, BankDetails(name, checked), entries)
+
+
+def _enter_account(study: Study, code: str, details: BankDetails, entries: pd.DataFrame) -> None:
     path = staff_account(study, code)
     path.parent.mkdir(exist_ok=True)
-    store_account(study, code, BankDetails(name, checked), path, typed_digest(study, code))
+    store_account(study, code, details, path, typed_digest(study, code))
     for file in bank_files.bank_files(study):
         if code in ledger.paid_in(entries, {file.batch}):
             notes.warning(
-                f"Note: {file.batch} still pays {code} at the old account. If it is unsent, run "
-                f"`manyarms pay --cancel {file.batch}` and make a new file. If the bank returns "
-                f"the money, add `--only {code}`."
+                f"Note: {file.batch} still pays {in_words(study, code)} at the old account. If it "
+                f"is unsent, run `manyarms pay --cancel {file.batch}` and make a new file. If the "
+                f"bank returns the money, add `--only {as_typed(study, code)}`."
             )
 
 
@@ -166,6 +189,6 @@ def delete_account(study: StudyFolder, code: str) -> None:
     study = staff_study(study)
     with ledger.paying(study):
         take_over(study)
-        if not (files := account_files(study, study.code(code))):
+        if not (files := accounts_of(study, [study.code(code)])):
             raise ManyarmsError(f"{study.code(code)} has no account here, so none was deleted.")
         delete_accounts(study, files)

@@ -1,7 +1,10 @@
-"""`paid.csv`: who has been paid what. It holds no names or accounts, and only ever grows."""
+"""`paid.csv`: who has been paid what. It holds no names or accounts, and only ever grows.
+
+Each session is paid apart, so `participant` holds the session's code, such as KDW472.2.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
@@ -12,6 +15,7 @@ import pandas as pd
 from manyarms.disk import replace_file
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.visits import meant_session
 from manyarms.table_files import read_table, table_bytes, to_numbers
 
 LEDGER = "paid.csv"
@@ -55,7 +59,7 @@ def _read(study: Study, path: Path) -> pd.DataFrame:
     if (damaged := amounts.isna() | (entries["participant"] == "")).any():
         line = damaged.idxmax()
         raise ManyarmsError(f"{path}, line {line} needs a participant and an amount. Restore them.")
-    spelling = {code.upper(): code for code in study.roster}
+    spelling = {c.upper(): c for person in study.roster for c in study.session_codes(person)}
     return entries.assign(
         participant=[spelling.get(code.upper(), code) for code in entries["participant"]],
         amount=pd.Series(map(_exact, entries["amount"], amounts), entries.index, dtype=object),
@@ -70,9 +74,9 @@ def _exact(written: str, number: float) -> Decimal:
         return Decimal(str(number))
 
 
-def spelled(study: Study, codes: Iterable[str] | str) -> set[str]:
+def spelled(study: Study, codes: Iterable[str] | str, likely: Collection[str]) -> set[str]:
     typed = [codes] if isinstance(codes, str) else codes
-    return {code if study.protocol.imported else study.code(code) for code in typed}
+    return {meant_session(study, code, likely) for code in typed}
 
 
 def paid_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:

@@ -15,6 +15,7 @@ from manyarms.sessions.running.records import CUT_SHORT, FINISHED, UNFINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.payoff import Payment
 from manyarms.sessions.study.protocol import Protocol
+from manyarms.sessions.visits import in_words
 from manyarms.tasks.registry import built_in_tasks
 
 CONFLICT = "conflict"
@@ -47,7 +48,7 @@ def _table(rows: Iterable[dict[str, object]], tasks: list[str]) -> pd.DataFrame:
 
 def owed_in_lab(study: Study, ledger: pd.DataFrame) -> pd.DataFrame:
     """By the terms that each participant was shown, even if the protocol has changed since."""
-    disputed, rows = set(conflicts(study)) - study.erased, {}
+    disputed, rows = {code for code in conflicts(study) if not study.is_erased(code)}, {}
     tasks = dict.fromkeys(_tasks(study.protocol))
     for record in records(study):
         code, points = record.code, {task: record.points(task) for task in record.scored}
@@ -56,8 +57,9 @@ def owed_in_lab(study: Study, ledger: pd.DataFrame) -> pd.DataFrame:
         rows[code] = row = _items(code, status, record.header.payment, points, record.boxes_kept)
         if (shown := record.shown_total) not in (None, row["total"]):
             notes.warning(
-                f"Note: {code} is owed the {shown} that their screen showed, though their rows now "
-                f"add up to {row['total']}. Restore data/{code} from its cubicle or a backup."
+                f"Note: {in_words(study, code)} is owed the {shown} that their screen showed, "
+                f"though their rows now add up to {row['total']}. Restore data/{code} from its "
+                "cubicle or a backup."
             )
             row["total"] = shown
 

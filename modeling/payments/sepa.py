@@ -87,7 +87,7 @@ def with_references(payments: pd.DataFrame, batch: str) -> pd.DataFrame:
 def transfer_xml(
     payments: pd.DataFrame, payer: Payer, *, title: str, on: date, schema: str
 ) -> bytes:
-    """Checked against the official schema before it is returned."""
+    """Checked against the official schema before it is returned. `purpose` names the session."""
     from sepaxml import SepaTransfer
     from sepaxml.validation import ValidationError, try_valid_xml
 
@@ -98,7 +98,7 @@ def transfer_xml(
     debtor = {"name": payer.name, "IBAN": payer.iban, "BIC": payer.bic, "address": payer.address}
     given = {key: value for key, value in debtor.items() if value}
     transfer = SepaTransfer(given | {"batch": True, "currency": "EUR"}, schema)
-    columns = ["participant", "name", "iban", "amount", "reference"]
+    columns = ["purpose", "name", "iban", "amount", "reference"]
     for code, name, iban, amount, reference in payments[columns].to_numpy():
         if amount * 100 % 1:
             raise ManyarmsError(f"{code} is due {amount}, which is not whole cents. Pay by hand.")

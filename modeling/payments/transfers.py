@@ -12,7 +12,7 @@ from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.data.loading import notes
 from manyarms.modeling.payments import bank_files, ledger, sepa
 from manyarms.modeling.payments.balances import balances
-from manyarms.modeling.payments.keys import take_over
+from manyarms.modeling.payments.keys import account_session, take_over
 from manyarms.modeling.payments.owed import CONFLICT
 from manyarms.sessions.bank.accounts import (
     account_file,
@@ -25,6 +25,7 @@ from manyarms.sessions.bank.details import BankDetails
 from manyarms.sessions.bank.sealing import PayerKey, require_bank_key, unlock
 from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.visits import all_in_words, person_of, with_sessions
 
 
 def require_payable(study: Study) -> None:
@@ -48,11 +49,11 @@ def _typed_another(study: Study, code: str, over: str, iban: str, key: PayerKey)
 
 
 def _note_shared_accounts(accounts: Mapping[str, BankDetails], paying: list[str]) -> None:
-    holders: dict[str, list[str]] = {}
+    holders: dict[str, dict[str, None]] = {}
     for code, account in accounts.items():
-        holders.setdefault(account.iban, []).append(code)
-    for codes in holders.values():
-        if len(codes) > 1 and set(codes) & set(paying):
+        holders.setdefault(account.iban, {})[person_of(code)] = None
+    for codes in map(list, holders.values()):
+        if len(codes) > 1 and set(codes) & set(map(person_of, paying)):
             notes.warning(
                 f"Note: {some(codes)} gave the same account. Check that they are different people."
             )
@@ -61,7 +62,10 @@ def _note_shared_accounts(accounts: Mapping[str, BankDetails], paying: list[str]
 def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) -> pd.DataFrame:
     """Who goes into the bank file. Everyone who is due money but stays out of it is named."""
     table = balances(study)
-    files = {code: path for code in table["participant"] if (path := account_file(study, code))}
+    sources = {
+        code: each for code in table["participant"] if (each := account_session(study, code))
+    }
+    files = {code: path for code, each in sources.items() if (path := account_file(study, each))}
     accounts = {
         code: account for code, path in files.items() if (account := open_account(path, code, key))
     }
@@ -71,13 +75,16 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
     overtaken = [
         code
         for code, over in entered.items()
-        if _typed_another(study, code, over, accounts[code].iban, key)
+        if _typed_another(study, sources[code], over, accounts[code].iban, key)
     ]
     abroad = [code for code, account in accounts.items() if payer.lacks_address_for(account.iban)]
     due = table[(table["due"] > 0) | (table["status"] == CONFLICT)]
     codes, status = due["participant"], due["status"]
+    disputed = set(map(person_of, codes[status == CONFLICT]))
+    awaiting = [code for code in codes if code not in files and person_of(code) in disputed]
     held_back = {
         "have different copies (see `manyarms settle`)": status == CONFLICT,
+        "have no account until another of their sessions is settled": codes.isin(awaiting),
         "are not owed euros": due["currency"] != "EUR",
         "have not finished (add --unfinished to pay them now)": (status == UNFINISHED)
         & (not unfinished),
@@ -93,10 +100,10 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
         "--payer-town)": codes.isin(abroad),
     }
     for reason, held in held_back.items():
-        if left_out := list(due.loc[held[due.index], "participant"]):
+        if left_out := all_in_words(study, due.loc[held[due.index], "participant"]):
             notes.warning(f"Note: left out, because they {reason}: {some(left_out, 50)}.")
         due = due[~held[due.index]]
-    if (repeats := (table["paid"] > 0).sum()) > 0:
+    if repeats := len(set(map(person_of, table["participant"][table["paid"] > 0]))):
         notes.warning(f"Note: what {repeats} participant(s) were paid before is not paid again.")
     if due.empty:
         raise ManyarmsError(
@@ -104,7 +111,7 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
             "was paid."
         )
     _note_shared_accounts(accounts, list(due["participant"]))
-    if by_staff := [code for code in due["participant"] if code in entered]:
+    if by_staff := all_in_words(study, (c for c in due["participant"] if c in entered)):
         notes.warning(f"Note: staff entered the account of {some(by_staff, 50)}.")
     details = [accounts[code] for code in due["participant"]]
     return due[["participant", "currency"]].assign(
@@ -154,7 +161,8 @@ def bank_file(
             return completed
         file = bank_files.new_bank_file(study, ledger.next_batch(study, "transfer"), on, to)
         payments = sepa.with_references(_payments(study, key, payer, unfinished), file.batch)
-        xml = sepa.transfer_xml(payments, payer, title=study.protocol.title, on=on, schema=schema)
+        named = payments.assign(purpose=all_in_words(study, payments["participant"]))
+        xml = sepa.transfer_xml(named, payer, title=study.protocol.title, on=on, schema=schema)
         bank_files.issue(study, file, payments, xml)
     return file.path
 
@@ -177,7 +185,8 @@ def cancel_payment(
     Args:
         study: The staff's study.
         batch: As the ledger names it, such as "transfer-1" or "by-hand-2".
-        codes: Only these participants' payments.
+        codes: Only these participants' payments. If the batch paid several of someone's
+            sessions, add the number, as in "KDW472.2".
 
     >>> manyarms.cancel_payment("my-study", "transfer-1")
     """
@@ -188,12 +197,12 @@ def cancel_payment(
             raise unknown("batch", batch, batches)
         entries = entries[entries["batch"] == batch]
         standing = ledger.paid_in(entries, {batch})
-        wanted = ledger.spelled(study, codes) or set(standing)
+        wanted = ledger.spelled(study, codes, set(entries["participant"])) or set(standing)
         late = ledger.finish_interrupted(study)
         if not standing and set(late["batch"]) == {batch}:
-            return late
+            return with_sessions(study, late)
         if not wanted or wanted - set(standing):
-            whose = some(sorted(wanted - set(standing))) or "anyone"
+            whose = some(all_in_words(study, sorted(wanted - set(standing)))) or "anyone"
             raise ManyarmsError(
                 f"{batch} has no payment left to cancel for {whose}. See {ledger.LEDGER}."
             )
@@ -204,4 +213,4 @@ def cancel_payment(
             bank_files.delete_bank_files(study, {batch})
         undone = entries[entries["participant"].isin(wanted)].drop_duplicates("participant")
         amounts = [-standing[code] for code in undone["participant"]]
-        return ledger.add_entries(study, batch, undone.assign(amount=amounts))
+        return with_sessions(study, ledger.add_entries(study, batch, undone.assign(amount=amounts)))

@@ -5,7 +5,7 @@ kept apart, where no cubicle overwrites it, and goes before the account that it 
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +14,7 @@ from manyarms.disk import delete, drafts_of, replace_file, visible
 from manyarms.sessions.bank.details import BankDetails, valid_iban
 from manyarms.sessions.bank.sealing import PayerKey, require_bank_key
 from manyarms.sessions.study.folder import CONFLICTS, Study
+from manyarms.sessions.visits import person_of
 from manyarms.tasks.settings import read_text
 
 ACCOUNT, PURGED = "account.sealed", "purged.txt"
@@ -45,7 +46,7 @@ def store_account(
 
 
 def account_file(study: Study, code: str) -> Path | None:
-    """The account that this code is paid to, if it has one."""
+    """The account that was given for this session, if one was."""
     files = (staff_account(study, code), typed_account(study, code))
     return next((path for path in files if path.is_file() and path.stat().st_size), None)
 
@@ -54,7 +55,8 @@ def open_account(path: Path, code: str, key: PayerKey) -> BankDetails | None:
     """None if the file is damaged, is someone else's, or was sealed to a key that was replaced."""
     given = json.loads(key.open(path.read_bytes()) or "{}")
     iban = valid_iban(given.get("iban", ""))
-    return BankDetails(given["name"], iban) if iban and given["participant"] == code else None
+    theirs = iban and person_of(given["participant"]) == person_of(code)
+    return BankDetails(given["name"], iban) if iban and theirs else None
 
 
 def typed_digest(study: Study, code: str) -> str:
@@ -76,7 +78,16 @@ def account_files(study: Study, code: str) -> list[Path]:
 
 
 def codes_with_accounts(study: Study) -> list[str]:
-    return [code for code in study.codes if account_files(study, code)]
+    """By session, also one that the protocol no longer has."""
+    places = (study.data, study.folder / CONFLICTS, staff_account(study, "").parent)
+    codes = {path.name.removesuffix(".sealed") for place in places for path in visible(place)}
+    return sorted(c for c in codes if person_of(c) in study.roster and account_files(study, c))
+
+
+def accounts_of(study: Study, people: Collection[str]) -> list[Path]:
+    """In every copy of each of their sessions."""
+    codes = [code for code in codes_with_accounts(study) if person_of(code) in people]
+    return [path for code in codes for path in account_files(study, code)]
 
 
 def account_digest(sealed: bytes) -> str:

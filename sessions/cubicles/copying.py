@@ -27,6 +27,8 @@ from manyarms.sessions.running.records import (
     without_torn_line,
 )
 from manyarms.sessions.study.folder import CONFLICTS, Study
+from manyarms.sessions.study.roster import split_code
+from manyarms.sessions.visits import person_of
 from manyarms.tasks.prompts import Row
 
 SETTLED = "settled"
@@ -120,8 +122,12 @@ class Copy:
         return "".join(row["cubicle"] for row in self.rows("events")[-1:])
 
     @property
+    def finished(self) -> bool:
+        return any(row["event"] == "finished" for row in self.rows("events"))
+
+    @property
     def payable(self) -> bool:
-        return ACCOUNT in self.files or any(r["event"] == "finished" for r in self.rows("events"))
+        return ACCOUNT in self.files or self.finished
 
     @property
     def name(self) -> str:
@@ -178,7 +184,7 @@ def take_in(ours: Copy, staff: Study) -> str:
     """Bring the staff's study up to date with a PC's copy, or keep that copy aside."""
     code = ours.code
     with holding(staff, code):
-        if code in staff.erased:
+        if staff.is_erased(code):
             return UP_TO_DATE
         theirs, cubicle = in_use(staff, code), ours.last_cubicle
         for table in (name for name in ours.columns if theirs.content(name) != ours.content(name)):
@@ -186,17 +192,28 @@ def take_in(ours: Copy, staff: Study) -> str:
         ruled_out = [copy for copy in set_aside(staff, code) if (copy.folder / SETTLED).exists()]
         if any(copy.files == ours.files for copy in ruled_out):
             return UP_TO_DATE
-        allotted = staff.allotment.get(code, cubicle) == cubicle
+        allotted = staff.allotment.get(person_of(code), cubicle) == cubicle
         if allotted and ours.covers(theirs):
             return bring_up_to_date(theirs, ours, staff)
         if theirs.covers(ours):
             return UP_TO_DATE
         # The code was moved away from this PC. Accept rounds played before the move, but not a
         # finished session: someone else may have played it, so the staff must decide.
-        if ours.covers(theirs) and ours.holds(theirs, "events") and not ours.payable:
+        # One that the staff already hold as finished only gets back the rows that it has lost.
+        extends = ours.covers(theirs) and ours.holds(theirs, "events")
+        if extends and (not (ours.payable or _follows_a_rival(ours, staff)) or theirs.finished):
             return bring_up_to_date(theirs, ours, staff)
         keep_rival(ours, staff)
         return CONFLICT
+
+
+def _follows_a_rival(ours: Copy, staff: Study) -> bool:
+    """Whether an earlier session on its PC is not the one in use, so may be someone else's."""
+    person, session = split_code(ours.code)
+    earlier = [
+        copy for code in staff.session_codes(person)[: session - 1] for copy in rivals(staff, code)
+    ]
+    return any(copy.last_cubicle == ours.last_cubicle for copy in earlier)
 
 
 def keep_rival(ours: Copy, staff: Study) -> None:

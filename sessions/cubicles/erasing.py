@@ -1,5 +1,7 @@
 """Removing a participant's data from one copy of a study."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from manyarms.disk import delete, replace_file, visible
@@ -34,13 +36,22 @@ def _clear_staff_notes(study: Study, code: str) -> None:
 
 
 def _traces(study: Study, code: str) -> list[Path]:
-    paths = [study.data / code, study.folder / CONFLICTS / code, *study.data.glob(f".{code}.*")]
+    places, patterns = (study.data, study.folder / CONFLICTS), (code, f"{code}.*", f".{code}.*")
+    paths = [path for place in places for pattern in patterns for path in place.glob(pattern)]
     return [*filter(Path.exists, [*paths, study.folder / PRIVATE / "details" / f"{code}.json"])]
+
+
+@contextmanager
+def holding_all(study: Study, person: str) -> Iterator[None]:
+    with ExitStack() as locks:
+        for code in study.session_codes(person):
+            locks.enter_context(holding(study, code))
+        yield
 
 
 def erase_here(study: Study, code: str) -> None:
     """A file in use is reported after all else has gone, and a second call finishes the work."""
-    with holding(study, code):
+    with holding_all(study, code):
         list_as_erased(study, {code})
         quoted = f'"{code}"'.encode()
         statuses = [p for p in visible(study.folder / STATUS) if quoted in p.read_bytes()]

@@ -12,6 +12,7 @@ from manyarms.errors import ManyarmsError, explained
 from manyarms.sessions.cubicles import sync
 from manyarms.sessions.cubicles.status import INTERVAL_SECONDS, STATUS, Status
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.visits import in_words
 
 PATIENCE_SECONDS = 5.0
 
@@ -94,7 +95,7 @@ class Link:
         def deliver(staff: Study) -> None:
             for code, outcome in sync.deliver(self.study, staff, self._seen).items():
                 if outcome.startswith(sync.FAILED):
-                    problems.append(f"{code} {outcome}")
+                    problems.append(f"{in_words(staff, code)} {outcome}")
 
         staff = None
         try:

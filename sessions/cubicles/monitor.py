@@ -20,12 +20,14 @@ from manyarms.sessions.running.records import (
 )
 from manyarms.sessions.study.fingerprint import fingerprint
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.roster import split_code
+from manyarms.sessions.visits import all_in_words
 
 NO_SIGNAL_SECONDS = 15
 LISTEN_SECONDS = 2.5 * INTERVAL_SECONDS
 SILENCE_SECONDS = 120
 COLUMNS = (
-    *("cubicle", "state", "participant", "step", "progress"),
+    *("cubicle", "state", "participant", "session", "step", "progress"),
     *("time", "earnings", "silence", "focus_losses", "attention"),
 )
 
@@ -82,6 +84,7 @@ def _row(path: Path, pulse: Pulse, design: str) -> dict[str, object]:
     }
     return status.model_dump() | {
         "state": "no signal" if lost else status.state,
+        "session": str(status.session or ""),
         "time": _minutes(status.elapsed) if status.participant else "",
         "silence": _minutes(silence) if silence else "",
         "attention": "; ".join(alert for alert, raised in alerts.items() if raised),
@@ -111,14 +114,25 @@ def cubicle_rows(study: Study, pulse: Pulse) -> pd.DataFrame:
         rows.pop(ONE_PC, None)  # left from trying the study out
     blank = dict.fromkeys(COLUMNS, "") | {"focus_losses": 0}
     names = sorted(rows, key=lambda name: (len(name), name))
-    return pd.DataFrame([blank | rows[name] for name in names], columns=COLUMNS)
+    table = pd.DataFrame([blank | rows[name] for name in names], columns=COLUMNS)
+    return table if study.protocol.sessions > 1 else table.drop(columns="session")
+
+
+def _tally(folders: list[Path]) -> str:
+    counts = Counter(map(read_status, folders))
+    shown = [FINISHED, *[CUT_SHORT] * (CUT_SHORT in counts), UNFINISHED]
+    return ", ".join(f"{counts[name]} {name}" for name in shown)
 
 
 def overview(study: Study) -> str:
     """One line on the whole study."""
-    counts = Counter(map(read_status, session_folders(study)))
-    shown = [FINISHED, *[CUT_SHORT] * (CUT_SHORT in counts), UNFINISHED]
-    line = ", ".join(f"{counts[name]} {name}" for name in shown) + f", of {len(study.codes)} codes."
-    if flagged := conflicts(study):
+    folders, sessions = session_folders(study), study.protocol.sessions
+    line = " ".join(
+        f"Session {number}: " * (sessions > 1)
+        + _tally([folder for folder in folders if split_code(folder.name)[1] == number])
+        + f", of {len(study.codes)} codes."
+        for number in range(1, sessions + 1)
+    )
+    if flagged := all_in_words(study, conflicts(study)):
         line += f" Two different copies of: {', '.join(flagged)}. See `manyarms settle`."
     return line

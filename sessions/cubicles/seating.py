@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
@@ -13,9 +12,10 @@ from manyarms.sessions.bank.accounts import follow_purge
 from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.bank.takeover import readable_accounts
 from manyarms.sessions.cubicles.copying import CONFLICT, is_disputed
-from manyarms.sessions.cubicles.sync import deliver, take_orders
+from manyarms.sessions.cubicles.dealing import deal
+from manyarms.sessions.cubicles.sync import deliver, pass_back, take_orders
 from manyarms.sessions.running.launch import require_playable
-from manyarms.sessions.running.records import UNFINISHED, read_record, read_status, session_folders
+from manyarms.sessions.running.records import read_record
 from manyarms.sessions.study.fingerprint import file_digests, fingerprint
 from manyarms.sessions.study.folder import (
     ALLOTMENT,
@@ -30,6 +30,7 @@ from manyarms.sessions.study.folder import (
 from manyarms.sessions.study.lab import Cubicle, settings_file
 from manyarms.sessions.study.roster import require_file_name, roster_table, with_staff_columns
 from manyarms.sessions.study.stimuli import DRAWN_WITH
+from manyarms.sessions.visits import in_words, next_session, with_sessions
 from manyarms.table_files import table_bytes
 from manyarms.tasks.settings import validated
 
@@ -80,17 +81,17 @@ def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
     every = {*names, *allotment.values()}
     if len({name.lower() for name in every}) < len(every) or len(set(names)) < len(names):
         raise ManyarmsError("Two cubicles have the same name. Give each its own.")
-    used = study.erased | {f.name for f in session_folders(study) if read_status(f) != UNFINISHED}
-    free = [code for code in study.codes if code not in allotment and code not in used]
+    taken = study.erased | allotment.keys()
+    free = [code for code in study.codes if code not in taken and next_session(study, code)]
     if not free and set(names) - set(allotment.values()):
         raise ManyarmsError("Every code has a cubicle already. Use `manyarms move` to change one.")
-    # Dealing each condition in turn gives every cubicle its share of each.
-    free.sort(key=lambda code: study.roster[code].condition)
-    return _save(study, allotment | dict(zip(free, cycle(names), strict=False)))
+    return _save(study, allotment | deal([study.roster[code] for code in free], names))
 
 
 def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -> int:
     """Allot a code to another cubicle. Returns how many of its answers the staff's study holds.
+
+    With several sessions, those are the answers of the one that it plays next.
 
     Args:
         study: The staff's study.
@@ -107,13 +108,14 @@ def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -
     elif to not in allotment.values():
         problem = unknown("cubicle", to, sorted(set(allotment.values())))
         raise ManyarmsError(f"{problem} For a spare PC, add --new.")
-    if is_disputed(study, code):
+    if disputed := [each for each in study.session_codes(code) if is_disputed(study, each)]:
         raise ManyarmsError(
-            f"{code} has different copies. Choose the one to carry on from, with `manyarms settle`."
+            f"{in_words(study, disputed[0])} has different copies. Choose the one to carry on "
+            "from, with `manyarms settle`."
         )
-    record = read_record(study.data / code) if visible(study.data / code) else None
-    if code in study.erased or (record and record.finished):
+    if code in study.erased or not (due := next_session(study, code)):
         raise ManyarmsError(f"{code} has finished or was erased, so there is nothing to move.")
+    record = read_record(study.data / due) if visible(study.data / due) else None
     _save(study, allotment | {code: to})
     return (
         sum(len(rows) for name, rows in record.tables.items() if name not in ("events", "onsets"))
@@ -159,6 +161,7 @@ def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = Fa
             write(folder / ROSTER, table_bytes(roster_table(staff.roster)))
             write(folder / CUBICLE, settings_file(settings))
         take_orders(staff, Study.open(folder))
+        pass_back(staff, Study.open(folder))
     return Study.open(to)
 
 
@@ -172,7 +175,7 @@ def merge(study: StudyFolder, copies: Iterable[Path | str]) -> pd.DataFrame:
 
     >>> manyarms.merge("my-study", ["E:/cubicle1", "E:/cubicle2"])
     """
-    staff, rows = staff_study(study), []
+    staff, rows, taken = staff_study(study), [], []
     for copy in [Study.open(folder) for folder in copies]:
         staff.require_same(copy)
         if copy.folder.samefile(staff.folder):
@@ -184,4 +187,7 @@ def merge(study: StudyFolder, copies: Iterable[Path | str]) -> pd.DataFrame:
             (str(copy.folder), code, outcome + ": see `manyarms settle`" * (outcome == CONFLICT))
             for code, outcome in deliver(copy, staff).items()
         ]
-    return pd.DataFrame(rows, columns=["copy", "participant", "outcome"])
+        taken += [copy] if copy.cubicle else []
+    for copy in taken:  # only now, so that each hears of what the others brought
+        pass_back(staff, copy)
+    return with_sessions(staff, pd.DataFrame(rows, columns=["copy", "participant", "outcome"]))

@@ -4,13 +4,15 @@ import secrets
 
 import pandas as pd
 
-from manyarms.disk import delete, require_closed
+from manyarms.disk import delete, require_closed, visible
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.sessions.bank.accounts import ACCOUNT, STAFF_ACCOUNT, staff_account
 from manyarms.sessions.cubicles.copying import SETTLED, Copy, in_use, set_aside
 from manyarms.sessions.running.recorder import holding
 from manyarms.sessions.running.records import read_record
 from manyarms.sessions.study.folder import CONFLICTS, Study, StudyFolder, staff_study
+from manyarms.sessions.study.roster import split_code
+from manyarms.sessions.visits import as_typed, in_words, meant_session
 
 IN_USE, NONE = "data", "none"
 
@@ -54,21 +56,28 @@ def _summary(copy: Copy) -> dict[str, object]:
     }
 
 
+def session_to_settle(study: Study, typed: str) -> str:
+    """Settled ones count too, so that repeating a command never rules on another session."""
+    return meant_session(study, typed, [f.name for f in visible(study.folder / CONFLICTS)])
+
+
 def copies(study: StudyFolder, code: str) -> pd.DataFrame:
     """Set a code's different copies side by side: where each was played, and what it earned.
 
     Args:
         study: The staff's study.
-        code: The participant's code.
+        code: The participant's code, for all their sessions; or one session, as in "KDW472.2".
 
     >>> manyarms.copies("my-study", "KDW472")
     """
     study = staff_study(study)
-    code = study.code(code)
+    meant = meant_session(study, code, ())
     return pd.DataFrame(
-        {"copy": name, "in_use": "yes" if copy.folder == study.data / code else "no"}
+        ({"session": split_code(each)[1]} if study.protocol.sessions > 1 else {})
+        | {"copy": name, "in_use": "yes" if copy.folder == study.data / each else "no"}
         | _summary(copy)
-        for name, copy in _versions(study, code).items()
+        for each in ([meant] if "." in code else study.session_codes(meant))
+        for name, copy in _versions(study, each).items()
     )
 
 
@@ -78,24 +87,25 @@ def settle(study: StudyFolder, code: str, use: str | None = None) -> None:
 
     Args:
         study: The staff's study.
-        code: The participant's code.
+        code: The participant's code. If several of their sessions have copies, add the number,
+            as in "KDW472.2".
         use: A name that `copies` lists, or a folder under conflicts/CODE, or "data" for the copy
             in use, or "none" to let the code start afresh. Without it, the error lists the copies.
 
     >>> manyarms.settle("my-study", "KDW472", use="c2")
     """
     study = staff_study(study)
-    code = study.code(code)
-    aside = study.folder / CONFLICTS / code
+    code = session_to_settle(study, code)
+    aside, name = study.folder / CONFLICTS / code, in_words(study, code)
     with holding(study, code):
         versions, current = _versions(study, code), in_use(study, code)
         named = {IN_USE: current} | {c.folder.name: c for c in versions.values()} | versions
         if use is None:
             if len(versions) <= bool(current.files):
-                raise ManyarmsError(f"{code} has no second copy, so there is nothing to settle.")
-            listed = copies(study, code).to_string(index=False)
-            raise ManyarmsError(f"{code} has different copies. Choose one with --use.\n{listed}")
-        chosen = {name.casefold(): copy for name, copy in named.items() if copy.files}.get(
+                raise ManyarmsError(f"{name} has no second copy, so there is nothing to settle.")
+            listed = copies(study, as_typed(study, code)).to_string(index=False)
+            raise ManyarmsError(f"{name} has different copies. Choose one with --use.\n{listed}")
+        chosen = {key.casefold(): copy for key, copy in named.items() if copy.files}.get(
             use.casefold()
         )
         if not chosen and (use.casefold() != NONE or not aside.is_dir()):

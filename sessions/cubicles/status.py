@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 from manyarms.sessions.running.runner import Session
+from manyarms.sessions.study.roster import split_code
 
 STATUS = "status"
 INTERVAL_SECONDS = 2.0
@@ -17,6 +18,7 @@ class Status(BaseModel):
     """"start screen", "playing", "paused", "finished", "cut short" or "closed"."""
     fingerprint: str = ""
     participant: str = ""
+    session: int | None = None
     step: str = ""
     progress: str = ""
     elapsed: float = 0
@@ -30,12 +32,14 @@ class Status(BaseModel):
 
     def of(self, session: Session) -> "Status":
         """With the session's details, once the participant has consented."""
-        if not session.recorder.begun or session.code in session.study.erased:
+        if not session.recorder.begun or session.study.is_erased(session.code):
             return self
         done, total = session.progress
         steps = session.study.protocol.steps
+        person, number = split_code(session.code)
         details = {
-            "participant": session.code,
+            "participant": person,
+            "session": number,
             "step": f"{session.step.name} ({steps.index(session.step) + 1}/{len(steps)})",
             "progress": f"{done}/{total}" if total else "",
             "elapsed": session.elapsed,

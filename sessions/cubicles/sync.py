@@ -1,5 +1,6 @@
 """What passes between a cubicle and the staff's study: sessions one way, decisions the other."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -24,6 +25,7 @@ from manyarms.sessions.study.folder import ALLOTMENT, AMENDMENTS, LAB, PROTOCOL,
 from manyarms.sessions.study.lab import settings_file
 from manyarms.sessions.study.roster import roster_table
 from manyarms.sessions.study.stimuli import own_files
+from manyarms.sessions.visits import in_words, person_of
 from manyarms.table_files import table_bytes
 
 Seen = dict[str, object]
@@ -54,11 +56,12 @@ def take_orders(staff: Study, cubicle: Study) -> None:
     # Copy schedules and data before the allotment. If the network failed in between, a moved code
     # would otherwise be allowed here without its earlier rows, and would start again.
     wanted, held = (own_files(study.folder) for study in (staff, cubicle))
-    for schedule in {path for path in wanted if path.stem in own} - set(held):
+    for schedule in {path for path in wanted if person_of(path.stem) in own} - set(held):
         (cubicle.folder / schedule).parent.mkdir(parents=True, exist_ok=True)
         replace_file(cubicle.folder / schedule, (staff.folder / schedule).read_bytes())
-    for code in own:
-        if before.get(code) != cubicle.cubicle_name and (theirs := in_use(staff, code)).files:
+    arrived = [person for person in own if before.get(person) != cubicle.cubicle_name]
+    for code in (code for person in arrived for code in staff.session_codes(person)):
+        if (theirs := in_use(staff, code)).files:
             _fetch(theirs, cubicle)
     # Columns that staff added to these tables may name people, and stay with the staff.
     seats = pd.DataFrame(allotment.items(), columns=["participant", "cubicle"])
@@ -67,7 +70,9 @@ def take_orders(staff: Study, cubicle: Study) -> None:
     for name in (LAB, AMENDMENTS):
         if (staff.folder / name).exists():
             replace_changed(cubicle.folder / name, (staff.folder / name).read_bytes())
-    delete(*(cubicle.folder / path for path in held if path.stem not in own))
+    # A researcher's own table may lie among the schedules.
+    others = staff.roster.keys() - set(own)
+    delete(*(cubicle.folder / path for path in held if person_of(path.stem) in others))
     if key := bank_key_of(staff):
         replace_changed(cubicle.folder / BANK_KEY, settings_file(BankKey(public=key.public)))
         seal_readable_accounts(Study.open(cubicle.folder))
@@ -83,26 +88,47 @@ def _fetch(theirs: Copy, cubicle: Study) -> None:
             bring_up_to_date(ours, theirs, cubicle)
 
 
-def catch_up(staff: Study, cubicle: Study, code: str) -> None:
+def catch_up(staff: Study, cubicle: Study, person: str) -> None:
     """Before a code starts: learn whether it was moved, and what it has played elsewhere."""
     take_orders(staff, cubicle)
-    if code in cubicle.erased or cubicle.allotment.get(code) != cubicle.cubicle_name:
-        return
+    if person not in cubicle.erased and cubicle.allotment.get(person) == cubicle.cubicle_name:
+        for code in staff.session_codes(person):
+            _catch_up_session(staff, cubicle, code)
+
+
+def pass_back(staff: Study, cubicle: Study) -> None:
+    """An offline PC cannot `catch_up`, so it is told now what its codes have played elsewhere."""
+    own = set(cubicle.own_codes) - staff.erased
+    known = {folder.name for folder in (*session_folders(staff), *session_folders(cubicle))}
+    for code in sorted(code for code in known if person_of(code) in own):
+        # A session that is open or damaged holds up no other. `deliver` reports it.
+        with suppress(OSError, ManyarmsError):
+            if not is_disputed(staff, code):
+                _follow(staff, cubicle, in_use(cubicle, code), in_use(staff, code))
+
+
+def _catch_up_session(staff: Study, cubicle: Study, code: str) -> None:
     if (ours := in_use(cubicle, code)).files:
         take_in(ours, staff)
     theirs = in_use(staff, code)
     agreed = ours.covers(theirs) and theirs.covers(ours)
     if is_disputed(staff, code) and not (agreed and ours.last_cubicle == cubicle.cubicle_name):
         raise Disputed(
-            f"{code} was also played in another cubicle, and the copies differ. At the desk, run "
-            f"`manyarms settle STUDY {code}`. Then type the code again."
+            f"{in_words(staff, code)} was also played in another cubicle, and the copies differ. "
+            f"At the desk, run `manyarms settle STUDY {person_of(code)}`. Then type the code again."
         )
+    _follow(staff, cubicle, ours, theirs)
+
+
+def _follow(staff: Study, cubicle: Study, ours: Copy, theirs: Copy) -> None:
+    code = ours.code
     if theirs.covers(ours):
-        _fetch(theirs, cubicle)
+        if not (ours.files and ours.covers(theirs)):
+            _fetch(theirs, cubicle)
     elif any(copy.covers(ours) for copy in set_aside(staff, code)):  # the staff ruled against it
         with holding(cubicle, code), replacing_folder(ours.folder) as draft:
             if in_use(cubicle, code) != ours:  # the session began meanwhile, and has ended
-                raise Disputed(f"{code} has changed on this PC. Type the code again.")
+                raise Disputed(f"{person_of(code)} has changed on this PC. Type the code again.")
             bring_up_to_date(Copy(draft, code, {}), theirs, cubicle)
 
 
@@ -124,7 +150,7 @@ def deliver(cubicle: Study, staff: Study, seen: Seen | None = None) -> dict[str,
         code = folder.name
         try:
             state = _state(folder), _state(staff.data / code)
-            if code not in erased and seen.get(code) != state:
+            if person_of(code) not in erased and seen.get(code) != state:
                 outcomes[code] = take_in(Copy.read(folder, code), staff)
                 seen[code] = state
         except (OSError, ManyarmsError) as error:

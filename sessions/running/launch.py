@@ -17,15 +17,17 @@ from manyarms.sessions.cubicles.link import Link
 from manyarms.sessions.cubicles.status import ONE_PC, Status
 from manyarms.sessions.markers.devices import sender_for
 from manyarms.sessions.markers.sender import require_codes
+from manyarms.sessions.running.arrival import confirmed, needs_confirming
 from manyarms.sessions.running.pilot import pilot_start
 from manyarms.sessions.running.recorder import Recorder, open_recorder
-from manyarms.sessions.running.runner import Closed, Dismissed, Session
+from manyarms.sessions.running.runner import Closed, Dismissed, Player, Session
 from manyarms.sessions.study.fingerprint import fingerprint, require_unchanged
 from manyarms.sessions.study.folder import Study, to_play
 from manyarms.sessions.study.materials import require_published_scoring
 from manyarms.sessions.study.protocol import BankStep
 from manyarms.sessions.study.stimuli import require_stimuli
 from manyarms.sessions.study.wording import require_sound_texts
+from manyarms.sessions.visits import in_words, next_session, person_of
 from manyarms.tasks.prompts import Entry, Pages, ask_until_valid
 from manyarms.tasks.registry import running_own_code
 
@@ -55,7 +57,7 @@ def require_psychopy() -> None:
 
 def refusal(study: Study, code: str) -> str:
     """Why this PC may not play the code, if it may not."""
-    if code in study.erased:
+    if (code := person_of(code)) in study.erased:
         return f"{code} withdrew and was erased. Use a new code."
     allotment = study.allotment
     if (allotment or study.cubicle) and allotment.get(code) != study.cubicle_name:
@@ -125,17 +127,34 @@ class Station:
                 person.dismissed = True
 
     def admit(self, code: str, cleanup: ExitStack) -> Recorder:
+        """Open the session that this participant is due. A pilot's code names its session."""
         if not self.pilot:
             self.link.catch_up(code)
             if reason := refusal(self.study, code):
                 raise ManyarmsError(reason)
+            if (sessions := self.study.protocol.sessions) > 1:
+                if not (due := next_session(self.study, code)):
+                    raise ManyarmsError(
+                        f"{code} has finished all {sessions} sessions. Use a new code for a new "
+                        "participant."
+                    )
+                code = due
         return cleanup.enter_context(open_recorder(self.study, code, pilot=self.pilot))
+
+    def may_begin(self, recorder: Recorder, player: Player) -> bool:
+        if not needs_confirming(self.study, recorder):
+            return True
+        self.sitting, self.state = None, "paused"  # the monitor brings the staff over
+        return confirmed(self.study, recorder.record.code, player)
 
     def seat(self, window: Window, recorder: Recorder) -> None:
         from manyarms.sessions.running.person import Person
 
         code = recorder.record.code
-        person = Person(self.study, window, code)
+        person, name = Person(self.study, window, code), in_words(self.study, code)
+        if not self.may_begin(recorder, person):
+            self.outcomes[name] = "not begun"
+            return
         session = Session(self.study, recorder, person, sender=self.markers)
         self.sitting, self.state = (session, person), "playing"
         try:
@@ -145,20 +164,20 @@ class Station:
                 else nullcontext()
             ):
                 start, self.start = self.start, None
-                self.outcomes[code] = self.state = session.run(start)
+                self.outcomes[name] = self.state = session.run(start)
         except Dismissed:
-            self.outcomes[code] = refusal(self.study, code)
+            self.outcomes[name] = refusal(self.study, code)
             raise
         except BaseException:
-            self.outcomes[code] = recorder.record.status
+            self.outcomes[name] = recorder.record.status
             raise
 
     def explain_dismissal(self, window: Window, code: str) -> None:
         from manyarms.sessions.running.person import Person
 
         self.sitting, self.state = None, "paused"
-        person = Person(self.study, window)
-        person.respond(Pages(f"{person.context.say('resume.moved')}\n\n{self.outcomes[code]}"), inf)
+        person, reason = Person(self.study, window), self.outcomes[in_words(self.study, code)]
+        person.respond(Pages(f"{person.context.say('resume.moved')}\n\n{reason}"), inf)
 
     def wait_for_participant(self, window: Window, cleanup: ExitStack) -> Recorder:
         from manyarms.sessions.running.person import Person
@@ -196,6 +215,9 @@ def run(
     session: int | None = None,
 ) -> dict[str, str]:
     """Run or resume a session. Returns each code's outcome, such as finished or declined.
+
+    In a study of several sessions a code goes to its next one, and the outcome is under a name
+    such as "KDW472 session 2".
 
     Args:
         study: The study, or a cubicle's copy.

@@ -110,10 +110,12 @@ def code_of(cubicle):
 def sit(cubicle, code, script=None, seed=1):
     """Play as `run` does, without copying meanwhile. `script` also gets the station."""
     station = Station(cubicle, pilot=False)
-    player = Scripted(cubicle, code, lambda prompt: script and script(prompt, station), seed)
     with ExitStack() as sitting, suppress(Closed, Dismissed):
         recorder = station.admit(code, sitting)
-        recorder.durable = False
+        recorder.durable, code = False, recorder.record.code
+        player = Scripted(cubicle, code, lambda prompt: script and script(prompt, station), seed)
+        if not station.may_begin(recorder, player):
+            return player.prompts
         session = Session(cubicle, recorder, player, Random(seed))
         station.sitting, station.state = (session, player), "playing"
         session.run()
@@ -157,9 +159,9 @@ def bank_file(study, **options):
 
 
 def transfers(path):
-    """Each code's amount and account, as the bank would read them."""
+    """Each code's amount and account, as the bank would read them; with sessions, as KDW472.1."""
     return {
-        p.findtext(".//{*}Ustrd").split()[0]: (
+        p.findtext(".//{*}Ustrd").replace(" session ", ".").split()[0]: (
             Decimal(p.findtext(".//{*}InstdAmt")),
             p.findtext(".//{*}IBAN"),
         )

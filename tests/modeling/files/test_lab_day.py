@@ -1,6 +1,7 @@
 """Random lab days: each person is paid what their screen showed, once, to their own account."""
 
 import os
+import re
 from collections import defaultdict
 from contextlib import suppress
 from decimal import Decimal
@@ -14,8 +15,11 @@ from manyarms import ManyarmsError
 from manyarms.sessions.cubicles import sync
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.running.launch import Station, refusal
-from manyarms.sessions.running.runner import Closed, Receipt, WrapUp
+from manyarms.sessions.running.runner import Closed, Receipt, Resumption, WrapUp
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.study.roster import split_code
+from manyarms.sessions.visits import as_typed, next_session
+from manyarms.tasks.prompts import Response
 from tests.sessions.helpers import bank_file, edit, gives_account, saved_by_excel, sit, transfers
 
 STRANGER = IBAN.generate("DE", "37040044", "999").compact
@@ -28,6 +32,7 @@ class Day:
         self.chance, self.staff = Random(seed), staff
         self.pcs = {pc.cubicle_name: pc for pc in pcs}
         self.codes = staff.codes[:4]
+        self.sessions = [each for code in self.codes for each in staff.session_codes(code)]
         self.ibans = {
             c: IBAN.generate("DE", "37040044", str(n + 1)).compact for n, c in enumerate(self.codes)
         }
@@ -42,11 +47,15 @@ class Day:
 
         monkeypatch.setattr(sync, "shared_study", shared_study)
 
-    def _sit(self, name, code, iban, risk):
-        receipts = []
+    def _sit(self, name, session, iban, risk):
+        """Staff let nobody into another session than the one that they came for."""
+        (code, number), receipts = split_code(session), []
 
         def script(prompt, station):
             luck = self.chance.random()
+            named = isinstance(prompt, Resumption) and re.search(r"ession (\d) of", prompt.text)
+            if named and int(named[1]) != number:
+                return Response(False)
             if isinstance(prompt, Receipt):
                 receipts.append(Decimal(prompt.total.removeprefix("EUR ")))
             elif luck < risk:
@@ -63,20 +72,23 @@ class Day:
     def play(self, code=None, risk=0.08):
         code = code or self.chance.choice(self.codes)
         name = self.staff.allotment[code]
-        if code not in self.shown and (receipts := self._sit(name, code, self.ibans[code], risk)):
-            self.shown[code], self.ended_in[code] = receipts[0], name
+        if (due := self._due(code)) and (receipts := self._sit(name, due, self.ibans[code], risk)):
+            self.shown[due], self.ended_in[due] = receipts[0], name
+
+    def _due(self, code):
+        return next((c for c in self.staff.session_codes(code) if c not in self.shown), None)
 
     def someone_else_plays_on_the_old_pc(self):
         code = self.chance.choice(self.codes)
         for name in sorted(self.left[code] & self.cut_off):
-            if not refusal(self.pcs[name], code):
-                self._sit(name, code, STRANGER, 0.02)
+            if not refusal(self.pcs[name], code) and (due := next_session(self.pcs[name], code)):
+                self._sit(name, due, STRANGER, 0.02)
 
     def move(self):
         code = self.chance.choice(self.codes)
         old = self.staff.allotment[code]
         others = sorted(self.pcs.keys() - self.left[code] - {old})
-        if code not in self.shown and others:
+        if self._due(code) and others:
             manyarms.move(self.staff, code, self.chance.choice(others))
             self.left[code].add(old)
             self.cut_off.add(old)
@@ -104,13 +116,15 @@ class Day:
         """Staff know where each person sat last. They may first pick wrongly, then correct it."""
         for code in conflicts(self.staff):
             if self._real_copy(code):
-                names = list(manyarms.copies(self.staff, code)["copy"])
-                manyarms.settle(self.staff, code, self.chance.choice(names))
-                manyarms.settle(self.staff, code, self._real_copy(code))
+                typed = as_typed(self.staff, code)
+                names = list(manyarms.copies(self.staff, typed)["copy"])
+                manyarms.settle(self.staff, typed, self.chance.choice(names))
+                manyarms.settle(self.staff, typed, self._real_copy(code))
 
     def _real_copy(self, code):
         """None while the copy that they finished has not arrived."""
-        found = manyarms.copies(self.staff, code).sort_values("rounds", ascending=False)
+        found = manyarms.copies(self.staff, as_typed(self.staff, code))
+        found = found.sort_values("rounds", ascending=False)
         ended, last = found["status"] != "unfinished", found["played_in"].str.split(", ").str[-1]
         if code in self.shown:
             return next(iter(found["copy"][ended & (last == self.ended_in[code])]), None)
@@ -144,12 +158,14 @@ class Day:
         events += [self.someone_else_plays_on_the_old_pc, self.lose_or_regain_the_share] * 2
         events += [self.open_in_excel, self.save_from_excel, self.settle, self.send]
         events += [self.cancel, self.erase, self.purge]
-        for event in self.chance.choices(events, k=60):
+        for event in self.chance.choices(events, k=60 * self.staff.protocol.sessions):
             with suppress(ManyarmsError):  # a refusal is no loss
                 event()
         self.cut_off.clear()
         for _ in range(12):
-            if len(self.received) == len(self.codes) and not any(manyarms.pay(self.staff)["due"]):
+            table = manyarms.pay(self.staff)
+            arrived = table["status"].isin(["finished", "cut short"]).sum() == len(self.sessions)
+            if arrived and len(self.shown) == len(self.sessions) and not any(table["due"]):
                 break
             for event in (
                 self.copy,
@@ -167,16 +183,21 @@ class Day:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MANYARMS_LAB_DAYS", 10))))
-def test_everyone_is_paid_what_their_screen_showed(fresh, lab, monkeypatch, seed):
+@pytest.mark.parametrize("sessions", [1, 2])
+def test_everyone_is_paid_what_their_screen_showed(fresh, lab, monkeypatch, sessions, seed):
     monkeypatch.setattr("os.fsync", lambda file: None)
     monkeypatch.setattr("sepaxml.validation.try_valid_xml", lambda xml, schema: None)  # it is slow
     study = edit(fresh(), "practice_rounds = 10\nrounds = 100", "practice_rounds = 0\nrounds = 12")
-    study = edit(
-        study, 'kind = "earnings"', 'kind = "payment_details"\n[[steps]]\nkind = "earnings"'
-    )
+    asking = 'kind = "payment_details"\n'
+    asking += "when.session2.skip = true\n" * (sessions > 1 and seed % 2)
+    study = edit(study, "[payment]", f"sessions = {sessions}\n[payment]")
+    study = edit(study, 'kind = "earnings"', asking + '[[steps]]\nkind = "earnings"')
+    study = manyarms.draw(study) if sessions > 1 else study
     staff, *pcs = lab(study, count=3)
     day = Day(seed, staff, pcs, monkeypatch)
     day.run()
-    assert sorted(day.shown) == sorted(day.codes)
-    assert day.received == {day.ibans[code]: total for code, total in day.shown.items()}
+    assert sorted(day.shown) == sorted(day.sessions)
+    assert day.received == {
+        day.ibans[code]: sum(map(day.shown.get, staff.session_codes(code))) for code in day.codes
+    }
     assert not any(manyarms.pay(staff)["due"]) and not list(staff.folder.rglob("*.sealed"))
