@@ -126,6 +126,7 @@ def _resaved_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
     clocks = ("onset", "sent") if path.stem.endswith(f"_{ONSETS}") else ("rt",)
     for column in {*clocks, "elapsed"} & set(columns):
         table[column] = table[column].str.replace(",", ".")
+    table.attrs["decimal"] = "."  # or 48.288 would be in doubt, in a file with decimal commas
     elapsed = to_numbers(table["elapsed"])
     if elapsed.isna().any():
         raise ManyarmsError(
