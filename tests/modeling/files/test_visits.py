@@ -1,6 +1,7 @@
 """A participant who comes twice: at the PC, between cubicles, and when they are paid."""
 
 import json
+import re
 from collections import Counter
 from decimal import Decimal
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.cubicles.monitor import overview
 from manyarms.sessions.running.runner import Receipt, Resumption, WrapUp
 from manyarms.sessions.study.fingerprint import assignment_digest
+from manyarms.sessions.study.wording import untranslated
 from manyarms.table_files import read_table
 from manyarms.tasks.prompts import Pages, Response
 from tests.sessions.helpers import (
@@ -142,6 +144,34 @@ def test_a_first_session_played_twice_is_settled_and_lends_no_account(twice, lab
     assert list(manyarms.copies(staff, code)["session"]) == [1, 1, 2]
     assert f"{code} session 1 is paid" in command("settle", staff.folder, code, "--use=c2")[1]
     assert transfers(bank_file(staff)) == {f"{code}.{n}": (earned[n - 1], IBAN) for n in (1, 2)}
+
+
+def test_a_session_begun_after_a_rival_copy_is_a_rival_too(twice, lab):
+    staff, first, second = lab(twice(), offline=True)
+    code = code_of(first)
+    manyarms.move(staff, code, "c2")
+    manyarms.merge(staff, [second.folder])
+    visit(second, code)
+    visit(first, code, OTHER_IBAN)
+    visit(first, code, script=at_round(3))
+    manyarms.merge(staff, [second.folder, first.folder])
+    with pytest.raises(ManyarmsError, match=f"Give {code}.1 or {code}.2"):
+        manyarms.settle(staff, code, "c2")
+    manyarms.settle(staff, f"{code}.1", "c2")
+    manyarms.settle(staff, f"{code}.2", "none")
+    manyarms.merge(staff, [second.folder])
+    assert "Session 2 of 2" in visit(second, code)[0].text and not conflicts(staff)
+
+
+def test_a_study_without_the_new_phrases_is_warned_only_if_it_needs_them(fresh):
+    study = fresh()
+    path = study.folder / "text/screens.toml"
+    path.write_text(re.sub(r"(?s)\[visit\].*?(?=\[terms\])", "", path.read_text("utf-8")), "utf-8")
+    assert not untranslated(study)
+    study = manyarms.draw(edit(study, "[payment]", "sessions = 2\n[payment]"))
+    assert untranslated(study) == ["[visit]"]
+    visit(study, study.codes[0])
+    assert "Session 2 of 2" in visit(study, study.codes[0], script=turns_back)[0].text
 
 
 def test_a_moved_codes_first_session_is_restored_after_excel(twice, lab):
