@@ -1,5 +1,6 @@
 """Sends markers in their order from a thread of its own, so that no device holds up the screen."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -52,8 +53,9 @@ def _explained(error: Exception, device: Device) -> ManyarmsError:
         return ManyarmsError(
             f'Markers need the package {error.name}. In the manyarms folder: pip install ".[lab]"'
         )
+    cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
     return ManyarmsError(
-        f"No marker can be sent to {device.name} ({error}). Check that it is plugged in, that no "
+        f"No marker can be sent to {device.name} ({cause}). Check that it is plugged in, that no "
         f"other program has it, and [markers] in {PROTOCOL}."
     )
 
