@@ -174,7 +174,7 @@ class Dataset:
     def factors(self) -> tuple[str, ...]:
         """What each part of a condition such as "drug/loss" is a level of, if the protocol says.
 
-        >>> data.bandit["condition"].str.split("/", expand=True).set_axis(data.factors, axis=1)
+        >>> [dict(zip(data.factors, label.split("/"))) for label in data.groups]
         """
         return self.protocol.factors if self.protocol else ()
 

@@ -25,8 +25,8 @@ def _around_means(games: Games, arms: int, rng: np.random.Generator) -> np.ndarr
     if np.isnan(noise := rewards - _of_choices(games, means)).all():
         return means * np.nan
     if len(outcomes := np.unique(rewards)) == 2:
-        drawn = np.where(rng.uniform(*outcomes, means.shape) < means, *outcomes[::-1])
-        return drawn + 0 * means
+        lose, win = outcomes
+        return np.where(rng.uniform(lose, win, means.shape) < means, win, lose) + 0 * means
     # Models see each condition's rewards about its own first expectation.
     misses = pd.Series(noise, games.conditions.repeat(games.lengths)).dropna()
     shifts = misses.groupby(level=0).mean()

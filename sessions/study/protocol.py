@@ -131,7 +131,7 @@ class Imported(RewardScale):
 
 Level = Annotated[str, Field(pattern=r"^[^/]+$")]
 Factors = dict[Name, Annotated[tuple[Level, ...], Field(min_length=2, max_length=20)]]
-_OTHER_COLUMNS = ("participant", "condition", "session", "game", "round", "order", "horizon")
+_OTHER_COLUMNS = ("participant", "condition", "session", "game", "round", "order", "position")
 
 
 class Protocol(Settings):

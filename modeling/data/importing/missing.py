@@ -123,7 +123,7 @@ class MissingCodes:
                 raise ManyarmsError(
                     f"{_place(made[made[choice] == label])}: the choice '{label}' never pays "
                     f"anything, in {count:,.0f} row(s). If it means no response, add --missing "
-                    f"{quoted(str(label))}. If it is an arm, add --missing none."
+                    f"{quoted(label)}. If it is an arm, add --missing none."
                 )
 
 

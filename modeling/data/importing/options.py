@@ -39,6 +39,6 @@ def texts(given: Codes | None) -> tuple[str, ...]:
     return tuple(str(value).strip() for value in values)
 
 
-def quoted(value: str) -> str:
+def quoted(value: object) -> str:
     """As it must be typed in a shell, on any system."""
-    return value if re.fullmatch(r"[\w.,+-]+", value) else f'"{value}"'
+    return str(value) if re.fullmatch(r"[\w.,+-]+", str(value)) else f'"{value}"'
