@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from manyarms.tasks.task import RewardScale
 
 EVERYONE = "all"
+GROUP = "group"
+_MOST_GROUPS = 12
 GAME = ["participant", "condition", "game"]
 PUBLISHED, MEASURED, STATED = "the published design", "what the arms paid", "the protocol"
 SCALE_COLUMNS = ("prior_mean", "reward_sd")
@@ -30,6 +32,12 @@ Rounds: TypeAlias = Mapping[str, np.ndarray] | pd.DataFrame
 def in_label_order(labels: Iterable[str]) -> list[str]:
     """Sort whole numbers by their length first, so that 20 comes before 100."""
     return sorted(labels, key=lambda label: (len(label) * label.isdigit(), label))
+
+
+def levels_in(conditions: pd.Series, factors: Sequence[str]) -> pd.DataFrame:
+    """Labels such as "drug/loss", as a column for each factor."""
+    parts = conditions.str.split("/")
+    return pd.DataFrame({name: parts.str[n] for n, name in enumerate(factors)}, conditions.index)
 
 
 def empty_table(columns: Mapping[str, str]) -> pd.DataFrame:
@@ -179,16 +187,52 @@ class Dataset:
         return self.protocol.factors if self.protocol else ()
 
     @property
+    def crossed(self) -> tuple[str, ...]:
+        """The factors that are tested: the protocol's if it names several, and else `condition`.
+
+        A participant column `group` is crossed with a condition that varies within people.
+
+        >>> data.crossed
+        """
+        if len(self.factors) > 1:
+            return self.factors
+        sizes = self.participants.get(GROUP, pd.Series()).replace("", np.nan).value_counts()
+        if 2 <= len(sizes) <= _MOST_GROUPS and sizes.min() > 1 and GROUP not in self.factors:
+            for rows in self.rounds.values():
+                if rows.groupby("participant")["condition"].nunique().max() > 1:
+                    return GROUP, "condition"
+        return ("condition",)
+
+    def levels(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each row's level of each factor in `crossed`; NaN for someone without a group.
+
+        Args:
+            rows: Any table with the columns `participant` and `condition`.
+
+        >>> data.levels(data.rounds[data.tasks[0]]).value_counts()
+        """
+        if len(self.factors) > 1:
+            return levels_in(rows["condition"], self.factors)
+        if GROUP not in self.crossed:
+            return rows[["condition"]]
+        groups = self.participants[GROUP].replace("", np.nan).dropna()
+        named = groups.map(lambda group: f"{group:g}" if isinstance(group, float) else str(group))
+        return pd.DataFrame({GROUP: rows["participant"].map(named), "condition": rows["condition"]})
+
+    @property
     def order(self) -> pd.Series:
         """Each participant's conditions in the order played, such as "sham, real".
 
-        It is NaN for someone with one condition, or whose sessions and games do not show it.
+        It is NaN for someone with one condition, or whose sessions and games do not show it. The
+        order of the protocol's blocks, whichever tasks they hold, stands in or follows a semicolon.
 
         >>> data.order.value_counts()
         """
         orders = pd.Series(np.nan, self.participants.index, object, name="order")
         for rows in self.rounds.values():
             games = rows[[*GAME, "session"]].drop_duplicates()
+            if self.protocol and (within := len(self.protocol.within)):  # an assignment is no order
+                games["condition"] = games["condition"].str.split("/").str[-within:].str.join("/")
             places = games["session"] * (games["game"].max() + 1) + games["game"]
             spans = places.groupby([games["participant"], games["condition"]]).agg(["min", "max"])
             spans = spans.sort_values("min").reset_index()
@@ -196,6 +240,10 @@ class Dataset:
             mixed = spans.loc[spans["min"] <= people["max"].shift(), "participant"]
             known = spans[(people["min"].transform("size") > 1) & ~spans["participant"].isin(mixed)]
             orders.update(known.groupby("participant")["condition"].agg(", ".join).astype(object))
+        if self.protocol and self.protocol.blocks and "block_order" in self.participants:
+            blocks = self.participants["block_order"].astype(object)
+            orders = orders.fillna(blocks)
+            orders = orders.where((orders == blocks) | blocks.isna(), orders + "; " + blocks)
         return orders
 
     def group(self, label: str) -> Dataset:

@@ -1,6 +1,7 @@
 """Effects of condition and session on each person's measures, whatever the design."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations, product
 from math import copysign
@@ -10,10 +11,18 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import in_label_order
 from manyarms.modeling.diagnostics import statistics
-from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE, anova, cell_means, holm, margin
+from manyarms.modeling.diagnostics.statistics import (
+    CROSS,
+    SIGNIFICANCE,
+    anova,
+    cell_means,
+    holm,
+    margin,
+)
 
 CELL = ["participant", "condition", "session"]
-_VARIED = ("assignment", "condition", "session")
+_VALUE = "measured value"  # no factor can have this name, whereas one may have a measure's
+Levels = Callable[[pd.DataFrame], pd.DataFrame]
 _MOST_LEVELS_IN_PAIRS = 4  # with more, each is compared with the first only
 
 
@@ -23,7 +32,7 @@ class Design:
 
     cells: pd.DataFrame
     within: tuple[str, ...]
-    between: str | None = None
+    between: tuple[str, ...] = ()
     order: pd.Series | None = None
     about: str = ""
     """If given, only the effects that involve this factor are wanted."""
@@ -32,27 +41,45 @@ class Design:
     def kind(self) -> str:
         return "between" if not self.within else "mixed" if self.between else "within"
 
-    def tested(self, measure: str) -> list[statistics.Result]:
-        results = anova(self.cells, measure, self.within, self.between, order=self.order)
-        return [result for result in results if self.about in result.effect]
+    def of(self, values: pd.Series) -> "Design":
+        return replace(self, cells=self.cells.assign(**{_VALUE: values}))
 
-    def test(self, measure: str, effect: str) -> statistics.Result:
-        return next(result for result in self.tested(measure) if result.effect == effect)
+    def tested(self) -> list[statistics.Result]:
+        results = anova(self.cells, _VALUE, self.within, self.between, order=self.order)
+        return [each for each in results if self.about in ("", *each.effect.split(CROSS))]
 
-    def people(self, measure: str) -> pd.Index:
-        return cell_means(self.cells, measure, self.within).index
+    def test(self, effect: str) -> statistics.Result:
+        return next(result for result in self.tested() if result.effect == effect)
 
-    def confounded(self, measure: str, effect: str) -> bool:
-        """Whether the effect is one of conditions that nearly everyone played in one order."""
-        if self.order is None or "condition" not in effect or self.covariate(measure):
+    @property
+    def people(self) -> pd.Index:
+        return cell_means(self.cells, _VALUE, self.within).index
+
+    @property
+    def covariate(self) -> str:
+        terms = statistics.between_terms(self.cells, self.people, self.between, self.order)
+        return "order" if statistics.ORDER in terms else ""
+
+    def in_fixed_order(self, factor: str) -> bool:
+        """Whether nearly everyone met the levels of a factor of conditions in one order."""
+        if self.order is None or factor not in self.within:
             return False
-        shares = self.order.reindex(self.people(measure)).value_counts(normalize=True)
-        return bool(shares.max() > 0.75)
+        orders = self.order.reindex(self.people).dropna().map(lambda order: order.split("; ")[0])
+        if factor != "condition":
+            levels = set(self.cells[factor])
+            met = (filter(levels.__contains__, re.split(", |/", order)) for order in orders)
+            orders = pd.Series([", ".join(dict.fromkeys(each)) or None for each in met])
+        shares = orders.value_counts(normalize=True)
+        return not statistics.usable_orders(orders) and bool(shares.max() > 0.75)
 
-    def covariate(self, measure: str) -> str:
-        if self.order is None:
-            return ""
-        return "order" if statistics.usable_orders(self.order.reindex(self.people(measure))) else ""
+
+def involving(tests: pd.DataFrame, factors: Sequence[str]) -> pd.Series:
+    """Which tests are of any of these factors, alone or in an interaction."""
+    return (
+        tests["effect"]
+        .map(lambda effect: not set(factors).isdisjoint(effect.split(CROSS)))
+        .astype(bool)
+    )
 
 
 def has_effects(rows: pd.DataFrame) -> bool:
@@ -66,37 +93,48 @@ def _repeats(cells: pd.DataFrame, factor: str, *alongside: str) -> bool:
     return bool((levels > 1).any())
 
 
-def _with_factors(cells: pd.DataFrame, order: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
-    """Split labels such as "drug/before", which cross an assignment with a step's condition."""
+def _with_factors(
+    cells: pd.DataFrame, order: pd.Series, named: Levels | None
+) -> tuple[pd.DataFrame, pd.Series, Sequence[str]]:
+    """Split labels such as "drug/before" into a column for each factor, and list the factors.
+
+    Unless they are named, a label may cross an assignment with a step's condition.
+    """
     if len(set(cells["condition"]) - {""}) > 1:
         cells = cells[cells["condition"] != ""]
-    parts = cells["condition"].str.partition("/")
-    split = cells.assign(assignment=parts[0], condition=parts[2])
-    crossed = (parts[1] == "/").all() and parts[0].nunique() > 1 and _repeats(split, "condition")
-    if crossed and not _repeats(split, "assignment"):
-        cells, order = split, order.dropna().astype(str).str.replace(r"[^,/]*/", "", regex=True)
+    levels = (named(cells) if named else cells[["condition"]]).dropna()
+    if levels.shape[1] > 1:
+        cells = cells.loc[levels.index]
+    elif cells["condition"].str.contains("/").all():
+        parts = cells["condition"].str.partition("/")
+        split = cells.assign(assignment=parts[0], condition=parts[2])
+        crossed = parts[0].nunique() > 1 and _repeats(split, "condition")
+        if crossed and not _repeats(split, "assignment"):
+            levels = split[["assignment", "condition"]]
+            order = order.dropna().astype(str).str.replace(r"[^,/]*/", "", regex=True)
     ranked = {
-        factor: pd.Categorical(cells[factor], in_label_order(cells[factor].unique()), ordered=True)
-        for factor in ("assignment", "condition")
-        if factor in cells
+        str(factor): pd.Categorical(labels, in_label_order(labels.unique()), ordered=True)
+        for factor, labels in levels.items()
     }
-    return cells.assign(**ranked), order
+    return cells.assign(**ranked), order, list(ranked)
 
 
-def _designs(cells: pd.DataFrame, order: pd.Series, task_factors: Sequence[str]) -> list[Design]:
+def _designs(
+    cells: pd.DataFrame, order: pd.Series, factors: Sequence[str], task_factors: Sequence[str]
+) -> list[Design]:
     """One ANOVA if conditions and sessions cross, and otherwise one for each."""
-    design = Design(cells, tuple(f for f in task_factors if cells[f].nunique() > 1))
-    if statistics.varies_within(cells, "condition"):
-        between = "assignment" if "assignment" in cells else None
-        design = Design(cells, ("condition", *design.within), between, order)
-    elif cells["condition"].nunique() > 1:
-        design = Design(statistics.with_one_level(cells, "condition"), design.within, "condition")
-    if not _repeats(design.cells, "session"):
+    kept, within, between = statistics.as_varied(cells, factors)
+    own = tuple(factor for factor in task_factors if cells[factor].nunique() > 1)
+    design = Design(kept, (*within, *own), between, order)
+    if not _repeats(kept, "session"):
         return [design]
-    if "condition" in design.within and not _repeats(cells, "condition", "session"):
+    tied = [factor for factor in within if not _repeats(kept, factor, "session")]
+    if tied or not _repeats(kept, "session", *within):
         # A crossover. Unless the order varies, the sessions are just the conditions again.
-        sessions = replace(design, within=("session", *design.within[1:]), about="session")
-        return [design, sessions] if statistics.usable_orders(order) else [design]
+        others = [factor for factor in within if tied and factor not in tied]
+        sessions = replace(design, within=("session", *others, *own), about="session")
+        varies = kept.groupby("session")[tied].nunique().gt(1).any(axis=None)
+        return [design, sessions] if varies and statistics.usable_orders(order) else [design]
     crossed = replace(design, within=(*design.within, "session"))
     attended = design.cells.groupby("session")["participant"].nunique()
     if attended.min() >= attended.max() / 2:
@@ -112,13 +150,15 @@ def _pairs(labels: pd.Series) -> list[tuple[object, object]]:
     return pairs if len(levels) <= _MOST_LEVELS_IN_PAIRS else pairs[: len(levels) - 1]
 
 
-def _contrasts(design: Design, measure: str, effect: str) -> Iterator[dict[str, object]]:
+def _contrasts(
+    design: Design, effect: str, task_factors: Sequence[str]
+) -> Iterator[dict[str, object]]:
     """Pairs of levels, with intervals that hold for all the pairs at once (Bonferroni).
 
     In an interaction, what is compared is the change `across` two levels of the other factor.
     """
-    factors = sorted(effect.split(" × "), key=lambda factor: factor not in _VARIED)
-    if len(factors) > 2 or factors[0] not in _VARIED:
+    factors = sorted(effect.split(CROSS), key=lambda factor: factor in task_factors)
+    if len(factors) > 2 or factors[0] in task_factors:
         return
     compared = list(product(*(_pairs(design.cells[factor]) for factor in factors)))
     for pairs in compared:
@@ -126,14 +166,17 @@ def _contrasts(design: Design, measure: str, effect: str) -> Iterator[dict[str, 
         for factor, pair in zip(factors, pairs, strict=True):
             cells = cells[cells[factor].isin(pair)]
         part = replace(design, cells=cells)
-        test = plain = part.test(measure, effect)
+        test = plain = part.test(effect)
         if pd.isna(test.estimate):
             continue
-        if part.covariate(measure):
-            plain = replace(part, order=None).test(measure, effect)
-        kept = cells[cells["participant"].isin(part.people(measure))]
-        each = kept.groupby(sorted({"participant", *factors, *part.within}), observed=True)[measure]
-        means, across = each.mean().groupby(factors, observed=True).mean(), ""
+        if part.covariate:
+            plain = replace(part, order=None).test(effect)
+        kept = cells[cells["participant"].isin(part.people)]
+        cell = sorted({*part.between, *part.within})
+        each = kept.groupby(["participant", *cell], observed=True)[_VALUE].mean()
+        if len(part.between) > 1:  # groups weigh equally in the test, whatever their sizes
+            each = each.groupby(cell, observed=True).mean()
+        means, across = each.groupby(factors, observed=True).mean(), ""
         if len(factors) > 1:
             start, end = pairs[1]
             means = means.xs(end, level=1) - means.xs(start, level=1)
@@ -141,7 +184,6 @@ def _contrasts(design: Design, measure: str, effect: str) -> Iterator[dict[str, 
         se = (test.high - test.estimate) / margin(1, test.df2)
         half = margin(se, test.df2, SIGNIFICANCE / len(compared))
         yield {
-            "measure": measure,
             "effect": effect,
             "factor": factors[0],
             "first": str(pairs[0][0]),
@@ -166,6 +208,8 @@ def effect_tables(
     measures: Sequence[str],
     order: pd.Series,
     task_factors: Sequence[str] = (),
+    *,
+    levels: Levels | None = None,
 ) -> dict[str, pd.DataFrame]:
     """`TASK_condition_tests`, a row a measure and effect, and `TASK_condition_contrasts`.
 
@@ -175,25 +219,28 @@ def effect_tables(
         measures: Its columns to test. Holm's correction covers them all.
         order: `Dataset.order`.
         task_factors: What else varies within people, by the task's own design.
+        levels: `Dataset.levels`, which names the factors where several are crossed.
     """
     everyone = cells["participant"].nunique()
-    designs = _designs(*_with_factors(cells, order), task_factors)
+    cells = cells.reset_index(drop=True)
+    rows, order, factors = _with_factors(cells[[*CELL, *task_factors]], order, levels)
+    designs = _designs(rows, order, factors, task_factors)
     tests = []
     contrasts: list[dict[str, object]] = []
     for measure in (name for name in measures if cells[name].notna().any()):
-        for design in designs:
-            for result in design.tested(measure):
-                more = {"covariate": design.covariate(measure), "left_out": everyone - result.n}
-                more["fixed_order"] = design.confounded(measure, result.effect)
+        for design in (design.of(cells[measure]) for design in designs):
+            covariate, fixed = design.covariate, set(filter(design.in_fixed_order, factors))
+            for result in design.tested():
+                more = {"covariate": covariate, "left_out": everyone - result.n}
+                more["fixed_order"] = not fixed.isdisjoint(result.effect.split(CROSS))
                 tests.append({"measure": measure, "design": design.kind, **asdict(result), **more})
-                contrasts += _contrasts(design, measure, result.effect)
+                pairs = _contrasts(design, result.effect, task_factors)
+                contrasts += ({"measure": measure, **pair} for pair in pairs)
     if not tests:
         return {}
     table = pd.DataFrame(tests)
     # The tests that involve conditions are one family, those of sessions another.
-    family = np.select(
-        [table["effect"].str.contains(f) for f in ("assign|condition", "session")], [1, 2]
-    )
+    family = np.select([involving(table, factors), involving(table, ["session"])], [1, 2])
     corrected = table["p"].groupby(family).transform(holm)
     table.insert(list(table).index("p") + 1, "p_holm", corrected)
     found = {f"{task}_condition_tests": table}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.diagnostics.description import Description, Measure
-from manyarms.modeling.diagnostics.effects import CELL, effect_tables
+from manyarms.modeling.diagnostics.effects import CELL, Levels, effect_tables
 from manyarms.modeling.diagnostics.reliability import reliability
 
 RATES = {"switch_rate": "switch", "hit_rate": "hit", "regret": "regret", "mean_rt": "rt"}
@@ -93,6 +93,7 @@ def condition_tables(
     rounds: pd.DataFrame,
     order: pd.Series,
     scores: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+    levels: Levels | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Tests on the common rounds, the values tested, and tests of whole games if those differ.
 
@@ -105,13 +106,13 @@ def condition_tables(
 
     common = common_rounds(rounds)
     length, cells = common["length"].iloc[0], cells_of(common)
-    found = effect_tables(task, cells.reset_index(), list(cells), order)
+    found = effect_tables(task, cells.reset_index(), list(cells), order, levels=levels)
     found[f"{task}_by_cell"] = cells.reset_index()
     found = {name: table.assign(rounds=length) for name, table in found.items()}
     if rounds.groupby(["condition", "session"])["round"].max().nunique() > 1:
         ended = rounds.groupby("game_id")["round"].transform("max") == rounds["length"]
         cells = cells_of(comparable(rounds.assign(finished=ended)).reset_index(drop=True))
-        tests = effect_tables(task, cells.reset_index(), list(cells), order)
+        tests = effect_tables(task, cells.reset_index(), list(cells), order, levels=levels)
         if (whole := tests.get(f"{task}_condition_tests")) is not None:
             # No p-value: it would test the games' lengths, which are known to differ.
             shown = ["measure", "design", "effect", "statistic", "value", "df1", "df2", "n"]

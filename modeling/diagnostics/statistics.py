@@ -4,7 +4,7 @@ statsmodels and scipy.stats take a second to load, so they are imported where th
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
-from scipy.linalg import helmert
+from scipy.linalg import helmert, khatri_rao
 
 SIGNIFICANCE = 0.05
+CROSS = " × "
+ORDER = ("order",)
 _ROUNDING = 1e-20  # a sum of squares below this share of the data's own is zero
 _FEWEST_IN_AN_ORDER = 2  # orders weigh equally, so one person would decide the test
 UNEQUAL_SIZES = 1.25
@@ -149,11 +151,34 @@ def cell_means(table: pd.DataFrame, measure: str, within: Sequence[str]) -> pd.D
     return means.unstack(list(within)).reindex(columns=every).dropna()
 
 
+def _subsets(factors: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    for size in range(1, len(factors) + 1):
+        yield from combinations(factors, size)
+
+
+def between_terms(
+    table: pd.DataFrame, people: pd.Index, between: Sequence[str], order: pd.Series | None
+) -> dict[tuple[str, ...], np.ndarray]:
+    """Person × contrast for the mean, for each effect between people and, if it serves, `ORDER`."""
+    labels = table.groupby("participant")[list(between)].first().reindex(people)
+    terms: dict[tuple[str, ...], np.ndarray] = {(): np.ones((len(people), 1))}
+    for term in _subsets(between):
+        last = labels[term[-1]]
+        coded = _coded(last, last.drop_duplicates().sort_values().tolist())
+        terms[term] = khatri_rao(terms[term[:-1]].T, coded.T).T
+    if order is not None and (orders := usable_orders(order := order.reindex(people))):
+        covariate = _coded(order, orders)
+        design = np.column_stack([*terms.values(), covariate])
+        if np.linalg.matrix_rank(design) == design.shape[1]:  # else a factor is the order already
+            terms[ORDER] = covariate
+    return terms
+
+
 def anova(
     table: pd.DataFrame,
     measure: str,
     within: Sequence[str] = (),
-    between: str | None = None,
+    between: str | Sequence[str] = (),
     *,
     order: pd.Series | None = None,
     sphericity: bool = True,
@@ -166,40 +191,36 @@ def anova(
         table: Has `participant`, the measure and the factors.
         measure: The column to test.
         within: The factors that vary within people.
-        between: The factor that varies between them.
+        between: The factor or factors that vary between them.
         order: A categorical covariate, by participant.
         sphericity: False leaves out Greenhouse and Geisser's correction.
     """
     table = table.dropna(subset=measure)
     cells = cell_means(table, measure, within)
     scores, sizes = cells.to_numpy(float), [table[factor].nunique() for factor in within]
-    groups = covariate = np.empty((len(cells), 0))
-    members = np.zeros(len(cells), int)
-    if between:
-        labels = table.groupby("participant")[between].first().reindex(cells.index)
-        groups = _coded(labels, labels.drop_duplicates().sort_values().tolist())
-        members = pd.factorize(labels)[0]
-    if order is not None:
-        orders = order.reindex(cells.index)
-        covariate = _coded(orders, usable_orders(orders))
-    design = np.column_stack([np.ones(len(cells)), groups, covariate])
-    factors = [between, *within] if between else list(within)
-    results = []
-    for size in range(1, len(factors) + 1):
-        for tested in combinations(factors, size):
-            name = " × ".join(tested)
-            if len(cells) < 2:
-                results.append(Result(name, "F", n=len(cells)))
-                continue
-            # Contrast the tested factors, and average over the rest.
-            weights: list[Any] = [
-                _contrasts(levels) if factor in tested else np.full((levels, 1), 1 / levels)
-                for factor, levels in zip(within, sizes, strict=True)
-            ]
-            columns = list(range(1, 1 + groups.shape[1])) if between in tested else [0]
-            effect = scores @ reduce(np.kron, weights) if weights else scores
-            floor = _ROUNDING * (scores**2).sum()
-            results.append(_f_test(name, effect, design, columns, floor, sphericity, members))
+    between = [between] if isinstance(between, str) else between
+    effects = list(_subsets([*between, *within]))
+    if len(cells) < 2:
+        return [Result(CROSS.join(tested), "F", n=len(cells)) for tested in effects]
+    terms = between_terms(table, cells.index, between, order)
+    design = np.column_stack(list(terms.values()))
+    term_of = [term for term, columns in terms.items() for _ in columns.T]
+    # People of one group have the same row in every term but the order.
+    assigned = design[:, [term != ORDER for term in term_of]]
+    groups = np.unique(assigned, axis=0, return_inverse=True)[1].ravel()
+    floor, results = _ROUNDING * (scores**2).sum(), []
+    for tested in effects:
+        # Contrast the tested factors, and average over the rest.
+        weights: list[Any] = [
+            _contrasts(levels) if factor in tested else np.full((levels, 1), 1 / levels)
+            for factor, levels in zip(within, sizes, strict=True)
+        ]
+        own = tuple(factor for factor in between if factor in tested)
+        columns = [place for place, term in enumerate(term_of) if term == own]
+        effect = scores @ reduce(np.kron, weights) if weights else scores
+        results.append(
+            _f_test(CROSS.join(tested), effect, design, columns, floor, sphericity, groups)
+        )
     return results
 
 
@@ -211,16 +232,18 @@ def varies_within(table: pd.DataFrame, factor: str) -> bool:
     return pairs.loc[repeated, "participant"].nunique() > alone.iloc[1:].sum()
 
 
-def with_one_level(table: pd.DataFrame, factor: str) -> pd.DataFrame:
-    """The rows of those who belong to just one level of the factor."""
-    return table[table.groupby("participant")[factor].transform("nunique") == 1]
+def as_varied(
+    table: pd.DataFrame, factors: Sequence[str]
+) -> tuple[pd.DataFrame, tuple[str, ...], tuple[str, ...]]:
+    """The rows to test, the factors that vary within people, and those that vary between them.
 
-
-def condition_anova(table: pd.DataFrame, measure: str) -> Result:
-    """Test `condition` alone, within or between people as the data have it."""
-    if varies_within(table, "condition"):
-        return anova(table, measure, ["condition"])[0]
-    return anova(with_one_level(table, "condition"), measure, between="condition")[0]
+    Someone who has several levels of a factor of the second kind is left out.
+    """
+    within = tuple(factor for factor in factors if varies_within(table, factor))
+    between = tuple(f for f in factors if f not in within and table[f].nunique() > 1)
+    for factor in between:
+        table = table[table.groupby("participant")[factor].transform("nunique") == 1]
+    return table, within, between
 
 
 def holm(p: pd.Series) -> pd.Series:
@@ -256,7 +279,10 @@ def correlation_test(x: pd.Series, y: pd.Series, effect: str = "") -> Result:
 
 
 def pooled_mean(rows: pd.DataFrame, column: str, by: np.ndarray | None = None) -> pd.DataFrame:
-    """For each value of `by`, the column's `mean`, and a 95% interval over participants."""
+    """For each value of `by`, the column's `mean`, and a 95% interval over participants.
+
+    A rate's interval ends at 0 and 1.
+    """
     keys = [np.zeros(len(rows)) if by is None else by, rows["participant"]]
     each = rows[column].groupby(keys).agg(["sum", "count"])
     totals, people = each.groupby(level=0).sum(), (each["count"] > 0).groupby(level=0).sum()
@@ -264,7 +290,8 @@ def pooled_mean(rows: pd.DataFrame, column: str, by: np.ndarray | None = None) -
     squares = ((each["sum"] - each["count"].mul(mean, level=0)) ** 2).groupby(level=0).sum()
     df = (people - 1).where(people > 1)
     half = margin((squares * people / df) ** 0.5 / totals["count"], df)
-    return pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half})
+    curve = pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half})
+    return curve.clip(0, 1) if rows[column].dropna().isin([0, 1]).all() else curve
 
 
 def logit(outcome: np.ndarray, predictor: np.ndarray) -> np.ndarray:

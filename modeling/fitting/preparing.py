@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
-from manyarms.modeling.data.dataset import EVERYONE, Dataset
+from manyarms.modeling.data.dataset import EVERYONE, GROUP, Dataset, levels_in
 from manyarms.modeling.data.loading import scale_items
 from manyarms.modeling.fitting.traits import (
     CONDITION,
@@ -17,6 +17,7 @@ from manyarms.modeling.fitting.traits import (
     columns_of,
     terms_of,
     varies_within,
+    with_their_parts,
 )
 from manyarms.modeling.models.games import INTERCEPT, Games, Scale
 from manyarms.modeling.tasks.registry import analysis_of
@@ -47,7 +48,7 @@ def tasks_of(data: Dataset) -> list[str]:
 def prepare(
     data: Dataset, task: str, traits: Sequence[str] | None = None, group: str = EVERYONE
 ) -> Prepared:
-    """`traits` defaults to the study's own, its conditions and its sessions.
+    """`traits` defaults to the study's own, its conditions or crossed factors, and its sessions.
 
     A missed round counts for nothing. Traits are centred on the whole study, so that the intercepts
     of its groups can be compared.
@@ -79,19 +80,22 @@ def prepare(
         raise unknown("group", group, [EVERYONE, *filter(None, np.unique(rows[CONDITION]))])
 
     rows[POSITION] = _positions(data.rounds[task], rows)
+    assigned = {CONDITION, *data.factors}
+    names_conditions = any(assigned.intersection(term) for term in terms)
     if traits is None:
-        usual, confounded = _design_terms(rows[kept])
-        terms, dropped = terms + usual, dropped | confounded
-    elif (CONDITION,) in terms and rows.groupby("participant")[CONDITION].nunique().max() > 1:
+        varied = data.levels(rows[kept]).nunique() > 1
+        usual, confounded = _design_terms(rows[kept], list(varied.index[varied]))
+        terms, dropped = list(dict.fromkeys(terms + usual)), dropped | confounded
+    elif names_conditions and rows.groupby("participant")[CONDITION].nunique().max() > 1:
         # Within people, a condition's effect is not to be had without allowing for order.
-        terms += [t for t in _design_terms(rows[kept])[0] if len(t) == 1 and t not in terms]
-    terms = [term for term in terms if group == EVERYONE or CONDITION not in term]
+        terms += [t for t in _design_terms(rows[kept], [])[0] if t not in terms]
+    terms = [term for term in terms if group == EVERYONE or assigned.isdisjoint(term)]
     sessions = rows[SESSION].astype(str if rows[SESSION].nunique() <= _MOST_SESSION_LEVELS else int)
     variables = people.loc[rows["participant"]].reset_index(drop=True)
     variables = pd.DataFrame(
         {CONDITION: rows[CONDITION], SESSION: sessions, POSITION: rows[POSITION].astype(str)}
         | dict(variables.items())
-    )
+    ).join(levels_in(rows[CONDITION], data.factors))
     columns = columns_of(terms, variables, person)
     varies = varies_within(columns.values[kept], person[kept])
     between = columns.values.loc[:, ~varies][kept].groupby(person[kept]).first()
@@ -125,15 +129,27 @@ def _own_traits(
     data: Dataset, traits: Sequence[str] | None, playing: set[str]
 ) -> tuple[list[Term], pd.DataFrame, dict[str, str]]:
     """The terms, the participant columns that they use, and the default traits that are empty."""
-    people = data.participants.drop(columns=CONDITION, errors="ignore")
+    assigned = [CONDITION, *data.factors]
+    people = data.participants.drop(columns=assigned, errors="ignore")
     # A column of that name says when each person came. It serves if the games do not.
     if any(rounds[SESSION].nunique() > 1 for rounds in data.rounds.values() if SESSION in rounds):
         people = people.drop(columns=SESSION, errors="ignore")
+    usual = list(data.traits)
+    if traits is None and GROUP in data.crossed and GROUP not in assigned:
+        everyone = pd.DataFrame({"participant": people.index, CONDITION: ""}, people.index)
+        usual, people = [*usual, GROUP], people.assign(group=data.levels(everyone)[GROUP])
     terms = terms_of(
-        data.traits if traits is None else traits,
-        [*people.columns, CONDITION, SESSION, POSITION, *(data.traits if traits is None else ())],
+        usual if traits is None else traits,
+        [*people.columns, *assigned, SESSION, POSITION, *(data.traits if traits is None else ())],
     )
-    used = [term[0] for term in terms if len(term) == 1 and term[0] != CONDITION]
+    if (CONDITION,) in terms and any((factor,) in terms for factor in data.factors):
+        # They would say the same thing twice, so the condition is spelt out as its factors.
+        spelt = (
+            [x for name in term for x in (data.factors if name == CONDITION else [name])]
+            for term in terms
+        )
+        terms = with_their_parts(spelt)
+    used = [term[0] for term in terms if len(term) == 1 and term[0] not in assigned]
     used = [name for name in used if name not in (SESSION, POSITION) or name in people]
     people = people.reindex(columns=used).replace([np.inf, -np.inf, ""], np.nan)
     empty = list(people.columns[people[people.index.isin(playing)].isna().all()])
@@ -152,10 +168,10 @@ def _positions(rounds: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
     return places.reindex(pd.MultiIndex.from_frame(rows[cell])).fillna(1).to_numpy(int)
 
 
-def _design_terms(rows: pd.DataFrame) -> tuple[list[Term], dict[str, str]]:
-    """The default terms for conditions, sessions and order, and what has to be left out of them."""
+def _design_terms(rows: pd.DataFrame, factors: list[str]) -> tuple[list[Term], dict[str, str]]:
+    """The default terms for these factors, sessions and order, and what has to be left out of them."""
     conditions = rows[CONDITION].nunique() > 1
-    terms, dropped = [(CONDITION,)] * conditions, {}
+    terms, dropped = with_their_parts([factors]), {}
     for name in (SESSION, POSITION):
         if rows.groupby("participant")[name].nunique().max() == 1:
             continue
@@ -168,5 +184,6 @@ def _design_terms(rows: pd.DataFrame) -> tuple[list[Term], dict[str, str]]:
     # In a crossover the interaction would only compare the orders.
     cells = rows.groupby(["participant", CONDITION])[SESSION].nunique()
     crossed = conditions and (SESSION,) in terms and (cells > 1).mean() > 0.5
+    by_session = [(*term, SESSION) for term in with_their_parts([factors])]
     few = rows[CONDITION].nunique() * rows[SESSION].nunique() <= _MOST_CROSSED
-    return [*terms, *[(CONDITION, SESSION)] * bool(crossed and few)], dropped
+    return [*terms, *by_session * bool(crossed and few)], dropped

@@ -1,6 +1,6 @@
 """From the names of traits, conditions and their interactions to the columns of a design."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations, product
 from math import prod
 from typing import NamedTuple
@@ -19,22 +19,29 @@ Term = tuple[str, ...]
 """One variable, or those of an interaction."""
 
 
-def terms_of(written: Sequence[str], variables: Sequence[str]) -> list[Term]:
-    """Read `a`, `a:b` and `a*b`. An interaction brings the terms that it is made of.
+def with_their_parts(given: Iterable[Sequence[str]]) -> list[Term]:
+    """An interaction brings the terms that it is made of.
 
     Without those, its meaning would depend on where each trait has its zero.
     """
     terms: dict[frozenset[str], Term] = {}
-    for text in written:
-        parts = [text] if text in variables else text.replace("*", ":").split(":")
-        names = list(dict.fromkeys(part if part in variables else part.strip() for part in parts))
-        for name in names:
-            if name not in variables:
-                raise unknown("trait", name, variables)
+    for names in map(dict.fromkeys, given):
         for size in range(1, len(names) + 1):
             for term in combinations(names, size):
                 terms.setdefault(frozenset(term), term)
     return sorted(terms.values(), key=len)
+
+
+def terms_of(written: Sequence[str], variables: Sequence[str]) -> list[Term]:
+    """Read `a`, `a:b` and `a*b`, with their parts."""
+    given = []
+    for text in written:
+        parts = [text] if text in variables else text.replace("*", ":").split(":")
+        given.append([part if part in variables else part.strip() for part in parts])
+        for name in given[-1]:
+            if name not in variables:
+                raise unknown("trait", name, variables)
+    return with_their_parts(given)
 
 
 class Columns(NamedTuple):
@@ -103,11 +110,26 @@ def _too_many(count: int) -> ManyarmsError:
 
 
 def condition_values(games: Games) -> dict[str, dict[str, float]]:
-    """Each condition's indicators, for `Games.design_at`. Empty unless it is among the traits."""
+    """Each condition's indicators, for `Games.design_at`: its own, or those of its factors' levels.
+
+    It is empty unless some are among the traits.
+    """
     labels = in_label_order(np.unique(games.conditions).tolist())
-    names = [name for label in labels if (name := f"{CONDITION}={label}") in games.traits]
-    return {
-        label: {name: float(name == f"{CONDITION}={label}") for name in names}
-        for label in labels
-        if names
-    }
+    found: dict[str, dict[str, float]] = {label: {} for label in labels}
+    for name, column in zip(games.traits[1:], (games.design[:, 1:] + games.centres).T, strict=True):
+        variable, _, level = name.partition("=")
+        marks = {x: level in ([x] if variable == CONDITION else x.split("/")) for x in labels}
+        # A person's own trait may have a level of the same name, but then marks other rows.
+        if (
+            level
+            and variable != SESSION
+            and np.allclose(column, [*map(marks.get, games.conditions)])
+        ):
+            for label, mark in marks.items():
+                found[label][name] = float(mark)
+    return {label: values for label, values in found.items() if values}
+
+
+def variables_of(trait: str) -> list[str]:
+    """`drug=b:frame=loss` is made of `drug` and `frame`."""
+    return [part.partition("=")[0] for part in trait.split(":")]

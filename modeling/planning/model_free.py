@@ -1,15 +1,24 @@
 """The classical tests that `power` applies to simulated studies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
-from manyarms.modeling.diagnostics.statistics import condition_anova, correlation_test, paired_t
-from manyarms.modeling.fitting.traits import CONDITION, SESSION
+from manyarms.modeling.diagnostics.statistics import (
+    CROSS,
+    anova,
+    as_varied,
+    correlation_test,
+    paired_t,
+)
+from manyarms.modeling.fitting.traits import CONDITION, POSITION, SESSION, variables_of
+from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.stepping import best_is_known
 from manyarms.modeling.planning.design import Plan
 from manyarms.modeling.tasks.registry import analysis_of
+
+_SCORE = "simulated score"
 
 
 def measure_for(task: str, tested: str, measure: str | None) -> str:
@@ -19,7 +28,24 @@ def measure_for(task: str, tested: str, measure: str | None) -> str:
     return measure or analysis.power_measure(tested)
 
 
-def p_values(played: Plan, tested: str, measure: str) -> Iterator[float]:
+def _p_of_effect(rows: pd.DataFrame, factors: Sequence[str], tested: Sequence[str]) -> float:
+    rows, within, between = as_varied(rows, factors)
+    results = anova(rows, _SCORE, within, between)
+    return next(
+        (each.p for each in results if set(each.effect.split(CROSS)) == set(tested)), np.nan
+    )
+
+
+def _levels(games: Games, factor: str) -> np.ndarray:
+    """Each row's level, as its indicators give it. They are the same in every study."""
+    if factor in (CONDITION, SESSION):
+        return games.conditions if factor == CONDITION else games.sessions
+    own = [variables_of(name) == [factor] for name in games.traits]
+    design = np.hstack([games.between[0][games.person], games.within])
+    return np.unique(design[:, own], axis=0, return_inverse=True)[1].ravel()
+
+
+def p_values(played: Plan, tested: str, measure: str, crossed: Sequence[str]) -> Iterator[float]:
     """One for each study, along the first axis of the choices and of the traits."""
     trait, games = tested.partition("~")[2], played.games
     studies = analysis_of(played.task).power_scores(
@@ -30,15 +56,18 @@ def p_values(played: Plan, tested: str, measure: str) -> Iterator[float]:
             "These data do not say which arm was best in every round, so simulated play has no hit "
             "rate. Use --measure switch_rate or total."
         )
-    factor = trait.partition("=")[0]
-    levels = games.sessions if factor == SESSION else games.conditions
+    causes = variables_of(trait)
+    of_design = {CONDITION, SESSION, POSITION, *crossed} >= set(causes)
+    # As in `describe`, one of several crossed factors is tested beside the others.
+    factors = list(dict.fromkeys([*causes, *(crossed if causes[0] in crossed else ())]))
+    levels = pd.DataFrame({factor: _levels(games, factor) for factor in factors if of_design})
     for scores, between in zip(studies, games.between, strict=True):
-        rows = pd.DataFrame({"participant": games.person, "condition": levels, "y": scores})
-        by_person = rows.groupby("participant")["y"].mean()
+        rows = levels.assign(participant=games.person, **{_SCORE: scores})
+        by_person = rows.groupby("participant")[_SCORE].mean()
         if not trait:
             yield paired_t(0 * by_person, by_person).p
-        elif factor == CONDITION or games.traits.index(trait) >= between.shape[1]:
-            yield condition_anova(rows, "y").p
+        elif of_design:
+            yield _p_of_effect(rows, factors, causes)
         else:
             values = pd.Series(between[:, games.traits.index(trait)])
             yield correlation_test(values, by_person).p

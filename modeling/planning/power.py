@@ -13,6 +13,7 @@ from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.posterior import sample
 from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.fitting.traits import CONDITION, SESSION, variables_of
 from manyarms.modeling.jobs import run_or_recall
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import Priors
@@ -52,9 +53,10 @@ def power(
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
         effect: True values by parameter name. The first is the one tested: a trait's
-            (`rho_logit~SSR`), a condition's (`rho_logit~condition=50`) or the design's
-            (`directed[6]`). Other effects of the same trait, condition or factor are 0. By default,
-            the largest published effect.
+            (`rho_logit~SSR`), a condition's (`rho_logit~condition=50`), a crossed factor's
+            (`rho_logit~frame=loss`), an interaction's (`rho_logit~drug=real:frame=loss`) or the
+            design's (`directed[6]`). Other effects of the same trait, condition or factor are 0. By
+            default, the largest published effect.
         model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
             By default, the first task's main model.
         participants: The sizes to try. By default half, once and twice the design's.
@@ -88,6 +90,9 @@ def power(
     check_studies(studies := TESTS[test] if studies is None else studies)
     usual = design.plan(model, np.random.default_rng(seed))
     truth = Truth(usual.family, values)
+    factors, crossed = design.data.factors, design.data.crossed
+    if effect and len(factors) == 1:  # its rows are named as the condition's
+        effect = {x.replace(f"~{factors[0]}=", f"~{CONDITION}="): y for x, y in effect.items()}
     tested = _set_effect(truth, effect, usual)
     measure = model_free.measure_for(usual.task, tested, measure)
     sampling = Sampling(seed=seed, warmup=warmup, draws=draws).lighter()
@@ -117,9 +122,9 @@ def power(
             else:
                 copies = min(batch, studies - first)
                 many = population.map(lambda part: part[None]).select(np.zeros(copies, int))
-                plan = plan._replace(games=_with_traits_shuffled(plan.games, copies, rng))
+                plan = plan._replace(games=_with_traits_shuffled(plan.games, crossed, copies, rng))
                 played = plan.played_by(many, rng)[0]
-                found = [{"p": p} for p in model_free.p_values(played, tested, measure)]
+                found = [{"p": p} for p in model_free.p_values(played, tested, measure, crossed)]
             cost = cost_per_participant(design, played)
             rows += [size | each | {"cost": cost * people} for each in found]
             bar.update(len(found))
@@ -150,14 +155,17 @@ def power(
     return Results(summary, tables).save_in(design.data.folder, "power")
 
 
-def _with_traits_shuffled(games: Games, copies: int, rng: np.random.Generator) -> Games:
+def _with_traits_shuffled(
+    games: Games, factors: Sequence[str], copies: int, rng: np.random.Generator
+) -> Games:
     """Shuffle the scores among the people for each study, leaving their conditions in place.
 
     Otherwise a chance correlation of scores with conditions would recur in the whole batch.
     """
     people, columns = games.between.shape
     order = rng.permuted(np.tile(np.arange(people), (copies, 1)), axis=1)
-    assigned = [name.startswith(("condition=", "session=")) for name in games.traits[:columns]]
+    fixed = {CONDITION, SESSION, *factors}
+    assigned = ["=" in name and fixed >= set(variables_of(name)) for name in games.traits[:columns]]
     return replace(games, between=np.where(assigned, games.between, games.between[order]))
 
 
@@ -184,7 +192,7 @@ def _set_effect(truth: Truth, effect: Mapping[str, float] | None, usual: Plan) -
     alike = [
         name
         for name, cause in testable.items()
-        if cause.split("=")[0] == testable[tested].split("=")[0]
+        if variables_of(cause) == variables_of(testable[tested])
     ]
     truth.stated = dict.fromkeys(alike, 0.0) | truth.stated | dict(effect)
     return tested

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from manyarms.modeling.diagnostics.effects import involving
 from manyarms.modeling.diagnostics.reliability import KINDS
 from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE, UNEQUAL_SIZES
 from manyarms.modeling.report.content import Block, Table, Text
@@ -21,8 +22,17 @@ from manyarms.modeling.report.wording import (
     statistic,
 )
 
-_DESIGNED = "assignment|condition|session"
-"""A task reports the effects of its own factors itself."""
+
+def drawn_by(study: Described, task: str) -> tuple[pd.DataFrame, list[str]]:
+    """The values that were tested, and the columns to draw them by, such as condition and session."""
+    cells, tests = (study.tables[f"{task}_{name}"] for name in ("by_cell", "condition_tests"))
+    of_conditions = involving(tests, ["assignment", *study.data.crossed])
+    if not of_conditions.any():
+        return cells, ["session"]
+    levels = study.data.levels(cells).dropna()
+    sessions = ["session"] * bool((of_conditions & involving(tests, ["session"])).any())
+    named = levels.rename(columns=capital)  # so that none takes a measure's column
+    return cells.join(named, how="inner"), [*named, *sessions]
 
 
 def _largest(study: Described, task: str, test: pd.Series) -> pd.Series | None:
@@ -96,7 +106,9 @@ def _verdicts(
 ) -> pd.DataFrame:
     """The tests that outlast the correction, or those that do not, each with its `words`."""
     tests = study.tables[f"{task}_condition_tests"].dropna(subset="p")
-    wanted = tests["measure"].isin(list(quantities)) & tests["effect"].str.contains(_DESIGNED)
+    # A task reports the effects of its own factors itself.
+    designed = involving(tests, ["assignment", "session", *study.data.crossed])
+    wanted = tests["measure"].isin(list(quantities)) & designed
     tests = tests[wanted & ((tests["p_holm"] < SIGNIFICANCE) == detected)]
     say = _detected if detected else _undetected
     words = [
@@ -166,7 +178,8 @@ def effect_methods(study: Described, task: str) -> list[str]:
     if (tests := study.tables.get(f"{task}_condition_tests")) is not None:
         cut = [unit for unit in ("rounds", "games") if unit in tests]
         rounds = "".join(f", on the first {tests[unit].iloc[0]} {unit}" for unit in cut)
-        order = ", and the order of conditions as a covariate" * any(tests["covariate"])
+        ordered = "blocks" if study.data.protocol and study.data.protocol.blocks else "conditions"
+        order = f", and the order of {ordered} as a covariate" * any(tests["covariate"])
         factors = tests.loc[~tests["effect"].str.contains("×"), "effect"].unique()
         sentences.append(
             f"Effects of {listed(factors)} were tested by type III ANOVAs{rounds}, with one value "

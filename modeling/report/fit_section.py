@@ -222,7 +222,7 @@ def models(study: Described, fits: dict[str, Fit]) -> Section:
                 f"({count(fit.summary['participants'], 'participant')}; {_settings(fit)})."
             )
             if fit.converged:
-                findings += fit_findings(fit, study.data.groups)
+                findings += fit_findings(fit, study.data.groups, study.data.factors)
                 findings.append(" ".join([which, *_caveats(fit)]))
             verdict = Text(fit.summary["verdict"], "paragraph" if fit.converged else "caution")
             blocks += [Text(name, "heading"), Text(" ".join([which, *_caveats(fit)])), verdict]

@@ -111,14 +111,6 @@ def learning(rounds: pd.DataFrame, arms: Arms, by_round: pd.DataFrame) -> Figure
     return figure
 
 
-def factors_of(tests: pd.DataFrame) -> list[str]:
-    """The factors to draw: condition, session, or both where they cross."""
-    effects = tests["effect"]
-    if not effects.str.contains("condition").any():
-        return ["session"]
-    return ["condition", "session"][: 1 + effects.str.contains("condition.*session").any()]
-
-
 def by_level(cells: pd.DataFrame, measure: str, factors: list[str]) -> pd.DataFrame:
     """Person × level of the crossed factors."""
     labels = cells[factors].astype(str).agg(", ".join, axis=1)
@@ -135,7 +127,7 @@ def value_axis(axes: Axes, quantity: Quantity) -> None:
 def by_cell(cells: pd.DataFrame, shown: Mapping[str, Quantity], factors: list[str]) -> Figure:
     figure, axes = panels(
         len(shown),
-        2.5 if cells["condition"].str.len().max() < 8 else 3.3,
+        2.5 if by_level(cells, next(iter(shown)), factors).columns.str.len().max() < 8 else 3.3,
         columns=2 if len(shown) == 4 else 3,
     )
     for panel, letter, (name, quantity) in zip(axes, ascii_uppercase, shown.items(), strict=False):

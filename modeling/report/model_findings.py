@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from manyarms.modeling.data.dataset import GROUP, levels_in
 from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE, holm
 from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.fitting.traits import CONDITION, POSITION, SESSION, variables_of
 from manyarms.modeling.report.model_figures import state_names
 from manyarms.modeling.report.vocabulary import Vocabulary, trait_words
 from manyarms.modeling.report.wording import capital, count, listed, number, share
@@ -70,7 +72,7 @@ def screened(rows: pd.DataFrame, noun: str, of: str, say: Callable[[pd.Series], 
     return sentences
 
 
-def _trait_effect(row: pd.Series, fit: Fit, words: Vocabulary, groups: Sequence[str]) -> str:
+def _trait_effect(row: pd.Series, fit: Fit, words: Vocabulary, levels: pd.DataFrame) -> str:
     effect, _, trait = row["name"].partition("~")
     unit = fit.summary.get("reward_scale", {}).get("unit", 1)
     (label, factor), cause = words.in_points(effect, unit), trait_words(trait)
@@ -94,11 +96,9 @@ def _trait_effect(row: pd.Series, fit: Fit, words: Vocabulary, groups: Sequence[
         cause += " (example items)" * (trait in fit.summary["example_traits"])
         per_unit = f"{_size(values)} for each unit"
         return f"{_differed(label, values * sd)} for each SD more of {cause}, or {per_unit}"
-    others = [group for group in groups if f"condition={group}" not in fit.summary["traits"]]
     variable = trait.partition("=")[0]
-    first = (
-        f"condition {others[0]}" if variable == "condition" and others else f"the first {variable}"
-    )
+    others = [x for x in levels.get(variable, ()) if f"{variable}={x}" not in fit.summary["traits"]]
+    first = f"{trait_words(variable)} {others[0]}" if others else f"the first {variable}"
     return f"{_differed(label, values)} in {cause} than in {first}"
 
 
@@ -119,17 +119,21 @@ def _typical(fit: Fit, words: Vocabulary) -> list[str]:
     return []
 
 
-def fit_findings(fit: Fit, groups: Sequence[str]) -> list[str]:
+def fit_findings(fit: Fit, groups: Sequence[str], factors: Sequence[str] = ()) -> list[str]:
     words, parameters = Vocabulary(fit.summary), fit.parameters
     findings = _typical(fit, words)
     if (states := fit.tables.get("states")) is not None:
         shares = [f"{x} {share(states[f'smoothed_{x}'].mean())}" for x in state_names(states)]
         findings.append(f"The {fit.model} model divides the rounds into {listed(shares)}.")
     slopes = parameters[parameters["kind"] == "trait"]
-    designed = slopes["name"].str.contains(r"~(?::?(?:condition|session|position)=[^:]*)+$")
+    of_design = {CONDITION, SESSION, POSITION, GROUP, *factors}
+    causes = [set(variables_of(name.partition("~")[2])) for name in slopes["name"]]
+    designed = np.array([cause <= of_design for cause in causes], bool)
+    conditions = pd.Series(groups, dtype=str)
+    levels = levels_in(conditions, factors).assign(condition=conditions)
     for rows, of in ((slopes[designed], "conditions or sessions"), (slopes[~designed], "traits")):
         findings += screened(
-            rows, "effect", f"of {of}", lambda row: _trait_effect(row, fit, words, groups)
+            rows, "effect", f"of {of}", lambda row: _trait_effect(row, fit, words, levels)
         )
     retest = parameters[parameters["kind"] == "retest"]
     vague = retest["high"] - retest["low"] > _VAGUE_CORRELATION

@@ -119,7 +119,7 @@ def add_effects(
     """Conditions and sessions. The findings and the figure have the measures with an `axis`."""
     if f"{task}_condition_tests" not in study.tables:
         return
-    cells, tests = study.tables[f"{task}_by_cell"], study.tables[f"{task}_condition_tests"]
+    cells, factors = effects.drawn_by(study, task)
     shown = {name: each for name, each in named.items() if each.axis and cells[name].notna().any()}
     common = cells["rounds"].iloc[0]
     section.blocks += [
@@ -130,7 +130,7 @@ def add_effects(
             "intervals. Lines join a person’s values."
             + " A person’s slope is their jackknife pseudo-value."
             * ("switch" in shown),
-            draw.by_cell(cells, shown, draw.factors_of(tests)),
+            draw.by_cell(cells, shown, factors),
         ),
         *effects.effect_blocks(study, task, named),
     ]

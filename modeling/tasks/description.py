@@ -93,5 +93,5 @@ def describe_any(analysis: Analysis, data: Dataset, discount: float) -> Descript
     described = by_group(data.groups, describe_group, every, played)
     described.tables[f"{task}_by_participant"] = played.reset_index(drop=True)
     if has_effects(played):
-        described.tables.update(condition_tables(task, every, data.order))
+        described.tables.update(condition_tables(task, every, data.order, levels=data.levels))
     return described

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from manyarms.modeling.data.dataset import in_label_order
-from manyarms.modeling.diagnostics.effects import CELL
+from manyarms.modeling.diagnostics.effects import CELL, Levels
 from manyarms.modeling.diagnostics.play import common_rounds, condition_tables
 from manyarms.modeling.diagnostics.statistics import logit_by_person
 from manyarms.modeling.tasks.bandit.benchmarks import distance_from_optimal
@@ -51,7 +51,10 @@ def _logit_table(rounds: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
 
 
 def condition_tests(
-    rounds: pd.DataFrame, order: pd.Series, benchmarked: Callable[[pd.DataFrame], pd.DataFrame]
+    rounds: pd.DataFrame,
+    order: pd.Series,
+    benchmarked: Callable[[pd.DataFrame], pd.DataFrame],
+    levels: Levels | None = None,
 ) -> dict[str, pd.DataFrame]:
     """The tests that any task gets, and those of forgone earnings and of reactions to reward.
 
@@ -64,7 +67,7 @@ def condition_tests(
         slopes = _logits(rows, CELL[1:])["slope"].rename("switch")
         return games.groupby(CELL).mean().join(slopes)
 
-    tables = condition_tables("bandit", rounds, order, scores)
+    tables = condition_tables("bandit", rounds, order, scores, levels)
     if len(labels := in_label_order(set(rounds["condition"].unique()) - {""})) > 1:
         tables["bandit_condition_logit"] = _logit_table(common_rounds(rounds), labels)
     return tables

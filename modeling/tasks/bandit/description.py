@@ -171,5 +171,5 @@ def describe_bandit(data: Dataset, *, discount: float) -> Description:
     described = by_group(data.groups, describe_group, rounds, games)
     described.tables["bandit_by_participant"] = games.reset_index(drop=True)
     if has_effects(games):
-        described.tables.update(condition_tests(rounds, data.order, benchmarked))
+        described.tables.update(condition_tests(rounds, data.order, benchmarked, data.levels))
     return described

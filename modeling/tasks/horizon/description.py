@@ -148,7 +148,8 @@ def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
         tested = tested.assign(included=True, reason="")
     kept = tested.loc[tested["included"], "participant"]
     choices = free_choices(data.only(kept))
-    spreads = {step.sd for step in data.protocol.steps_of(HorizonStep)} if data.protocol else set()
+    steps = data.protocol.every_step if data.protocol else ()
+    spreads = {step.sd for step in steps if isinstance(step, HorizonStep)}
     arms = data.arms["horizon"]
     unit, sd = unit_of(arms), nan if len(spreads) > 1 else arms.sd
     scale = Measure(
@@ -171,7 +172,9 @@ def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
     if has_effects(first):
         common, cut = _common_games(first)
         cells = analyses.first_choice_measures(common, unit, ("condition", "session"))
-        found = effect_tables("horizon", cells, list(WORDS), data.order, ["horizon"])
+        found = effect_tables(
+            "horizon", cells, list(WORDS), data.order, ["horizon"], levels=data.levels
+        )
         for name, table in (found | {"horizon_by_cell": cells}).items():
             described.tables[name] = table.assign(**cut)
     return described

@@ -8,7 +8,6 @@ from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE
 from manyarms.modeling.report import effect_blocks as effects
 from manyarms.modeling.report.content import Plot, Section, Text
 from manyarms.modeling.report.described import Described
-from manyarms.modeling.report.game_figures import factors_of
 from manyarms.modeling.report.style import everyone
 from manyarms.modeling.report.wording import Quantity, share, sized, statistic
 from manyarms.modeling.tasks.horizon import figures as draw
@@ -151,7 +150,8 @@ def horizon_task(study: Described) -> Section:
         ),
         study.table("horizon_fits", "Every cell’s fit, in points.", folded=True),
     ]
-    if (tests := tables.get("horizon_condition_tests")) is not None:
+    if "horizon_condition_tests" in tables:
+        cells, factors = effects.drawn_by(study, "horizon")
         section.findings += effects.effect_findings(study, "horizon", _QUANTITIES)
         section.blocks += [
             Text("Conditions" if study.data.groups else "Sessions", "heading"),
@@ -159,7 +159,7 @@ def horizon_task(study: Described) -> Section:
                 "horizon_conditions",
                 "Each participant’s first free choices, with means and 95% intervals. Lines join "
                 "a person’s values.",
-                draw.by_cell(tables["horizon_by_cell"], _QUANTITIES, factors_of(tests)),
+                draw.by_cell(cells, _QUANTITIES, factors),
             ),
             *effects.effect_blocks(study, "horizon", _QUANTITIES),
         ]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import manyarms
 from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.sessions.running.simulated import play_simulated
@@ -105,3 +106,21 @@ def values(summary, group="all"):
 def printed(text):
     """A value that must round to this printed one."""
     return pytest.approx(float(text), abs=0.5001 * 10 ** -len(text.partition(".")[2]))
+
+
+def simulated_preset(folder, preset, *changes, participants=8):
+    """The preset, with each (old, new) text of its protocol replaced, as `delta` plays it."""
+    manyarms.new(study := folder / preset, preset=preset, participants=participants, seed=1)
+    text = (study / "protocol.toml").read_text(encoding="utf-8")
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (study / "protocol.toml").write_text(text, encoding="utf-8")
+    manyarms.draw(study)
+    return manyarms.simulate(study, "delta")
+
+
+def crossed_study(folder):
+    """A drug between people, and the frames of gain and loss within them."""
+    drug = ("[within]", '[between]\ndrug = ["real", "sham"]\n\n[within]')
+    return simulated_preset(folder, "framing", drug, ("rounds = 80", "rounds = 30"))
