@@ -10,19 +10,41 @@ from manyarms.modeling.diagnostics.description import Description, Measure
 from manyarms.modeling.diagnostics.effects import CELL, Levels, effect_tables
 from manyarms.modeling.diagnostics.reliability import reliability
 
-RATES = {"switch_rate": "switch", "hit_rate": "hit", "regret": "regret", "mean_rt": "rt"}
-"""Each measure that is a mean over rounds, and its column in `scored_rounds`."""
+RATES = {
+    "switch_rate": "switch",
+    "hit_rate": "hit",
+    "regret": "regret",
+    "mean_rt": "rt",
+    "win_stay": "win_stay",
+    "lose_shift": "lose_shift",
+    "perseveration": "perseveration",
+    "rounds_to_recover": "rounds_to_recover",
+    "risky_rate": "risky",
+    "mean_rating": "rating",
+}
+"""Each measure that is a mean over scored rounds, and its column. All have the first four."""
 WORDS = {
     "switch_rate": "the switch rate",
     "hit_rate": "the hit rate",
     "regret": "regret",
     "mean_rt": "response time",
+    "win_stay": "win-stay",
+    "lose_shift": "lose-shift",
+    "perseveration": "perseveration",
+    "rounds_to_recover": "the time to recover",
+    "risky_rate": "the share of risky choices",
+    "mean_rating": "the mean rating",
 }
 _STRAGGLERS = 0.1
 
 
+def _rates_in(rounds: pd.DataFrame) -> dict[str, str]:
+    return {name: column for name, column in RATES.items() if column in rounds}
+
+
 def rates(rounds: pd.DataFrame, by: Sequence[str] = ("participant",)) -> pd.DataFrame:
-    return rounds.groupby(list(by))[list(RATES.values())].mean().set_axis(list(RATES), axis=1)
+    own = _rates_in(rounds)
+    return rounds.groupby(list(by))[list(own.values())].mean().set_axis(list(own), axis=1)
 
 
 def why_no_hits(rounds: pd.DataFrame, arms: Arms) -> str:
@@ -60,8 +82,9 @@ def comparable(games: pd.DataFrame) -> pd.DataFrame:
 
 def across_sessions(task: str, rounds: pd.DataFrame) -> Description:
     """Each rate's reliability, and its value in each session."""
-    rounds = rounds[[*CELL, "game", *RATES.values()]]
-    described = reliability(task, rounds, rates, WORDS)
+    own = _rates_in(rounds)
+    rounds = rounds[[*CELL, "game", *own.values()]]
+    described = reliability(task, rounds, rates, {name: WORDS[name] for name in own})
     people = rounds.groupby("session")["participant"].nunique().rename("participants")
     by_session = pd.concat([people, rates(rounds, ["session"])], axis=1)
     described.tables[f"{task}_by_session"] = by_session.reset_index()

@@ -98,8 +98,10 @@ def by_round(rounds: pd.DataFrame) -> pd.DataFrame:
         switch_rate=("switch", "mean"),
         hit_rate=("hit", "mean"),
         optimal_hit_rate=("optimal_hit", "mean"),
+        regret=("regret", "mean"),
         mean_reward=("reward", "mean"),
         mean_rt=("rt", "mean"),
+        **({"mean_rating": ("rating", "mean")} if "rating" in rounds else {}),
     )
 
 
@@ -115,13 +117,22 @@ def reward_logit(rounds: pd.DataFrame) -> np.ndarray:
     return logit(rounds["switch"].to_numpy(), rounds["last_reward"].to_numpy())
 
 
+def _reward_bands(rewards: pd.Series) -> pd.Series:
+    """Each value if they are few; else equal bands, unless rare extremes put most in one."""
+    if rewards.nunique() <= REWARD_BINS:
+        return rewards
+    place = (rewards - rewards.min()) / (rewards.max() - rewards.min()) * REWARD_BINS
+    band = (place.round(9) // 1).clip(upper=REWARD_BINS - 1)  # the same edges in any units
+    if band.value_counts(normalize=True).max() <= 0.5:
+        return band
+    return np.ceil(rewards.rank(pct=True) * REWARD_BINS)  # type: ignore[return-value]
+
+
 def by_last_reward(rounds: pd.DataFrame, logits: dict[str, np.ndarray]) -> pd.DataFrame:
-    """The switch rate in ten equal bands of the last reward, with the logit's, for each half."""
-    lowest, highest = rounds["last_reward"].min(), rounds["last_reward"].max()
-    parts = []
+    """The switch rate in up to ten bands of the last reward, with the logit's, for each half."""
+    every, parts = _reward_bands(rounds["last_reward"]), []
     for half, part in halves(rounds).items():
-        place = (part["last_reward"] - lowest) / (highest - lowest or 1) * REWARD_BINS
-        band = (place.round(9) // 1).clip(upper=REWARD_BINS - 1)  # the same edges in any units
+        band = every.loc[part.index]
         bands = part.groupby(band.to_numpy())
         table = bands.agg(
             last_reward=("last_reward", "mean"),

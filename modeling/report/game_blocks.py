@@ -8,7 +8,7 @@ from manyarms.modeling.diagnostics.rounds import scored_rounds
 from manyarms.modeling.report.content import Block, Strip, Strips, Table
 from manyarms.modeling.report.described import Described
 from manyarms.modeling.report.game_figures import best_arm, end_to_end
-from manyarms.modeling.report.style import colour
+from manyarms.modeling.report.style import GREY, colour
 from manyarms.modeling.report.wording import share, sized
 
 _SHOWN = [
@@ -28,6 +28,7 @@ def _strips(study: Described, task: str, points: str) -> Strips:
     table = end_to_end(scored_rounds(study.data.rounds[task], arms))
     people = table.groupby(CELL, sort=False)
     rounds, chosen = table["round"].to_numpy(), table["arm"].to_numpy()
+    games = table["game_id"].to_numpy()
     summary = people.agg({"name": "first", "reward": "sum", "hit": "mean"})
     for cell, name, total, hits in summary.itertuples():
         own = people.indices[cell]
@@ -35,10 +36,12 @@ def _strips(study: Described, task: str, points: str) -> Strips:
             (colour(lane), _path(rounds[own][chosen[own] == lane + 1], lane))
             for lane in range(arms.count)
         ]
+        if len(ends := rounds[own][:-1][np.diff(games[own]) != 0]):
+            paths.append((GREY, "".join(f"M{end} 0V{arms.count}" for end in ends)))
         note = f"{sized(total)[0]} {points}" + f", {share(hits)} hits" * bool(pd.notna(hits))
         strips.append(Strip(name, note, rounds[own].max(), arms.count, paths))
     top = "the best arm" if best_arm(arms) == 1 else "arm 1"
-    joined = ", with a person’s games end to end" * (table["game_id"].nunique() > len(summary))
+    joined = ", with a person’s games parted by grey lines" * (table["game_id"].nunique() > len(summary))
     caption = f"Every {task} game. Rounds run from left to right{joined}; the top lane is {top}."
     return Strips(caption, strips)
 

@@ -18,6 +18,8 @@ from manyarms.modeling.report.style import GREY, INK, colour, counted, marked, p
 from manyarms.modeling.report.wording import SHARE, Quantity
 
 _SHORT_GAME = 20
+_FEWEST_GAMES = 30  # to draw every round of a long game
+_MOST_EXAMPLE_ROUNDS = 100
 
 
 def best_arm(arms: Arms) -> int | None:
@@ -65,8 +67,10 @@ def examples(games: pd.DataFrame) -> pd.DataFrame:
 
 
 def example_people(rounds: pd.DataFrame) -> list[pd.DataFrame]:
-    """The scored rounds of up to three people, each with their games end to end."""
-    people = end_to_end(rounds).groupby(CELL)
+    """The scored rounds of up to three people, with as many games end to end as can be read."""
+    joined = end_to_end(rounds)
+    begins = joined.groupby("game_id")["round"].transform("min")
+    people = joined[begins <= _MOST_EXAMPLE_ROUNDS].groupby(CELL)
     return [people.get_group(cell) for cell in examples(rates(rounds, CELL)).index]
 
 
@@ -76,7 +80,7 @@ def draw_choices(axes: Axes, rounds: pd.DataFrame, arms: int) -> None:
     axes.set(yticks=range(1, arms + 1), ylim=(arms + 0.4, 0.6))
 
 
-def _curves(rounds: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+def curves_of(rounds: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """The rounds of each condition, else of each session, else of everyone, with a label."""
     if len(labels := in_label_order(set(rounds["condition"].unique()) - {""})) > 1:
         return [(f"Condition {label}", rounds[rounds["condition"] == label]) for label in labels]
@@ -85,17 +89,30 @@ def _curves(rounds: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     return [("Participants", rounds)]
 
 
-def learning(rounds: pd.DataFrame, arms: Arms, by_round: pd.DataFrame) -> Figure:
-    """Switching over a game's scored rounds, and hits where they are known."""
+def draw_chance(axes: Axes, level: float) -> None:
+    axes.axhline(level, color=INK, lw=0.7, ls=":", label="Random play")
+
+
+def regret_of_chance(arms: Arms, rounds: pd.DataFrame) -> float:
+    worth = np.atleast_2d(arms.regret_base(rounds.dropna(subset="regret")))
+    return float((worth.max(axis=-1) - worth.mean(axis=-1)).mean())
+
+
+def learning(rounds: pd.DataFrame, arms: Arms, by_round: pd.DataFrame, points: str) -> Figure:
+    """Switching over a game's scored rounds, and hits and regret where they are known."""
     shown = {"switch": ("Switching to another arm", 1 - 1 / arms.count)}
     if rounds["hit"].notna().any():
         shown["hit"] = ("Choosing the best arm", chance_of_a_hit(arms, rounds))
+    if rounds["regret"].notna().any():
+        shown["regret"] = ("Regret", regret_of_chance(arms, rounds))
     figure, axes = panels(len(shown), 2.8)
-    curves, optimal = _curves(rounds), style.everyone(by_round).dropna(subset="optimal_hit_rate")
-    for panel, letter, (column, (title, chance)) in zip(axes, "AB", shown.items(), strict=False):
+    curves, optimal = curves_of(rounds), style.everyone(by_round).dropna(subset="optimal_hit_rate")
+    # Several noisy curves would hide each other, and one of few games would hide itself.
+    coarse = len(curves) > 1 or rounds["game_id"].nunique() < _FEWEST_GAMES
+    for panel, letter, (column, (title, chance)) in zip(axes, "ABC", shown.items(), strict=False):
         for place, (label, rows) in enumerate(curves):
             step, look = rows["round"], {"color": colour(place)}
-            if len(curves) > 1:  # several noisy curves would hide each other
+            if coarse or step.max() < _SHORT_GAME:
                 look = marked(place)
                 step = (step - 1) * 10 // step.max() if step.max() >= _SHORT_GAME else step
             curve = pooled_mean(rows, column, step.to_numpy())
@@ -103,9 +120,12 @@ def learning(rounds: pd.DataFrame, arms: Arms, by_round: pd.DataFrame) -> Figure
         if column == "hit" and len(optimal):
             rate = optimal["optimal_hit_rate"]
             panel.plot(optimal["round"], rate, color=GREY, lw=0.9, label="Optimal play")
-        panel.axhline(chance, color=INK, lw=0.7, ls=":", label="Random play")
+        draw_chance(panel, chance)
         panel.set_title(f"{letter}  {title}" if len(shown) > 1 else title)
-        percent(panel, "Share of choices")
+        if column == "regret":
+            panel.set(ylabel=f"{points.capitalize()} a round", ylim=(0, None))
+        else:
+            percent(panel, "Share of choices")
         counted(panel, "Round")
     style.legend_below(figure, *axes)
     return figure
@@ -132,7 +152,7 @@ def by_cell(cells: pd.DataFrame, shown: Mapping[str, Quantity], factors: list[st
     )
     for panel, letter, (name, quantity) in zip(axes, ascii_uppercase, shown.items(), strict=False):
         wide = by_level(cells, name, factors)
-        style.swarm(panel, wide)
+        style.swarm(panel, wide, limits=quantity.limits)
         style.levels(panel, list(wide), ", ".join(factors).capitalize())
         value_axis(panel, quantity)
         panel.set_title(letter)

@@ -10,9 +10,10 @@ from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS
 from manyarms.modeling.diagnostics.statistics import pooled_mean
 from manyarms.modeling.report import effect_blocks as effects
 from manyarms.modeling.report import game_figures as draw
+from manyarms.modeling.report import pattern_blocks as patterns
 from manyarms.modeling.report.content import Plot, Section, Text
 from manyarms.modeling.report.described import Described
-from manyarms.modeling.report.wording import Quantity, share, sized, statistic
+from manyarms.modeling.report.wording import Quantity, listed, share, sized, statistic
 
 
 def quantities(points: str) -> dict[str, Quantity]:
@@ -20,6 +21,12 @@ def quantities(points: str) -> dict[str, Quantity]:
         "switch_rate": Quantity(WORDS["switch_rate"], axis="Choices that switched"),
         "hit_rate": Quantity(WORDS["hit_rate"], axis="Choices of the best arm"),
         "regret": Quantity(WORDS["regret"], f"{points} a round", f"Regret ({points} a round)"),
+        "win_stay": Quantity(WORDS["win_stay"], axis="Stayed after a win"),
+        "lose_shift": Quantity(WORDS["lose_shift"], axis="Switched after a loss"),
+        "perseveration": Quantity(WORDS["perseveration"], "rounds", "Perseveration (rounds)"),
+        "rounds_to_recover": Quantity(WORDS["rounds_to_recover"], "rounds", "Rounds to recover"),
+        "risky_rate": Quantity(WORDS["risky_rate"], axis="Choices of the riskier arm"),
+        "mean_rating": Quantity(WORDS["mean_rating"], "scale points", "Mean rating"),
     }
 
 
@@ -39,7 +46,7 @@ def _course(rounds: pd.DataFrame, column: str) -> str:
 
 
 def findings(study: Described, task: str, rounds: pd.DataFrame, points: str) -> list[str]:
-    """Hits, regret and switching, each as a clause that follows "Participants"."""
+    """Hits, regret, switching and what the design adds, each as a clause that follows "Participants"."""
     arms, clauses = study.data.arms[task], []
     for column in ("hit", "regret", "switch"):
         mean, low, high = pooled_mean(rounds, column).to_numpy().ravel()
@@ -49,7 +56,8 @@ def findings(study: Described, task: str, rounds: pd.DataFrame, points: str) -> 
         within = f", 95% CI {shown[1]} to {shown[2]}" * isfinite(low)
         if column == "regret":
             best = f"the best arm’s {regret_basis(rounds, arms)}"
-            clauses.append(f"fell short of {best} by {shown[0]} {points} a round{within}.")
+            chance = f" (random play: {sized(draw.regret_of_chance(arms, rounds))[0]})"
+            clauses.append(f"fell short of {best} by {shown[0]} {points} a round{within}{chance}.")
             continue
         did, chance = "switched arms", ""
         if column == "hit":
@@ -57,17 +65,19 @@ def findings(study: Described, task: str, rounds: pd.DataFrame, points: str) -> 
             chance = f" (chance is {share(draw.chance_of_a_hit(arms, rounds))})"
         course = _course(rounds, column)
         clauses.append(f"{did} in {shown[0]} of their choices{within}{chance}{course}.")
-    return clauses
+    return [*clauses, *patterns.findings(rounds, arms)]
 
 
-def add_learning(section: Section, study: Described, task: str, rounds: pd.DataFrame) -> None:
-    """Define the measures, and draw them over a game."""
+def add_learning(section: Section, study: Described, task: str, rounds: pd.DataFrame, points: str) -> None:
+    """Define the measures, and draw them over a game and as the design asks."""
     arms, basis = study.data.arms[task], regret_basis(rounds, study.data.arms[task])
     definitions = [
         "A switch is a free choice of another arm than the last one played, so a first round is "
         "neither a switch nor a repeat."
     ]
-    if hits := rounds["hit"].notna().any():
+    drawn = ["Switching"]
+    if rounds["hit"].notna().any():
+        drawn.append("choices of the best arm")
         definitions.append(
             f"A hit is a free choice of a best arm, going by {arms.best_source}; rounds in which "
             "all arms tie are left out."
@@ -79,16 +89,17 @@ def add_learning(section: Section, study: Described, task: str, rounds: pd.DataF
         section.findings.append(f"There are no hit rates. {reason}.")
         definitions.append(section.findings[-1])
     if rounds["regret"].notna().any():
+        drawn.append("regret")
         definitions.append(f"Regret is the round’s highest {basis} less the chosen arm’s.")
     section.blocks += [
         Text(" ".join(definitions)),
         Plot(
             f"{task}_learning",
-            f"Switching{' and choices of the best arm' * int(hits)} over the rounds of a game. "
-            "Bands are 95% intervals over people. Where several long curves share a panel, each "
-            "point is a tenth of the game.",
-            draw.learning(rounds, arms, study.tables[f"{task}_by_round"]),
+            f"{listed(drawn)} over the rounds of a game. Bands are 95% intervals over people. "
+            "Where long games are few, or in several curves, each point is a tenth of the game.",
+            draw.learning(rounds, arms, study.tables[f"{task}_by_round"], points),
         ),
+        *patterns.blocks(task, rounds, arms, points),
     ]
 
 
@@ -120,7 +131,8 @@ def add_effects(
     if f"{task}_condition_tests" not in study.tables:
         return
     cells, factors = effects.drawn_by(study, task)
-    shown = {name: each for name, each in named.items() if each.axis and cells[name].notna().any()}
+    known = cells.dropna(axis=1, how="all")
+    shown = {name: each for name, each in named.items() if each.axis and name in known}
     common = cells["rounds"].iloc[0]
     section.blocks += [
         Text("Conditions" if study.data.groups else "Sessions", "heading"),

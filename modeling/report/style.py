@@ -123,7 +123,7 @@ def band(axes: Axes, x: Any, curve: pd.DataFrame, **look: Any) -> None:
     axes.fill_between(x, curve["low"], curve["high"], color=line.get_color(), alpha=0.2, lw=0)
 
 
-def swarm(axes: Axes, wide: pd.DataFrame, start: float = 0) -> None:
+def swarm(axes: Axes, wide: pd.DataFrame, start: float = 0, limits: tuple[float, float] = (-np.inf, np.inf)) -> None:
     """Person × level as dots, a person's joined, beside each level's mean and 95% interval."""
     values = wide.to_numpy(float)
     x = start + np.arange(wide.shape[1]) + np.random.default_rng(0).uniform(-0.2, 0, (len(wide), 1))
@@ -133,8 +133,9 @@ def swarm(axes: Axes, wide: pd.DataFrame, start: float = 0) -> None:
     for place, (_, sample) in enumerate(wide.items()):
         look: dict[str, Any] = {"color": colour(place), "alpha": 0.6 * faint, "mew": 0, "ms": 5}
         axes.plot(x[:, place], values[:, place], ".", **look)
-        half = margin(sample.sem(), sample.count() - 1)
-        axes.errorbar(start + place + 0.18, sample.mean(), half, fmt="o", color=INK, ms=3.5)
+        mean, half = sample.mean(), margin(sample.sem(), sample.count() - 1)
+        reach = np.abs(np.clip([[mean - half], [mean + half]], *limits) - mean)
+        axes.errorbar(start + place + 0.18, mean, reach, fmt="o", color=INK, ms=3.5)
 
 
 def levels(axes: Axes, labels: Sequence[str], name: str) -> None:

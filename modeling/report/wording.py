@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import floor, isfinite, log10
+from math import floor, inf, isfinite, log10
 
 import pandas as pd
 
@@ -64,6 +64,10 @@ class Quantity:
     words: str
     unit: str = SHARE
     axis: str = ""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return (0, 1) if self.unit == SHARE else (-inf, inf)
 
     def level(self, value: float) -> str:
         return share(value) if self.unit == SHARE else sized(value)[0]

@@ -9,6 +9,7 @@ from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.diagnostics.benchmarks import benchmarks_by_round
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
 from manyarms.modeling.diagnostics.effects import has_effects
+from manyarms.modeling.diagnostics.patterns import describe_patterns, with_patterns
 from manyarms.modeling.diagnostics.play import (
     across_sessions,
     comparable,
@@ -28,7 +29,8 @@ def scored(data: Dataset, task: str) -> pd.DataFrame:
     """A game is taken to be as long as the longest that anyone played in its place."""
     rounds = data.rounds[task]
     planned = rounds.groupby(["condition", "game"])["round"].transform("max")
-    return scored_rounds(rounds.assign(length=planned), data.arms[task])
+    arms = data.arms[task]
+    return with_patterns(scored_rounds(rounds.assign(length=planned), arms), arms)
 
 
 def _with_benchmarks(rounds: pd.DataFrame, arms: Arms, discount: float) -> tuple[pd.DataFrame, str]:
@@ -81,14 +83,17 @@ def describe_any(analysis: Analysis, data: Dataset, discount: float) -> Descript
                 reason=no_index,
             ),
         ]
-        repeated = across_sessions(task, rounds)
+        patterns, repeated = describe_patterns(task, rounds), across_sessions(task, rounds)
         with running_own_code(task):
-            measures += analysis.measures(rounds.copy())
-            measures += repeated.measures
+            own = analysis.measures(rounds.copy())
+            taken = {each.measure for each in own}
+            measures += [each for each in patterns.measures if each.measure not in taken]
+            measures += [*own, *repeated.measures]
             named = [
                 replace(m, measure=f"{task}_{m.measure}", value=float(m.value)) for m in measures
             ]
-        return Description(named, {f"{task}_by_round": by_round(rounds)} | repeated.tables)
+        tables = {f"{task}_by_round": by_round(rounds)} | patterns.tables | repeated.tables
+        return Description(named, tables)
 
     described = by_group(data.groups, describe_group, every, played)
     described.tables[f"{task}_by_participant"] = played.reset_index(drop=True)

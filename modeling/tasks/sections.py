@@ -16,7 +16,7 @@ def section_of_any(analysis: Analysis, study: Described) -> Section:
     clauses = play.findings(study, task, rounds, "points")
     section = Section(analysis.title.capitalize(), methods=effect_methods(study, task))
     section.findings += [f"In {analysis.title}, participants {clause}" for clause in clauses]
-    play.add_learning(section, study, task, rounds)
+    play.add_learning(section, study, task, rounds, "points")
     with running_own_code(task):
         section.blocks += analysis.blocks(rounds.copy())
     if type(analysis) is Analysis:

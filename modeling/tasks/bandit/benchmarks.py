@@ -49,14 +49,15 @@ def with_benchmarks(rounds: pd.DataFrame, arms: Arms, discount: float) -> pd.Dat
         draws = rounds[by_arm("draw", arms.count)].to_numpy()[None]
         found = benchmarks_by_round(draws, best, (), prior_mean=0, sd=1, discount=discount)
         added |= {name: values[0] for name, values in found.items()}
-    for length, games in rounds.groupby("length"):
+    offsets = rounds["condition"].map(arms.offsets).astype(float).fillna(0)
+    for (length, offset), games in rounds.groupby(["length", offsets]):
         tables, places = _tables(games, arms, int(length))
         if not tables:
             continue
         rows, place = games.index[places >= 0], games["round"].to_numpy()[places >= 0] - 1
         marks = np.full((len(tables), int(length), arms.count), np.nan)
         marks[places[places >= 0], place] = best[rows]
-        scale = {"prior_mean": arms.prior_mean, "sd": arms.sd, "discount": discount}
+        scale = {"prior_mean": arms.prior_mean + offset, "sd": arms.sd, "discount": discount}
         for name, values in benchmarks_by_round(np.stack(tables), marks, SUFFIXES, **scale).items():
             added[name][rows] = values[places[places >= 0], place]
     return rounds.assign(**added)

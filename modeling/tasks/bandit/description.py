@@ -1,5 +1,6 @@
 """All that `describe` says about the bandit."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from manyarms.modeling.data.dataset import GAME, Arms, Dataset
 from manyarms.modeling.diagnostics import rounds as measures
 from manyarms.modeling.diagnostics.description import Description, Measure, by_group
 from manyarms.modeling.diagnostics.effects import has_effects
+from manyarms.modeling.diagnostics.patterns import describe_patterns, with_patterns
 from manyarms.modeling.diagnostics.play import (
     across_sessions,
     comparable,
@@ -23,36 +25,50 @@ from manyarms.modeling.tasks.bandit.benchmarks import (
     with_benchmarks,
 )
 from manyarms.modeling.tasks.bandit.conditions import condition_tests
+from manyarms.modeling.tasks.bandit.levels import MIXED, mixes_levels, with_levels
 from manyarms.tasks.gittins import MAX_FINITE_ROUNDS
 
 
-def follows_ferecatu(data: Dataset) -> bool:
-    """Whether this is Ferecatu and De Bruyn's (2022) task: our own bandit, or in their layout."""
-    own = data.protocol is not None and not data.protocol.imported
-    return own or data.arms["bandit"].published
-
-
 def points_of(data: Dataset) -> str:
-    """What the bandit's rewards are called."""
-    return "clicks" if follows_ferecatu(data) else "points"
+    """What the bandit's rewards are called: clicks only where the arms were banners."""
+    if data.protocol and not data.protocol.imported:
+        return "clicks" if data.protocol.shared("bandit").story == "banners" else "points"
+    return "clicks" if data.arms["bandit"].published else "points"
+
+
+def _over_a_game(whole: Measure, rounds: pd.DataFrame, column: str) -> list[Measure]:
+    """The measure, and the same at each end of a game. Short games also have their halves."""
+    place, length = rounds["round"], rounds["length"]
+    opening = "rounds 2 to 10" if column == "switch" else "the first ten rounds"
+    parts = [
+        ("first_ten", opening, place <= EDGE_ROUNDS),
+        ("last_ten", "the last ten rounds", place > length - EDGE_ROUNDS),
+    ]
+    if length.min() < 2 * EDGE_ROUNDS:
+        parts += [
+            ("first_half", "a game’s first half", place <= length / 2),
+            ("second_half", "its second half", place > length / 2),
+        ]
+    found = [whole]
+    for name, words, kept in parts:
+        part = replace(whole, measure=f"{whole.measure}_{name}", meaning=f"… in {words}")
+        if name.endswith("ten") and length.max() <= EDGE_ROUNDS:
+            found.append(replace(part, value=np.nan, reason="Ten rounds are the whole game"))
+        else:
+            found.append(replace(part, value=rounds[column][kept].mean()))
+    return found
 
 
 def _play(rounds: pd.DataFrame, logits: dict[str, np.ndarray], arms: Arms) -> list[Measure]:
     hit_rate, regret = hits_and_regret(rounds, arms)
     rounds = rounds[["round", "length", "switch", "hit", "regret", "rt", "last_reward"]]
-    first = rounds[rounds["round"] <= EDGE_ROUNDS]
-    last = rounds[rounds["round"] > rounds["length"] - EDGE_ROUNDS]
     fast = rounds[rounds["rt"] < FAST_SECONDS]
     fast_rate = (rounds["rt"].dropna() < FAST_SECONDS).mean()
-    hits = partial(Measure, reason=hit_rate.reason)
     timed = partial(Measure, reason="" if rounds["rt"].notna().any() else "No response times")
+    switch_rate = Measure("switch_rate", rounds["switch"].mean(), "Share of choices that changed arm")
     return [
-        Measure("switch_rate", rounds["switch"].mean(), "Share of choices that changed arm"),
-        Measure("switch_rate_first_ten", first["switch"].mean(), "… in rounds 2 to 10"),
-        Measure("switch_rate_last_ten", last["switch"].mean(), "… in the last ten rounds"),
-        hit_rate,
-        hits("hit_rate_first_ten", first["hit"].mean(), "… in the first ten rounds"),
-        hits("hit_rate_last_ten", last["hit"].mean(), "… in the last ten rounds"),
+        *_over_a_game(switch_rate, rounds, "switch"),
+        *_over_a_game(hit_rate, rounds, "hit"),
         regret,
         *(
             Measure(
@@ -62,9 +78,7 @@ def _play(rounds: pd.DataFrame, logits: dict[str, np.ndarray], arms: Arms) -> li
             )
             for half, (_, slope) in logits.items()
         ),
-        timed("mean_rt", rounds["rt"].mean(), "Seconds a round"),
-        timed("mean_rt_first_ten", first["rt"].mean(), "… in the first ten rounds"),
-        timed("mean_rt_last_ten", last["rt"].mean(), "… in the last ten rounds"),
+        *_over_a_game(timed("mean_rt", rounds["rt"].mean(), "Seconds a round"), rounds, "rt"),
         timed("fast_rate", fast_rate, f"Share of choices under {FAST_SECONDS} s"),
         # The paper's figure: a fast first round counts among them, and is not a repeat.
         timed("fast_repeat_rate", (fast["switch"] == 0).mean(), "… share of those that repeat"),
@@ -82,9 +96,7 @@ def _benchmarks(games: pd.DataFrame, points: str, no_hits: str) -> list[Measure]
     if games["random_total"].isna().all():
         no_table = "No benchmarks: the games’ reward tables are unknown"
     elif games["optimal_total"].isna().all():
-        no_index = (
-            "No Gittins index: it needs a stimulus set drawn from arms whose means stay the same"
-        )
+        no_index = "No Gittins index: it is computed only for stimulus sets that participants share"
     if games["hit_rate"].notna().any():
         no_hits = "No best arm is known beyond those that people chose"
     exact = no_table or no_index
@@ -111,25 +123,31 @@ def _describe_group(
 ) -> Description:
     whole, no_hits = comparable(games), why_no_hits(rounds, arms)
     narrow = games.loc[games["arms_tried"] < arms.count, "participant"].nunique()
-    link = correlation(whole["total"] / whole["rounds"], whole["switch_rate"])
+    level = rounds.groupby("game_id")["level"].first() if "level" in rounds else 0
+    link = correlation((whole["total"] / whole["rounds"] - level)[whole.index], whole["switch_rate"])
+    patterns = describe_patterns("bandit", rounds)
     logits = {half: measures.reward_logit(rows) for half, rows in measures.halves(rounds).items()}
     summary = [
         Measure("games", len(games), "Bandit games"),
         Measure("unfinished_games", (~games["finished"]).sum(), "… of which unfinished"),
         Measure("missed_rounds", games["missed"].sum(), "Rounds without a choice"),
         *_play(rounds, logits, arms),
-        Measure("never_tried_every_arm", narrow, "People who left an arm untried"),
+        *patterns.measures,
+        Measure("never_tried_every_arm", narrow, "People who left an arm untried in a game"),
         Measure("mean_total", whole["total"].mean(), f"Total {points} a game"),
         Measure("sd_total", whole["total"].std(), "… its standard deviation"),
         Measure("total_switches_correlation", link, "Correlation of earnings and switching"),
         *_benchmarks(whole, points, no_hits),
     ]
+    if mixes_levels(rounds):
+        totals = [m for m in summary if "_total" in m.measure and not np.isnan(m.value)]
+        summary = [replace(m, value=np.nan, reason=MIXED) if m in totals else m for m in summary]
     tables = {
         "bandit_by_round": measures.by_round(rounds),
         "bandit_by_last_reward": measures.by_last_reward(rounds, logits),
         "bandit_benchmarks": benchmark_table(whole),
     }
-    return Description(summary, tables) | across_sessions("bandit", rounds)
+    return Description(summary, tables | patterns.tables) | across_sessions("bandit", rounds)
 
 
 def _planned_rounds(data: Dataset) -> np.ndarray:
@@ -147,9 +165,9 @@ def _planned_rounds(data: Dataset) -> np.ndarray:
 
 
 def scored(data: Dataset) -> pd.DataFrame:
-    return measures.scored_rounds(
-        data.bandit.assign(length=_planned_rounds(data)), data.arms["bandit"]
-    )
+    arms = data.arms["bandit"]
+    rounds = measures.scored_rounds(data.bandit.assign(length=_planned_rounds(data)), arms)
+    return with_levels(with_patterns(rounds, arms), arms)
 
 
 def _benchmarked(rounds: pd.DataFrame, *, arms: Arms, discount: float) -> pd.DataFrame:

@@ -29,11 +29,15 @@ def reactions(rounds: pd.DataFrame, by_reward: pd.DataFrame, points: str) -> Fig
     for place, (half, rows) in enumerate(style.everyone(by_reward).groupby("half")):
         x, rate = rows["last_reward"], rows["switch_rate"]
         label = f"{str(half).capitalize()} half of the game"
-        reward.errorbar(x, rate, rows["high"] - rate, ls="", lw=0.7, label=label, **marked(place))
+        reach = [rate - rows["low"], rows["high"] - rate]
+        reward.errorbar(x, rate, reach, ls="", lw=0.7, label=label, **marked(place))
         grid = np.linspace(x.min(), x.max())
         curve = _logit_curve(halves(rounds)[str(half)], grid)
         style.band(reward, grid, curve, color=colour(place), lw=0.9)
-    reward.set(title="A  Switching after a reward", xlabel=f"Last reward ({points})")
+    relative = " less its condition’s level" * ("level" in rounds)
+    reward.set(title="A  Switching after a reward", xlabel=f"Last reward{relative} ({points})")
+    if rounds["last_reward"].nunique() == 2:
+        reward.set_xticks(rounds["last_reward"].dropna().unique())
     percent(reward, "Choices that switched")
     style.legend_below(figure, reward)
     for axes in time:
@@ -44,6 +48,11 @@ def reactions(rounds: pd.DataFrame, by_reward: pd.DataFrame, points: str) -> Fig
     return figure
 
 
+def shades_best(rounds: pd.DataFrame, arms: Arms) -> bool:
+    """Whether the best arm is known from the means, and is not always the same."""
+    return "mean1" in rounds and not best_arm(arms) and bool(rounds["hit"].notna().any())
+
+
 def individuals(examples: list[pd.DataFrame], arms: Arms) -> Figure:
     timed = any(rounds["rt"].notna().any() for rounds in examples)
     best = f" ({best_arm(arms)} is best)" if best_arm(arms) else ""
@@ -51,6 +60,9 @@ def individuals(examples: list[pd.DataFrame], arms: Arms) -> Figure:
     grid = figure.subplots(1 + timed, len(examples), squeeze=False, sharex="col", sharey="row")
     for column, rounds in zip(grid.T, examples, strict=True):
         draw_choices(column[0], rounds, arms.count)
+        for arm, marks in enumerate(arms.best_in(rounds).T if shades_best(rounds, arms) else (), 1):
+            spans = [(played - 0.5, 1) for played in rounds["round"][marks == 1]]
+            column[0].broken_barh(spans, (arm - 0.25, 0.5), color="#bfe3d6", lw=0, aa=False, zorder=0)
         style.titled(column[0], f"Participant {rounds['name'].iloc[0]}")
         starts = rounds.groupby("game")["round"].min().sort_values().iloc[1:]
         for start in starts:

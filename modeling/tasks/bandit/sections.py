@@ -1,12 +1,12 @@
 """The report on bandit behaviour, and on its distance from optimal play."""
 
-from dataclasses import replace
 from math import isfinite
 
 import pandas as pd
 
+from manyarms.modeling.diagnostics.effects import CELL
 from manyarms.modeling.diagnostics.play import comparable
-from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS, FAST_SECONDS
+from manyarms.modeling.diagnostics.rounds import FAST_SECONDS
 from manyarms.modeling.diagnostics.statistics import pooled_mean
 from manyarms.modeling.report import game_figures
 from manyarms.modeling.report import play_blocks as play
@@ -35,29 +35,31 @@ def behaviour(study: Described) -> Section:
     data, rounds, points = study.data, scored(study.data), points_of(study.data)
     clauses = play.findings(study, "bandit", rounds, points)
     section = Section("Bandit behaviour", findings=[f"Participants {each}" for each in clauses])
-    play.add_learning(section, study, "bandit", rounds)
+    play.add_learning(section, study, "bandit", rounds, points)
     if examples := game_figures.example_people(rounds):
         timed = bool(rounds["rt"].notna().any())
         section.blocks += [
             Plot(
                 "bandit_reactions",
                 "Switching by the size of the last reward (dots: bands of rewards; lines: logistic "
-                f"regressions){', and response times' * timed}, with 95% intervals over people.",
+                f"regressions){', and response times' * timed}, with 95% intervals over people."
+                + " The conditions differ in level, so each reward is set against its own condition’s."
+                * ("level" in rounds),
                 draw.reactions(rounds, study.tables["bandit_by_last_reward"], points),
             ),
             Plot(
                 "bandit_individuals",
                 "Example participants, from little switching to much: the 10th, 50th and 90th "
-                "percentiles." + f" A dotted line marks {FAST_SECONDS} s." * timed,
+                "percentiles."
+                + " Only their first games are shown." * bool(rounds.groupby(CELL).size().min() > max(map(len, examples)))
+                + " Shading marks the best arm." * draw.shades_best(rounds, data.arms["bandit"])
+                + f" A dotted line marks {FAST_SECONDS} s." * timed,
                 draw.individuals(examples, data.arms["bandit"]),
             ),
         ]
     measures = study.measures(
         "bandit_diagnostics", "Bandit diagnostics.", "switch_rate", "total_switches_correlation"
     )
-    if rounds["length"].max() <= EDGE_ROUNDS:  # the first and last ten are then the whole game
-        whole = ~measures.frame.iloc[:, 0].str.startswith("… in ")
-        measures = replace(measures, frame=measures.frame[whole])
     section.blocks += [
         measures,
         study.table("bandit_by_round", "Bandit play by round.", folded=True),
