@@ -10,7 +10,7 @@ from manyarms.modeling.diagnostics.rounds import of_choices
 from manyarms.modeling.diagnostics.statistics import pooled_mean
 from manyarms.tasks.schedule import best_arms, by_arm
 
-ONE_RISKY = ("Risky, safe", "Safe, risky")
+ONE_RISKY = ("Only arm 1 risky", "Only arm 2 risky")
 ALIKE = ("Both risky", "Both safe")
 _FEWEST_DIFFERENCES = 6
 _PLAYS_TO_SEEM_SAFE = 20
@@ -52,7 +52,9 @@ def _risks(rounds: pd.DataFrame, arms: Arms, choices: np.ndarray) -> Columns:
     best = np.broadcast_to(arms.best_in(rounds), riskiest.shape)
     columns = {
         "risky": risky,
-        "risky_best": pd.Series((best * riskiest).sum(-1) / best.sum(-1).clip(1)).where(risky.notna()),
+        "risky_best": pd.Series((best * riskiest).sum(-1) / best.sum(-1).clip(1)).where(
+            risky.notna()
+        ),
     }
     if arms.count == 2:
         first, second = spreads.T
@@ -76,9 +78,9 @@ def _differences(rounds: pd.DataFrame, arms: Arms, choices: np.ndarray) -> Colum
     lead = lead.where(lead.groupby(rounds["game_id"]).transform("nunique") == 1)
     if lead.abs().nunique() < _FEWEST_DIFFERENCES:
         return {}
-    third = np.ceil(3 * lead.abs().where(lead != 0).rank(pct=True)).fillna(0)
+    third = (3 * lead.abs().where(lead != 0).rank(pct=True)).map(np.ceil).mask(lead == 0, 1)
     chose = pd.Series(1 - choices) if two else rounds["hit"]
-    return {"difference": lead, "band": third * np.sign(lead), "chose": chose}
+    return {"difference": lead, "band": third.where(lead >= 0, -third), "chose": chose}
 
 
 def with_patterns(rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
@@ -120,7 +122,11 @@ def _reversals(task: str, rounds: pd.DataFrame) -> Description:
         ("hit_rate_before_reversal", before.mean(), f"Hit rate in the {NEAR} rounds before one"),
         ("hit_rate_after_reversal", after.mean(), f"… in the {NEAR} rounds after"),
         ("perseveration", rounds["perseveration"].mean(), "Rounds kept to the former best arm"),
-        ("rounds_to_recover", rounds["rounds_to_recover"].mean(), f"Rounds before {RUN} hits in a row"),
+        (
+            "rounds_to_recover",
+            rounds["rounds_to_recover"].mean(),
+            f"Rounds before {RUN} hits in a row",
+        ),
         ("recovered_rate", rounds["recovered"].mean(), f"… share of reversals with those {within}"),
     ]
     table = curve(around_reversals(rounds), "hit", "since_reversal")

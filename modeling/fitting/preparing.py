@@ -169,7 +169,7 @@ def _positions(rounds: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
 
 
 def _design_terms(rows: pd.DataFrame, factors: list[str]) -> tuple[list[Term], dict[str, str]]:
-    """The default terms for these factors, sessions and order, and what has to be left out of them."""
+    """The default terms for these factors, sessions and order, and what has to be left out."""
     conditions = rows[CONDITION].nunique() > 1
     terms, dropped = with_their_parts([factors]), {}
     for name in (SESSION, POSITION):

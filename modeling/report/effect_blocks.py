@@ -24,7 +24,7 @@ from manyarms.modeling.report.wording import (
 
 
 def drawn_by(study: Described, task: str) -> tuple[pd.DataFrame, list[str]]:
-    """The values that were tested, and the columns to draw them by, such as condition and session."""
+    """The values that were tested, and the columns to draw them by, such as the session."""
     cells, tests = (study.tables[f"{task}_{name}"] for name in ("by_cell", "condition_tests"))
     of_conditions = involving(tests, ["assignment", *study.data.crossed])
     if not of_conditions.any():

@@ -41,7 +41,9 @@ def _strips(study: Described, task: str, points: str) -> Strips:
         note = f"{sized(total)[0]} {points}" + f", {share(hits)} hits" * bool(pd.notna(hits))
         strips.append(Strip(name, note, rounds[own].max(), arms.count, paths))
     top = "the best arm" if best_arm(arms) == 1 else "arm 1"
-    joined = ", with a person’s games parted by grey lines" * (table["game_id"].nunique() > len(summary))
+    joined = ", with a person’s games parted by grey lines" * (
+        table["game_id"].nunique() > len(summary)
+    )
     caption = f"Every {task} game. Rounds run from left to right{joined}; the top lane is {top}."
     return Strips(caption, strips)
 

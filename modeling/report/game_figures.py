@@ -81,9 +81,20 @@ def draw_choices(axes: Axes, rounds: pd.DataFrame, arms: int) -> None:
 
 
 def curves_of(rounds: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """The rounds of each condition, else of each session, else of everyone, with a label."""
+    """The rounds of each condition, else of each session, else of everyone, with a label.
+
+    Conditions that people play again are split by session too, while there are colours enough.
+    """
     if len(labels := in_label_order(set(rounds["condition"].unique()) - {""})) > 1:
-        return [(f"Condition {label}", rounds[rounds["condition"] == label]) for label in labels]
+        curves = [(f"Condition {label}", rounds[rounds["condition"] == label]) for label in labels]
+        again = rounds.groupby(["participant", "condition"])["session"].nunique().max() > 1
+        if not again or len(labels) * rounds["session"].nunique() > len(style.COLOURS):
+            return curves
+        return [
+            (f"{label}, session {session}", own)
+            for label, rows in curves
+            for session, own in rows.groupby("session")
+        ]
     if rounds["session"].nunique() > 1:
         return [(f"Session {session}", rows) for session, rows in rounds.groupby("session")]
     return [("Participants", rounds)]

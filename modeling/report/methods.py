@@ -5,8 +5,10 @@ from importlib.metadata import version
 
 from manyarms.instruments.bomb import BombStep
 from manyarms.instruments.scales import Scale
+from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.report.content import Section, Text
 from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.design_words import forms, layout
 from manyarms.modeling.report.wording import count, listed
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.sessions.study.folder import Study
@@ -48,41 +50,43 @@ def _scale(scale: Scale) -> str:
     return f"They answered a scale for {listed(scale.scores)} ({rated}){source}."
 
 
-def _pay(protocol: Protocol) -> str:
+def _pay(protocol: Protocol, data: Dataset) -> str:
     rule = protocol.payment
-    rates = {analysis_of(task).points: rate for task, rate in rule.rates.items()}
+    rates = {analysis_of(task).points_in(data): rate for task, rate in rule.rates.items()}
     parts = [f"a show-up fee of {rule.currency} {rule.show_up_fee:.{rule.decimals}f}"]
     parts += [f"{rule.currency} 1 for every {rate:,f} {of}" for of, rate in rates.items() if rate]
     if protocol.steps_of(BombStep):
         parts.append(f"{rule.currency} {rule.box_value:f} for each box kept")
-    return f"Pay was {listed(parts)}."
+    return f"Pay{' for each session' * (protocol.sessions > 1)} was {listed(parts)}."
 
 
 def _procedure(study: Described) -> list[str]:
     data, protocol = study.data, study.data.protocol
     people = count(study.overall["participants"], "participant")
     sentences = [f"The data are from {people}{', all simulated' if data.simulated else ''}."]
-    if data.groups:
+    if data.groups and not data.factors:
         sentences.append(f"The conditions were {listed(data.groups)}.")
     if not protocol or protocol.imported:
         sentences.append("They were imported, so the procedure is not on record here.")
+    else:
+        sentences += layout(protocol)
     for task in data.tasks:
         sentences += analysis_of(task).design_sentences(study)
     if not protocol or protocol.imported:
         return sentences
-    sentences += [
-        f"They did the lab’s own task “{step.name}” ({step.function})."
-        for step in protocol.steps_of(PythonStep)
-    ]
-    sentences += [
-        f"Risk attitude was measured with the {step.mode} bomb task (Crosetto and Filippin 2013), "
-        f"with {step.boxes} boxes."
-        for step in protocol.steps_of(BombStep)
-    ]
+    for step, whose in forms(protocol):
+        only = f", {whose}" * bool(whose)
+        if isinstance(step, PythonStep):
+            sentences.append(f"They did the lab’s own task “{step.name}” ({step.function}){only}.")
+        elif isinstance(step, BombStep):
+            sentences.append(
+                f"Risk attitude was measured with the {step.mode} bomb task (Crosetto and Filippin "
+                f"2013), with {step.boxes} boxes{only}."
+            )
     if data.folder:
         sentences += map(_scale, Study.open(data.folder).scales.values())
     seed = f"Stimuli and assignments were drawn from seed {protocol.seed}."
-    return [*sentences, _pay(protocol), seed]
+    return [*sentences, _pay(protocol, data), seed]
 
 
 def methods(study: Described, models: list[str]) -> Section:

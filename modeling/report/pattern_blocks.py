@@ -61,8 +61,8 @@ def findings(rounds: pd.DataFrame, arms: Arms) -> Iterator[str]:
             "who were on the best arm at a reversal kept to it for "
             f"{_mean(rounds, 'perseveration', 'more rounds', rate=False)}, and took "
             f"{_mean(rounds, 'rounds_to_recover', 'rounds', rate=False)} to begin {RUN} hits in a "
-            f"row. They had those within {rounds['followed'].iloc[0]} rounds of "
-            f"{share(rounds['recovered'].mean())} of reversals."
+            f"row. After {share(rounds['recovered'].mean())} of reversals, they had them within "
+            f"{rounds['followed'].iloc[0]} rounds."
         )
     if _has(rounds, "risky"):
         best = rounds["risky_best"].mean()
@@ -126,7 +126,7 @@ def blocks(task: str, rounds: pd.DataFrame, arms: Arms, points: str) -> Iterator
         yield Plot(
             f"{task}_choice_curves",
             "Choices by the difference in a game’s true means, in thirds of its size"
-            f"{', and by whether arms 1 and 2 were risky or safe' * by_kind}. {_BANDS}",
+            f"{', and by which arms were risky' * by_kind}. {_BANDS}",
             draw.choice_curves(rounds, arms, points),
         )
     if _has(rounds, "risky"):

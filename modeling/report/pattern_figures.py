@@ -62,7 +62,7 @@ def choice_curves(rounds: pd.DataFrame, arms: Arms, points: str) -> Figure:
     two = arms.count == 2
     lead = "Arm 1’s mean less arm 2’s" if two else "The best mean less the second best"
     for panel in axes:
-        draw_chance(panel, 1 / arms.count)
+        panel.axhline(1 / arms.count, color=GREY, lw=0.7)
         panel.axvline(0, color=GREY, lw=0.7)
         panel.set_xlabel(f"{lead} ({points})")
     percent(axes[0], "Choices of arm 1" if two else "Choices of the best arm")
@@ -77,7 +77,9 @@ def ratings(rounds: pd.DataFrame) -> Figure:
         style.band(axes, rated.index, rated, label=label, **marked(place))
         if len(rated) == 1:  # a band needs two points
             axes.vlines(rated.index, rated["low"], rated["high"], color=style.colour(place))
-    axes.set(ylabel="Mean rating", ylim=(rounds["rating"].min() - 0.2, rounds["rating"].max() + 0.2))
+    axes.set(
+        ylabel="Mean rating", ylim=(rounds["rating"].min() - 0.2, rounds["rating"].max() + 0.2)
+    )
     counted(axes, "Round")
     style.legend_below(figure, axes)
     return figure

@@ -153,7 +153,8 @@ def _detecting(summary: dict[str, Any], words: Vocabulary) -> str:
     found = re.search(r"= (\S+) (?:in (\w+)|by fitting)", summary["verdict"])
     size, measure = found.groups() if found else ("the stated size", None)
     effect, _, trait = summary["effect"].partition("~")
-    cause = f" {'in' if '=' in trait else 'for each unit of'} {trait_words(trait)}" * bool(trait)
+    where = "for the interaction" if ":" in trait else "in" if "=" in trait else "for each unit of"
+    cause = f" {where} {trait_words(trait)}" * bool(trait)
     test = f"testing the measure “{measure.replace('_', ' ')}”" if measure else "fitting the model"
     return (
         f"a change of {size.replace('-', '−')} in the {words.label(effect)}{cause}, by {test} at "
@@ -176,6 +177,12 @@ def _power(found: Results, section: Section) -> list[Block]:
         f"Power is the share of {studies:,} simulated studies of each size that detected {aim} "
         f"(seed {summary['seed']})."
     )
+    if summary["test"] == "model-free":
+        trait = summary["effect"].partition("~")[2]
+        test = (
+            "an ANOVA" if "=" in trait else "Pearson’s correlation" if trait else "a paired t-test"
+        )
+        method += f" The test was {test}, with no correction for other measures or effects."
     section.methods.append(method)
     cost = f"cost ({summary['currency']})" if summary["currency"] else "cost"
     shown = table.rename(columns={"length": unit, "cost": cost, "converged": "share_converged"})

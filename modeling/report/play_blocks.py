@@ -6,6 +6,7 @@ from math import isfinite
 import pandas as pd
 
 from manyarms.modeling.diagnostics.play import WORDS, regret_basis
+from manyarms.modeling.diagnostics.reversals import RUN
 from manyarms.modeling.diagnostics.rounds import EDGE_ROUNDS
 from manyarms.modeling.diagnostics.statistics import pooled_mean
 from manyarms.modeling.report import effect_blocks as effects
@@ -46,7 +47,7 @@ def _course(rounds: pd.DataFrame, column: str) -> str:
 
 
 def findings(study: Described, task: str, rounds: pd.DataFrame, points: str) -> list[str]:
-    """Hits, regret, switching and what the design adds, each as a clause that follows "Participants"."""
+    """Hits, regret, switching and what the design adds, as clauses that follow "Participants"."""
     arms, clauses = study.data.arms[task], []
     for column in ("hit", "regret", "switch"):
         mean, low, high = pooled_mean(rounds, column).to_numpy().ravel()
@@ -68,7 +69,9 @@ def findings(study: Described, task: str, rounds: pd.DataFrame, points: str) -> 
     return [*clauses, *patterns.findings(rounds, arms)]
 
 
-def add_learning(section: Section, study: Described, task: str, rounds: pd.DataFrame, points: str) -> None:
+def add_learning(
+    section: Section, study: Described, task: str, rounds: pd.DataFrame, points: str
+) -> None:
     """Define the measures, and draw them over a game and as the design asks."""
     arms, basis = study.data.arms[task], regret_basis(rounds, study.data.arms[task])
     definitions = [
@@ -100,6 +103,28 @@ def add_learning(section: Section, study: Described, task: str, rounds: pd.DataF
             draw.learning(rounds, arms, study.tables[f"{task}_by_round"], points),
         ),
         *patterns.blocks(task, rounds, arms, points),
+    ]
+    steps = study.data.settings.get(task, ())
+    if len({(r.text, r.lowest, r.highest) for step in steps if (r := step.rating)}) > 1:
+        caution = "The steps’ ratings differ in question or scale, and are pooled all the same."
+        section.blocks.append(Text(caution, "caution"))
+        section.findings.append(caution)
+
+
+def measure_methods(study: Described, task: str, prefix: str) -> list[str]:
+    """Define the measures that the study has. `prefix` is what their names begin with."""
+    basis = regret_basis(study.data.rounds[task], study.data.arms[task])
+    sentences = {
+        "regret": f"Regret was the round’s highest {basis} less the chosen arm’s.",
+        "lose_shift": "Win-stay was the share of choices after the higher of the two rewards that "
+        "kept to the arm, and lose-shift the share after the lower that left it.",
+        "perseveration": "For those on the best arm at a reversal, perseveration was the rounds "
+        f"that they kept to it, and the time to recover was the rounds before {RUN} hits in a row.",
+        "risky_rate": "A risky choice was one of the arm whose rewards varied most, where the arms "
+        "differed in that.",
+    }
+    return [
+        words for name, words in sentences.items() if pd.notna(study.overall.get(prefix + name))
     ]
 
 

@@ -123,7 +123,12 @@ def band(axes: Axes, x: Any, curve: pd.DataFrame, **look: Any) -> None:
     axes.fill_between(x, curve["low"], curve["high"], color=line.get_color(), alpha=0.2, lw=0)
 
 
-def swarm(axes: Axes, wide: pd.DataFrame, start: float = 0, limits: tuple[float, float] = (-np.inf, np.inf)) -> None:
+def swarm(
+    axes: Axes,
+    wide: pd.DataFrame,
+    start: float = 0,
+    limits: tuple[float, float] = (-np.inf, np.inf),
+) -> None:
     """Person × level as dots, a person's joined, beside each level's mean and 95% interval."""
     values = wide.to_numpy(float)
     x = start + np.arange(wide.shape[1]) + np.random.default_rng(0).uniform(-0.2, 0, (len(wide), 1))

@@ -83,9 +83,8 @@ class Analysis:
     def title(self) -> str:
         return self.task.replace("_", " ")
 
-    @property
-    def points(self) -> str:
-        """What its rewards are called."""
+    def points_in(self, data: Dataset) -> str:
+        """What its rewards are called, beside other tasks'."""
         return f"{self.title} points"
 
     def measures(self, rounds: pd.DataFrame) -> list[Measure]:
@@ -193,7 +192,10 @@ class Analysis:
         return design_of_any(self, study)
 
     def analysis_sentences(self, study: Described) -> list[str]:
-        return [f"In {self.title}, a hit was a choice of an arm with that round’s highest mean."]
+        from manyarms.modeling.report.play_blocks import measure_methods
+
+        hits = f"In {self.title}, a hit was a choice of an arm with that round’s highest mean."
+        return [hits, *measure_methods(study, self.task, f"{self.task}_")]
 
     # What models see.
 

@@ -3,11 +3,17 @@
 from manyarms.modeling.report import play_blocks as play
 from manyarms.modeling.report.content import Section, Text
 from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.design_words import course_of_a_round, named_forms
 from manyarms.modeling.report.effect_blocks import effect_methods
 from manyarms.modeling.report.wording import listed
 from manyarms.modeling.tasks.analysis import Analysis
 from manyarms.modeling.tasks.description import scored
 from manyarms.tasks.registry import running_own_code
+
+_TOLD_IN_WORDS = {
+    *("kind", "name", "condition", "when", "skip", "block", "endowment", "rating", "phrases"),
+    *("interval_seconds", "fixation_seconds", "delay_seconds", "feedback_seconds"),
+}
 
 
 def section_of_any(analysis: Analysis, study: Described) -> Section:
@@ -41,12 +47,14 @@ def section_of_any(analysis: Analysis, study: Described) -> Section:
 def design_of_any(analysis: Analysis, study: Described) -> list[str]:
     task, protocol = analysis.task, study.data.protocol
     assert protocol is not None
-    steps = [step for step in protocol.steps if step.kind == task]
-    given = [step.model_dump(exclude_unset=True, exclude={"kind", "name"}) for step in steps]
-    settings = [listed((f"{key} = {value}" for key, value in each.items()), 99) for each in given]
-    stated = f" Its settings were {'; then '.join(filter(None, settings))}." * any(settings)
-    return [
+    sentences = [
         f"They played {analysis.title}, a task of the study’s own with "
-        f"{study.data.arms[task].count} "
-        f"arms, defined in {listed(protocol.plugins)}.{stated}"
+        f"{study.data.arms[task].count} arms, defined in {listed(protocol.plugins)}."
     ]
+    for step, whose in named_forms(protocol, task):
+        own = step.model_dump(exclude_unset=True, exclude=_TOLD_IN_WORDS)
+        settings = listed((f"{key} = {value}" for key, value in own.items()), 99)
+        if settings or whose:
+            sentences.append(f"Its settings were {settings or 'the task’s defaults'}{whose}.")
+        sentences += course_of_a_round(step, "points")
+    return sentences

@@ -48,7 +48,6 @@ def _designed_arms(study: Study, task: Bandit) -> Arms:
 class BanditAnalysis(Analysis):
     task = "bandit"
     models = catalogue.NAMES[:6]
-    points = "clicks"
     columns = {
         "participant": "str",
         "condition": "str",
@@ -122,6 +121,11 @@ class BanditAnalysis(Analysis):
         rounds = super().exported(rounds, arms)
         return with_draws(rounds, arms.sets, EXPORTED) if arms.sets else rounds
 
+    def points_in(self, data: Dataset) -> str:
+        from manyarms.modeling.tasks.bandit.description import points_of
+
+        return "clicks" if points_of(data) == "clicks" else super().points_in(data)
+
     def summary(self, data: Dataset) -> str:
         return f"a {data.arms[self.task].count}-armed bandit"
 
@@ -150,7 +154,7 @@ class BanditAnalysis(Analysis):
     def design_sentences(self, study: Described) -> list[str]:
         from manyarms.modeling.tasks.bandit.methods import design
 
-        return [design(study)]
+        return design(study)
 
     def analysis_sentences(self, study: Described) -> list[str]:
         from manyarms.modeling.tasks.bandit.methods import analysis

@@ -65,7 +65,9 @@ def _play(rounds: pd.DataFrame, logits: dict[str, np.ndarray], arms: Arms) -> li
     fast = rounds[rounds["rt"] < FAST_SECONDS]
     fast_rate = (rounds["rt"].dropna() < FAST_SECONDS).mean()
     timed = partial(Measure, reason="" if rounds["rt"].notna().any() else "No response times")
-    switch_rate = Measure("switch_rate", rounds["switch"].mean(), "Share of choices that changed arm")
+    switch_rate = Measure(
+        "switch_rate", rounds["switch"].mean(), "Share of choices that changed arm"
+    )
     return [
         *_over_a_game(switch_rate, rounds, "switch"),
         *_over_a_game(hit_rate, rounds, "hit"),
@@ -124,7 +126,9 @@ def _describe_group(
     whole, no_hits = comparable(games), why_no_hits(rounds, arms)
     narrow = games.loc[games["arms_tried"] < arms.count, "participant"].nunique()
     level = rounds.groupby("game_id")["level"].first() if "level" in rounds else 0
-    link = correlation((whole["total"] / whole["rounds"] - level)[whole.index], whole["switch_rate"])
+    link = correlation(
+        (whole["total"] / whole["rounds"] - level)[whole.index], whole["switch_rate"]
+    )
     patterns = describe_patterns("bandit", rounds)
     logits = {half: measures.reward_logit(rows) for half, rows in measures.halves(rounds).items()}
     summary = [

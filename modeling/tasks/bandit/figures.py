@@ -25,18 +25,22 @@ def _logit_curve(rounds: pd.DataFrame, rewards: np.ndarray) -> pd.DataFrame:
 
 def reactions(rounds: pd.DataFrame, by_reward: pd.DataFrame, points: str) -> Figure:
     timed = rounds["rt"].notna().any()
+    two = rounds["last_reward"].nunique() == 2
     figure, (reward, *time) = panels(1 + timed, 2.7)
     for place, (half, rows) in enumerate(style.everyone(by_reward).groupby("half")):
         x, rate = rows["last_reward"], rows["switch_rate"]
+        x = x + two * (place - 0.5) * 0.06 * (x.max() - x.min())  # side by side
         label = f"{str(half).capitalize()} half of the game"
         reach = [rate - rows["low"], rows["high"] - rate]
         reward.errorbar(x, rate, reach, ls="", lw=0.7, label=label, **marked(place))
-        grid = np.linspace(x.min(), x.max())
-        curve = _logit_curve(halves(rounds)[str(half)], grid)
-        style.band(reward, grid, curve, color=colour(place), lw=0.9)
+        if not two:  # nothing lies between a win and a loss
+            grid = np.linspace(x.min(), x.max())
+            curve = _logit_curve(halves(rounds)[str(half)], grid)
+            style.band(reward, grid, curve, color=colour(place), lw=0.9)
     relative = " less its condition’s level" * ("level" in rounds)
     reward.set(title="A  Switching after a reward", xlabel=f"Last reward{relative} ({points})")
-    if rounds["last_reward"].nunique() == 2:
+    if two:
+        reward.margins(x=0.4)
         reward.set_xticks(rounds["last_reward"].dropna().unique())
     percent(reward, "Choices that switched")
     style.legend_below(figure, reward)
@@ -62,7 +66,9 @@ def individuals(examples: list[pd.DataFrame], arms: Arms) -> Figure:
         draw_choices(column[0], rounds, arms.count)
         for arm, marks in enumerate(arms.best_in(rounds).T if shades_best(rounds, arms) else (), 1):
             spans = [(played - 0.5, 1) for played in rounds["round"][marks == 1]]
-            column[0].broken_barh(spans, (arm - 0.25, 0.5), color="#bfe3d6", lw=0, aa=False, zorder=0)
+            column[0].broken_barh(
+                spans, (arm - 0.25, 0.5), color="#bfe3d6", lw=0, aa=False, zorder=0
+            )
         style.titled(column[0], f"Participant {rounds['name'].iloc[0]}")
         starts = rounds.groupby("game")["round"].min().sort_values().iloc[1:]
         for start in starts:

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from manyarms.modeling.data.dataset import Arms
+from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.tasks.bandit.design import BanditDesign
+from manyarms.tasks.bandit.rewards import Rewards
 
 MIXED = "The conditions’ rewards differ in level, so only each condition has totals"
 
@@ -27,6 +29,29 @@ def with_levels(rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
     if level.nunique() < 2:
         return rounds
     return rounds.assign(level=level, last_reward=rounds["last_reward"] - level)
+
+
+def _apart_from_level(rewards: Rewards | BanditDesign) -> str:
+    """The same for a frame of gains as for one of losses."""
+    own = rewards.model_dump(include={*Rewards.model_fields} - {"lowest", "highest", "bounds"})
+    own = Rewards.model_construct().model_dump() | own
+    base = np.mean(own["means"] or own["lose"])
+    for name in ("means", "centre") if own["means"] else ("win", "lose"):
+        own[name] = None if own[name] is None else np.subtract(own[name], base).round(6).tolist()
+    return repr(own)
+
+
+def differ_in_rewards(data: Dataset) -> bool:
+    """Whether the protocol gives conditions or sessions rewards that differ in more than level."""
+    if (steps := data.settings.get("bandit")) is None or data.protocol is None:
+        return False
+    shared = data.protocol.shared("bandit")
+    kinds = steps.map(lambda step: _apart_from_level(step.rewards or shared)).rename("kind")
+    games = data.bandit.drop_duplicates(["participant", "game"]).join(
+        kinds, ["participant", "game"]
+    )
+    mixtures = games.groupby(["condition", "session"])["kind"].agg(frozenset)
+    return mixtures.nunique() > 1
 
 
 def mixes_levels(rounds: pd.DataFrame) -> bool:

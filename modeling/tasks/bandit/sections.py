@@ -15,6 +15,7 @@ from manyarms.modeling.report.described import Described
 from manyarms.modeling.report.wording import Quantity, count, share, sized
 from manyarms.modeling.tasks.bandit import figures as draw
 from manyarms.modeling.tasks.bandit.description import points_of, scored
+from manyarms.modeling.tasks.bandit.levels import differ_in_rewards
 
 
 def _quantities(points: str) -> dict[str, Quantity]:
@@ -38,12 +39,14 @@ def behaviour(study: Described) -> Section:
     play.add_learning(section, study, "bandit", rounds, points)
     if examples := game_figures.example_people(rounds):
         timed = bool(rounds["rt"].notna().any())
+        fitted = " (dots: bands of rewards; lines: logistic regressions)"
+        fitted *= rounds["last_reward"].nunique() != 2
         section.blocks += [
             Plot(
                 "bandit_reactions",
-                "Switching by the size of the last reward (dots: bands of rewards; lines: logistic "
-                f"regressions){', and response times' * timed}, with 95% intervals over people."
-                + " The conditions differ in level, so each reward is set against its own condition’s."
+                f"Switching by the size of the last reward{fitted}{', and response times' * timed}, "
+                "with 95% intervals over people."
+                + " Conditions differ in level, so a reward is set against its own condition’s."
                 * ("level" in rounds),
                 draw.reactions(rounds, study.tables["bandit_by_last_reward"], points),
             ),
@@ -51,7 +54,8 @@ def behaviour(study: Described) -> Section:
                 "bandit_individuals",
                 "Example participants, from little switching to much: the 10th, 50th and 90th "
                 "percentiles."
-                + " Only their first games are shown." * bool(rounds.groupby(CELL).size().min() > max(map(len, examples)))
+                + " Only their first games are shown."
+                * bool(rounds.groupby(CELL).size().min() > max(map(len, examples)))
                 + " Shading marks the best arm." * draw.shades_best(rounds, data.arms["bandit"])
                 + f" A dotted line marks {FAST_SECONDS} s." * timed,
                 draw.individuals(examples, data.arms["bandit"]),
@@ -65,6 +69,13 @@ def behaviour(study: Described) -> Section:
         study.table("bandit_by_round", "Bandit play by round.", folded=True),
     ]
     play.add_effects(section, study, "bandit", _quantities(points))
+    if "bandit_condition_tests" in study.tables and differ_in_rewards(data):
+        caution = (
+            "The games that are compared have different rewards by design. So these measures can "
+            "differ though people follow the same rule in each; a model’s parameters need not."
+        )
+        section.findings.append(caution)
+        section.blocks.append(Text(caution, "caution"))
     if (logit := study.tables.get("bandit_condition_logit")) is not None and logit[
         "p"
     ].notna().any():

@@ -79,7 +79,8 @@ class HorizonAnalysis(Analysis):
             if (study.data / "bandit.csv").exists():  # the protocol is then about the bandit
                 return Arms(2, scale_source=MEASURED)
             return Arms.imported(imported, Arms(2, sd=REWARD_SD))
-        spreads = [step.sd for step in study.protocol.steps_of(HorizonStep)] or [REWARD_SD]
+        steps = study.protocol.every_step
+        spreads = [step.sd for step in steps if isinstance(step, HorizonStep)] or [REWARD_SD]
         return Arms(2, sd=float(np.mean(spreads)))
 
     def checked(self, rounds: pd.DataFrame, arms: Arms, findings: Findings) -> pd.DataFrame:

@@ -162,7 +162,11 @@ def describe_horizon(data: Dataset, *, exclusion: bool) -> Description:
         source = better_source(trials)
         meaning = "Free choices of the better side" + f", going by {source}" * bool(source)
         accuracy = Measure("accuracy", correct, meaning, reason="" if source else NO_BETTER_SIDE)
-        return _describe_group(choices, own, [accuracy, scale], unit, sd)
+        shared = [accuracy, scale]
+        if "rating" in trials:
+            rated = trials.loc[trials["participant"].isin(own), "rating"].mean()
+            shared.append(Measure("horizon_mean_rating", rated, "Mean rating"))
+        return _describe_group(choices, own, shared, unit, sd)
 
     described = by_group(data.groups, describe_group, data.horizon, choices)
     described.tables["horizon_exclusions"] = tested

@@ -127,7 +127,9 @@ def by_cell(cells: pd.DataFrame, shown: Mapping[str, Quantity], factors: list[st
         middles = {}
         for place, (horizon, rows) in enumerate(cells.groupby("horizon")):
             start = place * (len(levels) + 0.6)
-            style.swarm(panel, by_level(rows, name, factors).reindex(columns=levels), start, quantity.limits)
+            style.swarm(
+                panel, by_level(rows, name, factors).reindex(columns=levels), start, quantity.limits
+            )
             middles[str(horizon)] = start + (len(levels) - 1) / 2
         panel.set_xticks(list(middles.values()), list(middles))
         panel.set(title=letter, xlabel="Horizon")

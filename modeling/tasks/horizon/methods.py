@@ -2,11 +2,11 @@
 
 from manyarms.modeling.report.content import Section, Table, Text
 from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.design_words import course_of_a_round, named_forms
 from manyarms.modeling.report.effect_blocks import effect_methods
 from manyarms.modeling.report.wording import count, deadline, either
 from manyarms.modeling.tasks.horizon.choices import EXCLUSION_P, better_source, unit_of
 from manyarms.modeling.tasks.horizon.fits import BONUS_SD, NOISE_MEAN
-from manyarms.tasks.horizon.design import HorizonStep
 
 
 def design(study: Described) -> list[str]:
@@ -14,14 +14,17 @@ def design(study: Described) -> list[str]:
     if not protocol or protocol.imported:
         horizons = either(sorted(study.data.horizon["horizon"].unique()))
         return [f"Horizon games had {horizons} free choices."]
-    return [
-        f"They played {step.games} games of the Horizon task (Wilson et al. 2014) in "
-        f"{count(step.blocks, 'block')}{deadline(step.deadline_seconds)}. Four forced plays "
-        f"preceded {either(step.horizons)} free choices. One option’s mean was "
-        f"{either(step.anchors)} and the other’s differed by {either(step.differences)}; rewards "
-        f"were Gaussian with SD {step.sd:g}."
-        for step in protocol.steps_of(HorizonStep)
-    ]
+    sentences = []
+    for step, whose in named_forms(protocol, "horizon"):
+        sentences += [
+            f"They played {step.games} games of the Horizon task (Wilson et al. 2014) in "
+            f"{count(step.blocks, 'block')}{deadline(step.deadline_seconds)}{whose}. Four forced "
+            f"plays preceded {either(step.horizons)} free choices. One option’s mean was "
+            f"{either(step.anchors)} and the other’s differed by {either(step.differences)}; "
+            f"rewards were Gaussian with SD {step.sd:g}.",
+            *course_of_a_round(step, "points"),
+        ]
+    return sentences
 
 
 def analysis(study: Described) -> list[str]:

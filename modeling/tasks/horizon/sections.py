@@ -8,6 +8,7 @@ from manyarms.modeling.diagnostics.statistics import SIGNIFICANCE
 from manyarms.modeling.report import effect_blocks as effects
 from manyarms.modeling.report.content import Plot, Section, Text
 from manyarms.modeling.report.described import Described
+from manyarms.modeling.report.pattern_blocks import rating_finding
 from manyarms.modeling.report.style import everyone
 from manyarms.modeling.report.wording import Quantity, share, sized, statistic
 from manyarms.modeling.tasks.horizon import figures as draw
@@ -90,6 +91,9 @@ def horizon_task(study: Described) -> Section:
     horizons = sorted(fits["horizon"].unique().tolist())
     optimal = {horizon: study.overall[f"optimal_bonus_h{horizon}"] for horizon in horizons}
     section.findings += _findings(study, horizons)
+    if pd.notna(study.overall.get("horizon_mean_rating")):
+        included = study.data.only(fits["participant"]).horizon
+        section.findings.append(f"In the Horizon task, participants {rating_finding(included)}")
     source = better_source(study.data.horizon)
     accuracy = f"accuracy, going by {source}, and " * bool(source)
     section.blocks += [

@@ -14,7 +14,7 @@ from manyarms.modeling.data.dataset import levels_in
 from manyarms.modeling.diagnostics.effects import CELL, effect_tables
 from manyarms.modeling.fitting.preparing import prepare
 from manyarms.modeling.fitting.traits import condition_values
-from tests.modeling.diagnostics.made import crossed_study
+from tests.modeling.diagnostics.made import bandit_players, crossed_study, simulated_preset
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -155,3 +155,39 @@ def test_power_tests_a_factors_own_row(crossed, term):
     others = {f"log_sensitivity~{x}": 3 for x in {"drug=sham", "frame=loss"} - {term}}
     assert power({f"log_sensitivity~{term}": 3}) > 0.6
     assert ":" in term or power({f"log_sensitivity~{term}": 0} | others) < 0.3
+
+
+def test_a_column_of_groups_is_crossed_with_a_condition_within_people():
+    data = bandit_players(9, {"a": 20, "b": 20}, within=True)
+    data = replace(data, participants=data.participants.assign(group=[1, 2] * 4 + [np.nan]))
+    tests = manyarms.tables(data)["bandit_condition_tests"].query("measure == 'switch_rate'")
+    assert tests["effect"].tolist() == ["group", "condition", "group × condition"]
+    assert tests["left_out"].tolist() == [1, 1, 1]
+    assert tests["fixed_order"].tolist() == [False, True, True]
+    games, _, left_out = prepare(data, "bandit")
+    assert games.traits[1:] == ["group=2", "condition=b", "group=2:condition=b"]
+    assert left_out == {"P008": "lacks group"}
+    assert len(manyarms.figures(data)["bandit_conditions"].axes[0].get_xticks()) == 4
+
+
+def test_a_single_factor_answers_to_its_name_and_to_condition(tmp_path):
+    study = simulated_preset(tmp_path, "framing", ("rounds = 80", "rounds = 20"), participants=4)
+    data = manyarms.load(study)
+    assert prepare(data, "bandit").games.traits[1] == "condition=loss"
+    assert prepare(data, "bandit", ["frame"]).games.traits[1] == "frame=loss"
+    assert set(manyarms.tables(data)["bandit_condition_tests"]["effect"]) == {"condition"}
+    found = manyarms.power(study, {"rate_logit~frame=loss": 1}, model="delta", studies=10)
+    assert found.summary["effect"] == "rate_logit~condition=loss"
+
+
+def test_power_for_an_interaction_with_session_ignores_a_main_effect(tmp_path):
+    twice = ('block_order = "counterbalanced"', "sessions = 2")
+    study = simulated_preset(tmp_path, "framing", twice, ("= 80\n", "= 30\n"), participants=2)
+
+    def power(size):
+        effect = {"log_sensitivity~condition=loss:session=2": size}
+        effect["log_sensitivity~condition=loss"] = 2 * (not size)
+        found = manyarms.power(study, effect, model="delta", participants=[24], studies=20)
+        return found.table["power"].item()
+
+    assert power(0) < 0.3 < 0.6 < power(3)
