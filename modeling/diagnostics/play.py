@@ -9,6 +9,7 @@ from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.diagnostics.description import Description, Measure
 from manyarms.modeling.diagnostics.effects import CELL, Levels, effect_tables
 from manyarms.modeling.diagnostics.reliability import reliability
+from manyarms.tasks.schedule import by_arm
 
 RATES = {
     "switch_rate": "switch",
@@ -72,7 +73,11 @@ def hits_and_regret(rounds: pd.DataFrame, arms: Arms) -> tuple[Measure, Measure]
 
 
 def regret_basis(rounds: pd.DataFrame, arms: Arms) -> str:
-    return "draw" if "draw1" in rounds and np.isnan(arms.means_in(rounds)).all() else "mean"
+    """Where a table of rewards has no means, its draws stand in for them."""
+    if "draw1" not in rounds:
+        return "mean"
+    means, draws = arms.means_in(rounds), rounds[by_arm("draw", arms.count)].to_numpy()
+    return "draw" if np.isnan(means).all() or (means == draws).all() else "mean"
 
 
 def comparable(games: pd.DataFrame) -> pd.DataFrame:

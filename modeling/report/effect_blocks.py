@@ -122,15 +122,17 @@ def effect_findings(study: Described, task: str, quantities: Mapping[str, Quanti
     """A sentence for each effect that outlasts the correction, and one for all the rest."""
     found = _verdicts(study, task, quantities, detected=True)["words"].tolist()
     others = _verdicts(study, task, quantities, detected=False)
-    if others.empty:
-        return found
-    effects = listed(others["effect"].unique(), last="or")
-    measures = listed((quantities[name].words for name in others["measure"].unique()), last="or")
-    return [
-        *found,
-        f"After correction for multiple tests, no {'other ' * bool(found)}effect of {effects} was "
-        f"detected on {measures} (smallest Holm’s {p_is(others['p_holm'].min())}).",
-    ]
+    # A measure that only some conditions have is not tested for every effect.
+    tests = study.tables[f"{task}_condition_tests"].dropna(subset="p")
+    tested, nulls = tests.groupby("measure")["effect"].agg(", ".join), []
+    for _, rows in others.groupby(others["measure"].map(tested), sort=False):
+        effects = listed(rows["effect"].unique(), last="or")
+        measures = listed((quantities[name].words for name in rows["measure"].unique()), last="or")
+        nulls.append(
+            f"After correction for multiple tests, no {'other ' * bool(found)}effect of {effects} "
+            f"was detected on {measures} (smallest Holm’s {p_is(rows['p_holm'].min())})."
+        )
+    return found + nulls
 
 
 def in_words(table: Table, words: Mapping[str, str]) -> Table:

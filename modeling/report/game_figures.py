@@ -20,6 +20,7 @@ from manyarms.modeling.report.wording import SHARE, Quantity
 _SHORT_GAME = 20
 _FEWEST_GAMES = 30  # to draw every round of a long game
 _MOST_EXAMPLE_ROUNDS = 100
+_MOST_SPLIT = 6
 
 
 def best_arm(arms: Arms) -> int | None:
@@ -83,12 +84,12 @@ def draw_choices(axes: Axes, rounds: pd.DataFrame, arms: int) -> None:
 def curves_of(rounds: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """The rounds of each condition, else of each session, else of everyone, with a label.
 
-    Conditions that people play again are split by session too, while there are colours enough.
+    Conditions that people play again are split by session too, if the curves stay few.
     """
     if len(labels := in_label_order(set(rounds["condition"].unique()) - {""})) > 1:
         curves = [(f"Condition {label}", rounds[rounds["condition"] == label]) for label in labels]
         again = rounds.groupby(["participant", "condition"])["session"].nunique().max() > 1
-        if not again or len(labels) * rounds["session"].nunique() > len(style.COLOURS):
+        if not again or len(labels) * rounds["session"].nunique() > _MOST_SPLIT:
             return curves
         return [
             (f"{label}, session {session}", own)

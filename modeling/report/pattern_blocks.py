@@ -23,7 +23,7 @@ def _has(rounds: pd.DataFrame, *columns: str) -> bool:
 def _mean(rounds: pd.DataFrame, column: str, of: str, *, rate: bool = True) -> str:
     """As in `82.0% of wins (95% CI 78.1% to 85.9%)`."""
     values = pooled_mean(rounds, column).iloc[0]
-    mean, low, high = map(share, values) if rate else sized(*values, digits=2)
+    mean, low, high = map(share, values) if rate else sized(*values)
     return f"{mean} {of}" + f" (95% CI {low} to {high})" * isfinite(values["low"])
 
 

@@ -9,23 +9,19 @@ from manyarms.modeling.diagnostics.patterns import ALIKE, ONE_RISKY, choice_curv
 from manyarms.modeling.diagnostics.reversals import around_reversals
 from manyarms.modeling.report import style
 from manyarms.modeling.report.game_figures import chance_of_a_hit, curves_of, draw_chance
-from manyarms.modeling.report.style import GREY, counted, marked, panels, percent
+from manyarms.modeling.report.style import GREY, INK, counted, marked, panels, percent
 
 
 def stay_and_shift(rounds: pd.DataFrame, arms: Arms) -> Figure:
-    figure, axes = panels(2, 2.6, sharey=True)
-    groups = curves_of(rounds)
-    for panel, column, title, chance in (
-        (axes[0], "win_stay", "A  Staying after a win", 1 / arms.count),
-        (axes[1], "lose_shift", "B  Switching after a loss", 1 - 1 / arms.count),
-    ):
-        each = {label: rows.groupby("participant")[column].mean() for label, rows in groups}
-        style.swarm(panel, pd.DataFrame(each), limits=(0, 1))
-        style.levels(panel, list(each), "")
-        draw_chance(panel, chance)
-        panel.set_title(title)
-    percent(axes[0], "Share of choices")
-    style.legend_below(figure, axes[0])
+    figure, (axes,) = panels(1, 2.6)
+    style.swarm(
+        axes, rounds.groupby("participant")[["win_stay", "lose_shift"]].mean(), limits=(0, 1)
+    )
+    style.levels(axes, ["Win-stay", "Lose-shift"], "")
+    chances = [1 / arms.count, 1 - 1 / arms.count]
+    axes.hlines(chances, [-0.4, 0.6], [0.4, 1.4], color=INK, lw=0.7, ls=":", label="Random play")
+    percent(axes, "Share of choices")
+    style.legend_below(figure, axes)
     return figure
 
 

@@ -179,9 +179,7 @@ def _power(found: Results, section: Section) -> list[Block]:
     )
     if summary["test"] == "model-free":
         trait = summary["effect"].partition("~")[2]
-        test = (
-            "an ANOVA" if "=" in trait else "Pearson’s correlation" if trait else "a paired t-test"
-        )
+        test = "an ANOVA" if "=" in trait else "Pearson’s r" if trait else "a paired t-test"
         method += f" The test was {test}, with no correction for other measures or effects."
     section.methods.append(method)
     cost = f"cost ({summary['currency']})" if summary["currency"] else "cost"

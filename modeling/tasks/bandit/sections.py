@@ -44,7 +44,7 @@ def behaviour(study: Described) -> Section:
         section.blocks += [
             Plot(
                 "bandit_reactions",
-                f"Switching by the size of the last reward{fitted}{', and response times' * timed}, "
+                f"Switching by the last reward{fitted}{', and response times' * timed}, "
                 "with 95% intervals over people."
                 + " Conditions differ in level, so a reward is set against its own condition’s."
                 * ("level" in rounds),

@@ -31,9 +31,9 @@ def game(
 
 
 def bandit_of(*games, arms=3, means=None, sets=None, protocol=None):
-    """Without `means`, the arms are ranked from the best, as by --arms."""
+    """Without `means` or their columns, the arms are ranked from the best, as by --arms."""
     table = pd.concat(games, ignore_index=True)
-    known = Arms(arms, means=means, ranked=means is None, sets=sets or {})
+    known = Arms(arms, means=means, ranked=means is None and "mean1" not in table, sets=sets or {})
     return Dataset(people_of(table), {"bandit": table}, arms={"bandit": known}, protocol=protocol)
 
 

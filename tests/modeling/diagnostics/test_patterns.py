@@ -122,9 +122,7 @@ def test_a_frame_changes_no_measure_but_the_totals(tmp_path):
         ("safe-risky", {"risky_rate"}, {"choice_curves"}),
     ],
 )
-def test_each_preset_gets_its_own_measures_and_so_does_its_table(
-    tmp_path, preset, measures, figures
-):
+def test_each_preset_and_its_bare_table_get_its_measures(tmp_path, preset, measures, figures):
     data = manyarms.load(simulated_preset(tmp_path, preset, participants=3))
     found = values(manyarms.describe(data))
     assert ONLY_SOME & set(found.index) == measures
