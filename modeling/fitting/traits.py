@@ -123,7 +123,7 @@ def condition_values(games: Games) -> dict[str, dict[str, float]]:
         if (
             level
             and variable != SESSION
-            and np.allclose(column, [*map(marks.get, games.conditions)])
+            and np.allclose(column, [marks[x] for x in games.conditions])
         ):
             for label, mark in marks.items():
                 found[label][name] = float(mark)

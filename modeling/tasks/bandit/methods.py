@@ -24,7 +24,7 @@ def _citation(data: Dataset) -> str:
     design = protocol.shared("bandit")
     if design.story != "banners" or not any(shared):
         return ""
-    same = design.model_dump(exclude={"sets"}) == BanditDesign().model_dump(exclude={"sets"})
+    same = design.model_dump(exclude={"sets"}) == BanditDesign.model_validate({}).model_dump(exclude={"sets"})
     return f" ({paper})" if same and all(shared) else f" (adapted from {paper})"
 
 
@@ -67,11 +67,14 @@ def design(study: Described) -> list[str]:
             f"Bandit games had {arms} arms and {_span(played['rounds'])} rounds. Each participant "
             f"played {_span(each)} game{'s' * int(each.max() > 1)}{visits}."
         ]
-    sentences, steps = [], named_forms(protocol, "bandit")
+    opening = f"They played a {arms}-armed bandit{_citation(study.data)}"
+    sentences, steps = [f"{opening}."], named_forms(protocol, "bandit")
     for step, whose in steps:
         sentences.append(f"It had {_games(step)}{whose}.")
         sentences += reward_sentences(step.rewards) if step.rewards else []
         sentences += [*course_of_a_round(step, points_of(study.data)), *_screen(step)]
+    if len(sentences) == 1 + len(steps) and not protocol.varies:  # there are only games to list
+        sentences = [f"{opening}: {', then '.join(_games(step) for step, _ in steps)}."]
     if any(sharing := [step.shares_sets for step, _ in steps]):
         drawn, others = protocol.shared("bandit"), not all(sharing)
         sentences.append(
@@ -80,7 +83,7 @@ def design(study: Described) -> list[str]:
             f"rounded and kept within {drawn.lowest} to {drawn.highest}, from "
             f"{count(drawn.sets, 'pre-drawn set')}."
         )
-    return [f"They played a {arms}-armed bandit{_citation(study.data)}.", *sentences]
+    return sentences
 
 
 def analysis(study: Described) -> list[str]:
