@@ -32,7 +32,8 @@ from manyarms.tasks.gittins import MAX_FINITE_ROUNDS
 def points_of(data: Dataset) -> str:
     """What the bandit's rewards are called: clicks only where the arms were banners."""
     if data.protocol and not data.protocol.imported:
-        return "clicks" if data.protocol.shared("bandit").story == "banners" else "points"
+        design = data.protocol.shared("bandit")
+        return "points" if design and design.story != "banners" else "clicks"
     return "clicks" if data.arms["bandit"].published else "points"
 
 

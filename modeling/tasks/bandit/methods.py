@@ -24,7 +24,9 @@ def _citation(data: Dataset) -> str:
     design = protocol.shared("bandit")
     if design.story != "banners" or not any(shared):
         return ""
-    same = design.model_dump(exclude={"sets"}) == BanditDesign.model_validate({}).model_dump(exclude={"sets"})
+    same = design.model_dump(exclude={"sets"}) == BanditDesign.model_validate({}).model_dump(
+        exclude={"sets"}
+    )
     return f" ({paper})" if same and all(shared) else f" (adapted from {paper})"
 
 
