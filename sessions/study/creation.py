@@ -12,7 +12,7 @@ from manyarms.sessions.study.folder import ROSTER, Study, to_play
 from manyarms.sessions.study.materials import SCREENS, TEMPLATES, file_of
 from manyarms.sessions.study.payoff import Payment
 from manyarms.sessions.study.presets import preset_files
-from manyarms.sessions.study.protocol import FORMAT, Imported
+from manyarms.sessions.study.protocol import FORMAT, Imported, Protocol
 from manyarms.sessions.study.roster import (
     MAX_PARTICIPANTS,
     assign,
@@ -21,6 +21,7 @@ from manyarms.sessions.study.roster import (
     with_staff_columns,
 )
 from manyarms.sessions.study.wording import screens_file
+from manyarms.tasks.task import Seat
 
 
 def _check_size(participants: int) -> None:
@@ -60,7 +61,7 @@ def new(
 def draw(study: Study | Path | str, *, participants: int | None = None) -> Study:
     """Draw the stimuli and assignments again after editing the protocol, keeping the codes.
 
-    Once the study holds data or has cubicles, this only adds codes.
+    Once the study holds data or has cubicles, this only adds codes, and stimuli for added sessions.
 
     Args:
         study: The staff's study.
@@ -82,21 +83,34 @@ def draw(study: Study | Path | str, *, participants: int | None = None) -> Study
     if afresh := not (visible(study.data) or study.allotment):
         roster = {}
         _add_texts(study)
-    elif len(codes) <= len(roster):
+    elif len(codes) < len(roster) + (protocol.sessions == 1):
         raise ManyarmsError(
             f"{folder} holds data or has cubicles, so its stimuli must stay as they are. Add codes "
             "with --participants, or make a new study for a new design."
         )
     (folder / stimuli.STIMULI).mkdir(exist_ok=True)
-    seats = assign(protocol, codes) | roster
+    seats = assign(protocol, codes)
+    seats |= {code: _with_later_sets(seat, seats[code], protocol) for code, seat in roster.items()}
+    # Sessions may have been added, for which those on the roster lack stimuli.
+    lacking = list(seats.values())[len(roster) if protocol.sessions == 1 else 0 :]
     with replacing(durable=False) as write:
-        for path, content in stimuli.draw_own_files(study, list(seats.values())[len(roster) :]):
+        for path, content in stimuli.draw_own_files(study, lacking):
             path.parent.mkdir(exist_ok=True)
-            write(path, content)
+            if afresh or not path.exists():
+                write(path, content)
         write(folder / ROSTER, with_staff_columns(roster_table(seats), folder / ROSTER))
         for name, content in stimuli.draw_shared_files(study).items() if afresh else ():
             write(folder / name, content)
     return Study(folder, protocol)
+
+
+def _with_later_sets(seat: Seat, drawn: Seat, protocol: Protocol) -> Seat:
+    """With a set that they have not had for each game that has been added."""
+    every = (f"set{number + 1}" for number in range(protocol.reward_sets[0]))
+    sets = tuple(dict.fromkeys([*seat.sets, *drawn.sets, *every]))
+    return (
+        seat if len(seat.sets) >= len(drawn.sets) else seat._replace(sets=sets[: len(drawn.sets)])
+    )
 
 
 def _add_texts(study: Study) -> None:

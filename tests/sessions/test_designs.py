@@ -14,7 +14,7 @@ from manyarms.sessions.running.recorder import open_recorder
 from manyarms.sessions.running.runner import Closed, Session
 from manyarms.sessions.study.variation import block_orders
 from manyarms.tasks.prompts import Blank, Pages, Rating, Response
-from tests.sessions.helpers import Scripted, answers_of, edit, is_bandit, play, record_of
+from tests.sessions.helpers import Scripted, answers_of, contents, edit, is_bandit, play, record_of
 
 GAME = '[[steps]]\nkind = "bandit"\nrounds = 4\npractice_rounds = 0\n'
 LOSSES = "rewards = { means = [-10, -20], sd = 0 }\nendowment = 100\n"
@@ -125,6 +125,20 @@ def test_a_second_session_has_fresh_stimuli_and_the_same_participant(designed, r
     person = data.participants.loc[code]
     assert person["sessions_finished"] == 2 and "crra_session2" in person
     assert "age" in person and "age_session2" not in person
+
+
+@pytest.mark.parametrize("rewards", ["", "rewards = { means = [60, 40], sd = 15 }\n"])
+def test_a_session_can_be_added_after_collection_began(designed, rewards):
+    study = designed(GAME + rewards)
+    play(study, code := study.codes[0])
+    before = contents(study.folder / "stimuli")
+    study = manyarms.draw(edit(study, "seed = 1", "seed = 1\nsessions = 2").folder)
+    manyarms.amend(study, "A retest")
+    assert before.items() <= contents(study.folder / "stimuli").items()
+    play(study, study.session_codes(code)[1])
+    rounds = manyarms.load(study.folder).bandit
+    assert list(rounds["session"]) == [1] * 4 + [2] * 4
+    assert rounds["set"].nunique() == (1 if rewards else 2)
 
 
 def test_a_missed_round_forfeits_its_share_of_the_endowment(designed):
