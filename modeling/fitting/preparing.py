@@ -120,7 +120,7 @@ def prepare(
         interactions=columns.interactions,
         dropped_traits=dropped | columns.dropped_traits,
         example_traits=tuple(name for name in names if name in examples),
-        scale=Scale(arms.prior_mean, arms.sd, arms.scale_source, arms.sd / usual_sd),
+        scale=Scale(arms.prior_mean, arms.sd, arms.scale_words, arms.sd / usual_sd),
     )
     return Prepared(games if kept.all() else games.only(kept), levels, left_out)
 
