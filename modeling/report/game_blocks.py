@@ -9,7 +9,7 @@ from manyarms.modeling.report.content import Block, Strip, Strips, Table
 from manyarms.modeling.report.described import Described
 from manyarms.modeling.report.game_figures import best_arm, end_to_end
 from manyarms.modeling.report.style import GREY, colour
-from manyarms.modeling.report.wording import share, sized
+from manyarms.modeling.report.wording import number, share, sized
 
 _SHOWN = [
     *("participant", "condition", "session", "game", "rounds", "total", "switch_rate", "hit_rate"),
@@ -38,7 +38,8 @@ def _strips(study: Described, task: str, points: str) -> Strips:
         ]
         if len(ends := rounds[own][:-1][np.diff(games[own]) != 0]):
             paths.append((GREY, "".join(f"M{end} 0V{arms.count}" for end in ends)))
-        note = f"{sized(total)[0]} {points}" + f", {share(hits)} hits" * bool(pd.notna(hits))
+        earned = sized(total)[0] if total % 1 else number(total, 0)
+        note = f"{earned} {points}" + f", {share(hits)} hits" * bool(pd.notna(hits))
         strips.append(Strip(name, note, rounds[own].max(), arms.count, paths))
     top = "the best arm" if best_arm(arms) == 1 else "arm 1"
     joined = ", with a person’s games parted by grey lines" * (

@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 import manyarms
-from manyarms.sessions.study.protocol import Protocol
 from manyarms.tasks.bandit.design import BanditStep
 from manyarms.tasks.gittins import optimal_total
 from tests.modeling.diagnostics.made import (
@@ -100,9 +99,10 @@ def test_an_unfinished_game_counts_in_rates_but_not_in_totals():
     data = bandit_of(
         game([1, 1, 1, 1], rewards[:, 0], set="s"),
         game([2, 2], rewards[:2, 1], participant="P2", set="s"),
-        protocol=Protocol(steps=(BanditStep(rounds=4),)),
         sets={"s": rewards},
     )
+    steps = pd.Series(dict.fromkeys([("P1", 1), ("P2", 1)], BanditStep(rounds=4)))
+    data = replace(data, settings={"bandit": steps})
     tables = manyarms.tables(data)
     measures = ["unfinished_games", "hit_rate", "mean_total", "optimal_total"]
     assert values(tables["describe"])[measures].tolist() == pytest.approx(
