@@ -39,7 +39,7 @@ def _designed_arms(study: Study, task: Bandit) -> Arms:
     offsets = {label: float(np.mean(own)) - arms.prior_mean for label, own in expected.items()}
     if not all(has_means for _, has_means in task.own_tables.values()):
         arms = replace(
-            arms, best_source="the table’s rewards, as the arm that paid most in the round"
+            arms, best_source="the design’s means or, in a table without them, what paid most"
         )
     return replace(arms, offsets=offsets if np.ptp(list(offsets.values())) else {})
 
