@@ -22,7 +22,7 @@ RESERVED = (
     *("total", "paid", "due", "currency", "proceed", "python", "consent", "instructions", "scale"),
     *("debriefing", "comprehension", "demographics", "payment_details", "earnings", "general"),
     *("keys", "resume", "terms", "questions", "bank", "no_account", "staff", "title", "code"),
-    *("flat", "unpaid", "onsets"),
+    *("flat", "unpaid", "missed", "onsets"),
 )
 """Names that steps, tables, columns or phrases have already."""
 SomeTask = TypeVar("SomeTask", bound=type[Task])

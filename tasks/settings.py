@@ -52,6 +52,8 @@ class Settings(BaseModel):
     """A pattern for keys beyond the fields, in a class that allows them."""
     added_later: ClassVar[tuple[str, ...]] = ()
     """Settings newer than format 1. At their defaults they leave a fingerprint as it was."""
+    alternatives: ClassVar[tuple[str, ...]] = ()
+    """Settings of which only one is given, and that decide which others apply."""
 
     def as_stored(self) -> dict[str, Any]:
         fields = type(self).model_fields

@@ -133,7 +133,10 @@ def _designs(
         # A crossover. Unless the order varies, the sessions are just the conditions again.
         others = [factor for factor in within if tied and factor not in tied]
         sessions = replace(design, within=("session", *others, *own), about="session")
-        varies = kept.groupby("session")[tied].nunique().gt(1).any(axis=None)
+        # If a factor between people is the order, its interaction is the session's effect already.
+        varies = (
+            kept.groupby(["session", *between], observed=True)[tied].nunique().gt(1).any(axis=None)
+        )
         return [design, sessions] if varies and statistics.usable_orders(order) else [design]
     crossed = replace(design, within=(*design.within, "session"))
     attended = design.cells.groupby("session")["participant"].nunique()

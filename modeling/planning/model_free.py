@@ -18,6 +18,7 @@ from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.stepping import best_is_known
 from manyarms.modeling.planning.design import Plan
 from manyarms.modeling.tasks.registry import analysis_of
+from manyarms.sessions.study.folder import Study
 
 _SCORE = "simulated score"
 
@@ -27,6 +28,24 @@ def measure_for(task: str, tested: str, measure: str | None) -> str:
     if measure is not None and measure not in analysis.power_measures:
         raise unknown("measure", measure, analysis.power_measures)
     return measure or analysis.power_measure(tested)
+
+
+def require_like_rewards(study: Study, task: str, tested: str) -> None:
+    """Refuse a test that would detect the conditions' own rewards, with no effect on people."""
+    for cause in variables_of(tested.partition("~")[2]):
+        kinds: dict[object, set[str]] = {}
+        for condition, session in study.protocol.cases:
+            own = study.version(condition, session).task(task)
+            for step in own.setup.steps:
+                label = step.label(condition)
+                levels = dict(zip(study.protocol.factors, label.split("/"), strict=False))
+                level = {CONDITION: label, SESSION: session, **levels}.get(cause)
+                kinds.setdefault(level, set()).add(analysis_of(task).kind_of_rewards(own, step))
+        if len(set(map(frozenset, kinds.values()))) > 1:
+            raise ManyarmsError(
+                f"The rewards differ by {cause}, so a model-free measure would differ even with no "
+                "effect on people. Add --test model."
+            )
 
 
 def _p_of_effect(rows: pd.DataFrame, factors: Sequence[str], tested: Sequence[str]) -> float:

@@ -95,6 +95,8 @@ def power(
         effect = {x.replace(f"~{factors[0]}=", f"~{CONDITION}="): y for x, y in effect.items()}
     tested = _set_effect(truth, effect, usual)
     measure = model_free.measure_for(usual.task, tested, measure)
+    if design.study and test == "model-free":
+        model_free.require_like_rewards(design.study, usual.task, tested)
     sampling = Sampling(seed=seed, warmup=warmup, draws=draws).lighter()
     count = len(usual.games.people)
     sizes = list(

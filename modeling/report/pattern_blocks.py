@@ -38,10 +38,12 @@ def _compared(
     first, second = (values for _, values in pd.DataFrame(each).dropna().items())
     if not isfinite((test := paired_t(first, second)).estimate):
         return ""
-    quantity = Quantity("", unit)
+    quantity, everyone = Quantity("", unit), rounds["participant"].nunique()
+    among = f"among the {test.n} who had both; " * (test.n < everyone)
     return (
         f"{quantity.level(first.mean())} {first.name} and {quantity.level(second.mean())} "
-        f"{second.name} (a difference of {quantity.change(test.estimate, test.low, test.high)})"
+        f"{second.name} ({among}a difference of "
+        f"{quantity.change(test.estimate, test.low, test.high)})"
     )
 
 
@@ -94,7 +96,7 @@ def rating_finding(rounds: pd.DataFrame) -> str:
     clause = f"gave ratings of {_mean(rounds, 'rating', 'on average', rate=False)}"
     if "hit" not in rounds:
         return f"{clause}."
-    parts = {"after a miss": rounds["hit"] == 0, "after a hit": rounds["hit"] == 1}
+    parts = {"after a worse arm": rounds["hit"] == 0, "after the best": rounds["hit"] == 1}
     by_hit = _compared(rounds, "rating", parts, "scale points")
     return f"{clause}: {by_hit}." if by_hit else f"{clause}."
 

@@ -291,6 +291,10 @@ class Analysis:
             return arms_by_rule(player, game, task.scale_of(step), rng)
         return player
 
+    def kind_of_rewards(self, task: Task, step: Any) -> str:
+        """The same for two steps only if one rule of choice gives the same measures in both."""
+        return ""
+
     def power_measure(self, tested: str) -> str:
         return self.power_measures[0]
 

@@ -20,6 +20,7 @@ from manyarms.sessions.running.runner import Closed
 from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint, require_unchanged
 from manyarms.sessions.study.folder import Study, to_play
 from manyarms.sessions.study.materials import SCREENS, require_published_scoring
+from manyarms.sessions.study.payoff import PER_UNIT
 from manyarms.sessions.study.protocol import BankStep
 from manyarms.sessions.study.wording import require_sound_texts, untranslated
 from manyarms.tasks.display.shapes import Bitmap, Shape
@@ -194,6 +195,10 @@ def _findings(
     if sections := untranslated(study):
         advice = f"To reword them, copy them from a new study's {SCREENS}, and amend."
         yield "wording", WARNING, f"In built-in English: {', '.join(sections)}. {advice}"
+    rates, scored = study.protocol.payment.rates, study.protocol.scored
+    if (unplayed := rates.keys() - scored) and (unpaid := [x for x in scored if x not in rates]):
+        advice = f"Is {min(unplayed)}{PER_UNIT} meant to be {unpaid[0]}{PER_UNIT}?"
+        yield "payment", WARNING, f"Points in {unpaid[0]} earn nothing. {advice}"
     if not study.lab.pin_hash:
         yield (
             "staff PIN",

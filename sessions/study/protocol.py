@@ -296,7 +296,7 @@ class Protocol(Settings):
         for step in self.steps:
             variation.require_usable_keys(step, [variation.levels_of(*c) for c in self.cases])
             if step.block and step.kind in ALWAYS_SHOWN:
-                raise ValueError(f"a {step.kind} step cannot change places. Remove its block")
+                raise ValueError(f"the {step.kind} step cannot change places. Remove its block")
         for case in self.cases if self.varies else self.cases[:1]:
             self.version(*case)._require_fitting_steps()
         self._require_every_cell()
@@ -328,7 +328,7 @@ class Protocol(Settings):
             raise ValueError("a task follows the earnings step. Move earnings after the last task")
         for step in self.steps:
             if step.limit_seconds and step.kind in ALWAYS_SHOWN:
-                raise ValueError(f"a {step.kind} step cannot be timed. Remove its limit_seconds")
+                raise ValueError(f"the {step.kind} step cannot be timed. Remove its limit_seconds")
         if any(step.block for step in later):
             raise ValueError("a block follows the earnings step. Move earnings after it")
 

@@ -31,19 +31,23 @@ def require_usable_keys(step: Step, everyones: Sequence[Collection[str]]) -> Non
         if not any(_applies(key, levels) for levels in everyones):
             known = sorted({level for levels in everyones for level in levels})
             problem = str(unknown("condition or session", key, known)).removesuffix(".")
-            raise ValueError(f"step '{step.name}', under when: {problem}")
+            raise ValueError(
+                f"step '{step.name}', under when: {problem}. A level within people is not named "
+                "here, but as a step's own condition"
+            )
         if fixed := [name for name in _THE_STEPS_OWN if name in settings]:
             raise ValueError(f"step '{step.name}', when.{key}: {fixed[0]} cannot differ. Remove it")
 
 
-def _merged(given: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A table such as `rewards` keeps the settings that the change does not name."""
-    return dict(given) | {
-        name: {**given[name], **value}
-        if isinstance(value, Mapping) and isinstance(given.get(name), Mapping)
-        else value
-        for name, value in changes.items()
-    }
+def _merged(step: Step, given: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A table such as `rewards` keeps the settings that the change does not name, unless it
+    changes its kind."""
+    merged = {**given, **changes}
+    for name, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(old := given.get(name), Mapping):
+            kinds = set(getattr(getattr(step, name, None), "alternatives", ()))
+            merged[name] = value if kinds & value.keys() - old.keys() else {**old, **value}
+    return merged
 
 
 def as_set_for(step: Step, levels: Collection[str]) -> Step:
@@ -52,7 +56,7 @@ def as_set_for(step: Step, levels: Collection[str]) -> Step:
         return step
     given = step.model_dump(exclude_unset=True)
     for key in keys:
-        given = _merged(given, step.when[key])
+        given = _merged(step, given, step.when[key])
     try:
         return validated(type(step), given, f"step '{step.name}', when {' and '.join(keys)}")
     except ManyarmsError as error:

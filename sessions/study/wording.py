@@ -148,6 +148,10 @@ def _terms(wording: Wording) -> str:
     applies = {
         "show_up": payment.show_up_fee,
         **{name: payment.rates.get(name) for name in protocol.scored},
+        "missed": any(
+            step.endowment and step.deadline_seconds and step.kind in payment.rates
+            for step in protocol.steps_of(GameStep)
+        ),
         "bomb": protocol.steps_of(BombStep) and payment.box_value,
     }
     terms = [name for name, paid in applies.items() if paid]

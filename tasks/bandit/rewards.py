@@ -1,6 +1,6 @@
 """A step's own rewards: what the arms pay, and how that changes between and within games."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -18,12 +18,14 @@ _CHANGES = ("game_sd", "drift", "decay", "centre", "bounds", "reverse_after", "r
 _GOES_WITH = {
     "means": ("sd", "safe_chance", "lowest", "highest", *_CHANGES),
     "chances": ("win", "lose", *_CHANGES),
-    "table": (),
+    "table": ("best",),
 }
 
 
 class Rewards(Settings):
     """An arm's level is its mean or, if it wins or loses, its chance of winning."""
+
+    alternatives = tuple(_GOES_WITH)
 
     means: tuple[Mean, ...] = Field((), max_length=MAX_ARMS)
     sd: Annotated[Spread | tuple[Spread, ...], one_or_several] = 0
@@ -37,6 +39,8 @@ class Rewards(Settings):
     lose: Annotated[Points | tuple[Points, ...], one_or_several] = 0
 
     table: StudyPath | None = None
+    best: Literal["on average", "each round"] | None = None
+    """What stands in for the means, if the table has none."""
 
     game_sd: Annotated[Spread | tuple[Spread, ...], one_or_several] = 0
     """Of the levels about the given ones, drawn anew for each game."""

@@ -1,6 +1,6 @@
 """The bandit's screen: the arms, the last reward, and whatever else the step's look shows."""
 
-from itertools import cycle, islice
+import numpy as np
 
 from manyarms.tasks.bandit.arms import LOW, Arms
 from manyarms.tasks.bandit.design import BanditStep
@@ -87,6 +87,8 @@ class BanditScreen(TurnScreen):
 def arms_picture(step: BanditStep, arms: Arms) -> list[Shape]:
     labels = () if step.shuffle else step.screen.labels  # shuffled, they would be elsewhere
     if step.screen.risk_labels:
-        examples = cycle(map(arms.context.say, ("bandit.safe", "bandit.risky")))
-        labels = tuple(islice(examples, len(arms.keys)))
+        assert step.rewards
+        sds = np.broadcast_to(step.rewards.sd, len(arms.keys)).copy()
+        sds[0] *= not step.rewards.safe_chance  # any arm may then be safe
+        labels = tuple(arms.context.say("bandit.risky" if sd else "bandit.safe") for sd in sds)
     return shrunk(arms.shapes(0, LOW, labels) + arms.key_caps(LOW + 30), 0.755, CENTRE, 36)

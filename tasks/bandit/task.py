@@ -170,7 +170,19 @@ class Bandit(Task):
                 f"has {len(games)} game(s), the shortest of {min(g.rounds for g in games)} rounds. "
                 "Change the step or the table."
             )
-        return [game.opening(rounds) for game in games[: step.games]]
+        if unstated := {"rounds", *["games"] * (len(games) > 1)} - step.model_fields_set:
+            raise ManyarmsError(f"Step '{step.name}' must state its {min(unstated)} of {path}.")
+        if self.own_tables[path][1] == bool(best := step.rewards and step.rewards.best):
+            raise ManyarmsError(
+                f"{path} has means, so remove best from step '{step.name}'."
+                if best
+                else f"{path} has no columns mean1, mean2, …. Add them, or give step '{step.name}' "
+                'rewards.best = "on average" or "each round".'
+            )
+        played = [game.opening(rounds) for game in games[: step.games]]
+        if best == "on average":
+            return [replace(game, means=game.rewards.mean(axis=0).round(6)) for game in played]
+        return played
 
     def draw(self, step: BanditStep, rng: np.random.Generator) -> Schedule:
         rounds, rewards = max(step.lengths), step.rewards

@@ -13,6 +13,7 @@ from manyarms.sessions.running.pilot import pilot_start
 from manyarms.sessions.running.recorder import open_recorder
 from manyarms.sessions.running.runner import Closed, Session
 from manyarms.sessions.study.variation import block_orders
+from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.prompts import Blank, Pages, Rating, Response
 from tests.sessions.helpers import Scripted, answers_of, contents, edit, is_bandit, play, record_of
 
@@ -83,7 +84,7 @@ def test_each_person_gets_their_own_text_settings_and_order(designed):
         ["rushed/loss", 4, -10],
     ]
     assert data.participants.at[calm, "block_order"] == "loss, gain"
-    assert data.order[calm] == "calm/loss, calm/gain" and data.factors == ("group", "frame")
+    assert data.order[calm] == "loss, gain" and data.factors == ("group", "frame")
     arms = data.arms["bandit"]
     assert arms.prior_mean + arms.offsets["rushed/gain"] == pytest.approx(35)
 
@@ -100,6 +101,30 @@ def test_another_conditions_text_is_part_of_the_design(designed):
     play(study, code_in(study, "calm", "gain"))
     changed = manyarms.check(edit(study, "hurry", "run", "text/hurry.txt"), display=False)
     assert "text/hurry.txt changed" in changed.set_index("check").at["fingerprint", "detail"]
+
+
+def test_a_condition_can_have_another_kind_of_rewards(designed):
+    study = designed(FRAMES.replace("rewards.means = [40, 30]", "rewards.chances = [1, 0]"))
+    play(study, code := code_in(study, "rushed", "gain"))
+    assert {row["draws"] for row in record_of(study, code).tables["bandit"][:3]} == {"1 0"}
+
+
+def test_a_table_without_means_must_say_which_arm_is_best(designed):
+    study = designed(GAME)
+    (study.folder / "decks.csv").write_text("round,arm1,arm2\n1,100,50\n2,100,50\n3,-400,50\n4,0,0")
+    with pytest.raises(ManyarmsError, match="no columns mean1.*on average"):
+        manyarms.draw(edit(study, "rounds = 4", 'rounds = 4\nrewards.table = "decks.csv"').folder)
+    study = manyarms.draw(
+        edit(study, "rounds = 4", 'rounds = 4\nrewards.best = "on average"').folder
+    )
+    play(study, study.codes[0])
+    assert manyarms.load(study.folder).bandit[["mean1", "mean2"]].mean().tolist() == [-50, 37.5]
+
+
+def test_power_refuses_a_measure_that_the_rewards_alone_would_move(designed):
+    folder = designed(FRAMES.replace("[-10, -20]", "[-10, -60]")).folder
+    with pytest.raises(ManyarmsError, match="rewards differ by frame.*--test model"):
+        manyarms.power(folder, {"rate_logit~frame=loss": 0}, model="delta")
 
 
 def test_a_horizon_step_differs_by_condition(designed):
@@ -152,6 +177,7 @@ def test_a_missed_round_forfeits_its_share_of_the_endowment(designed):
     turns = list(filter(is_bandit, play(study, study.codes[0], misses_two)))
     loss = turns[-1].history[0][1]
     assert [turn.total for turn in turns] == [100, 100 + loss, 75 + loss, 50 + loss, 50 + 2 * loss]
+    assert "you lose that round's share" in wording_of(study).facts["payment"]
     assert manyarms.pay(study.folder)["bandit"].item() == Decimal(turns[-1].total)
 
 

@@ -114,7 +114,7 @@ def test_a_look_with_timed_screens_and_a_rating(fresh, tmp_path):
     study = shortened(study, **timing, **settings)
     start = ("run", study.folder, "--pilot", "--step", "bandit")
     with virtual_screen() as screen, seated(screen, tmp_path, *start) as seat:
-        seat.skip_to("The real task begins")
+        seat.skip_to("The game begins")
         seat.press("space")
         for played in (1, 2):
             xvfb.wait_for(lambda n=played: re.search(f"Round {n} .*Which", seat.text), "a round")

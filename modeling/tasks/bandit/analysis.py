@@ -37,7 +37,7 @@ def _designed_arms(study: Study, task: Bandit) -> Arms:
         for step in study.version(condition, session).task(task.name).setup.steps:
             expected.setdefault(step.label(condition), []).append(task.scale_of(step).prior_mean)
     offsets = {label: float(np.mean(own)) - arms.prior_mean for label, own in expected.items()}
-    if not all(has_means for _, has_means in task.own_tables.values()):
+    if any(step.rewards and step.rewards.best == "each round" for step in task.setup.steps):
         arms = replace(
             arms, best_source="the design’s means or, in a table without them, what paid most"
         )
@@ -160,6 +160,11 @@ class BanditAnalysis(Analysis):
         from manyarms.modeling.tasks.bandit.methods import analysis
 
         return analysis(study)
+
+    def kind_of_rewards(self, task: Any, step: Any) -> str:
+        from manyarms.modeling.tasks.bandit.levels import apart_from_level
+
+        return apart_from_level(step.rewards or task.design)
 
     def planned_schedule(
         self, task: Any, step: Any, seat: Seat, length: int | None, rng: np.random.Generator | None

@@ -31,7 +31,7 @@ def with_levels(rounds: pd.DataFrame, arms: Arms) -> pd.DataFrame:
     return rounds.assign(level=level, last_reward=rounds["last_reward"] - level)
 
 
-def _apart_from_level(rewards: Rewards | BanditDesign) -> str:
+def apart_from_level(rewards: Rewards | BanditDesign) -> str:
     """The same for a frame of gains as for one of losses."""
     own = rewards.model_dump(include={*Rewards.model_fields} - {"lowest", "highest", "bounds"})
     own = Rewards.model_construct().model_dump() | own
@@ -46,7 +46,7 @@ def differ_in_rewards(data: Dataset) -> bool:
     if (steps := data.settings.get("bandit")) is None or data.protocol is None:
         return False
     shared = data.protocol.shared("bandit")
-    kinds = steps.map(lambda step: _apart_from_level(step.rewards or shared)).rename("kind")
+    kinds = steps.map(lambda step: apart_from_level(step.rewards or shared)).rename("kind")
     games = data.bandit.drop_duplicates(["participant", "game"]).join(
         kinds, ["participant", "game"]
     )

@@ -316,7 +316,8 @@ def test_a_cubicle_gets_all_that_a_design_needs_and_keeps_it(fresh, lab):
         study, 'name = "gain_instructions"', 'name = "gain_instructions"\nwhen.b.text = "other"'
     )
     rewards = "means = [65, 50, 35]\nsd = 15\nlowest = 0\nhighest = 100"
-    own = f'table = "stimuli/mine/table.csv"\n[steps.screen]\nimages = {["art/x.png"] * 3}'
+    own = 'table = "stimuli/mine/table.csv"\nbest = "on average"\n'
+    own += f"[steps.screen]\nimages = {['art/x.png'] * 3}"
     study = edit(study, rewards, own)
     study = edit(study, "endowment = 8000", "endowment = 8000\nwhen.session2.rounds = 20")
     for folder in ("art", "stimuli/mine"):

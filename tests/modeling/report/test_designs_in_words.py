@@ -34,7 +34,7 @@ block = "fast"
 condition = "fast"
 rounds = 24
 practice_rounds = 0
-rewards.table = "mine.csv"
+rewards = { table = "mine.csv", best = "each round" }
 
 [[steps]]
 kind = "demographics"
