@@ -169,7 +169,7 @@ def effect_blocks(study: Described, task: str, quantities: Mapping[str, Quantity
             "measure and effect at once, and are not corrected for the number of measures.",
             folded=True,
         )
-        hidden = ["factor", "rounds", "games", "t_without_order", "df_without_order"]
+        hidden = ["factor", "rounds", "games", "t", "df", "t_without_order", "df_without_order"]
         frame = contrasts.frame.drop(columns=hidden, errors="ignore")
         blocks.append(in_words(replace(contrasts, frame=frame), words))
     return blocks

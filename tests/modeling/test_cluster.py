@@ -43,7 +43,7 @@ def test_a_cluster_finishes_the_fits_when_a_worker_is_killed(small_bandit, tmp_p
             for worker in workers:
                 worker.kill()
                 worker.wait()
-    local = manyarms.fit(manyarms.load(small_bandit).bandit, "kalman", **options)
+    local = manyarms.fit(manyarms.load(small_bandit), "kalman", **options)
     assert sorted(table["model"]) == sorted(models)
     pd.testing.assert_frame_equal(
         manyarms.Fit.open(small_bandit / "results/fits/kalman").parameters, local.parameters

@@ -58,7 +58,7 @@ def test_it_is_described_and_reported_on_all_its_games(study, labels):
     ("format", "files", "separator"),
     [
         ("csv", "trials.csv", ","),
-        ("bids", "sub-*/beh/*.tsv", "\t"),
+        ("bids", "sub-*/beh/*_beh.tsv", "\t"),
         ("psych-ds", "data/task-horizon_data.csv", ","),
         ("hbayesdm", "horizon.txt", "\t"),
     ],

@@ -129,7 +129,7 @@ def test_two_sessions_of_an_imported_study_from_command_to_page(tmp_path, comman
     for words in (
         "from the fit in results/fits/delta (7 participants; predictors <i>age and session 2",
         "leaves out 1 participant (lacks <i>age, height), with the code 8.",
-        "correlated across sessions at",
+        "correlated across sessions",
         "Q + α(r − Q)",
         "Exponential(1) on SDs between and within people",
         "entered the equations with a mean of 50 and an SD of 15",
