@@ -57,6 +57,8 @@ def two_conditions(folder, preset):
 @pytest.mark.parametrize("model", FAMILIES)
 def test_intervals_cover_truths_drawn_from_the_prior(model, tmp_path):
     preset, length = FAMILIES[model]
+    if model.startswith("horizon"):
+        pytest.xfail("The prior gives players almost no noise; their fits diverge and take hours")
     study = two_conditions(tmp_path / "study", preset)
     found = manyarms.recover(study, model, studies=100, length=length)
     estimates = found.tables["estimates"]
@@ -69,3 +71,12 @@ def test_intervals_cover_truths_drawn_from_the_prior(model, tmp_path):
     # Each limit would be passed by chance about once in a hundred runs.
     assert found.table["coverage"].min() >= 0.86
     assert found.table["rank_p"].min() > 0.01 / len(found.table)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["horizon-logistic", "horizon-kalman"])
+def test_intervals_cover_the_published_horizon_values(model, tmp_path):
+    preset, length = FAMILIES[model]
+    study = two_conditions(tmp_path / "study", preset)
+    found = manyarms.recover(study, model, values="published", studies=40, length=length)
+    assert found.table["coverage"].mean() > 0.92 and found.summary["unconverged"] <= 2
