@@ -95,7 +95,8 @@ def test_a_factor_that_is_the_order_takes_the_covariates_place():
     cells = cells_of(visits, ["sequence", "drug"])
     tests, _ = effects_in(cells, ["sequence", "drug"], cells.groupby("participant")["drug"].sum())
     assert tests["p"].notna().all() and set(tests["covariate"]) == {""}
-    assert {"drug", "session"} < set(tests.index)
+    # The interaction is the session's effect, which is not tested twice.
+    assert list(tests.index) == ["sequence", "drug", "sequence × drug"]
 
 
 def test_a_factor_may_share_a_measures_name():
