@@ -1,12 +1,16 @@
 """The Stan programs and the native density are the same function."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
 from manyarms.modeling.engines import density, stan
 from manyarms.modeling.engines.driver import evaluate
+from manyarms.modeling.engines.native import _Sampler
 from manyarms.modeling.engines.programs import model_data, program_text
+from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.priors import Priors
 from tests.modeling.toy_games import any_family, toy_games
@@ -52,6 +56,7 @@ def test_engines_agree_on_log_density_and_gradient(model, arms, person):
         hierarchy.population_size - hierarchy.n_deviations : hierarchy.population_size,
     ]
     points = np.random.default_rng(1).normal(0, 0.4, (4, hierarchy.size(games)))
+    points = np.vstack([points, points / 2])
     for name, value in family.plausible.items():
         points[:, (family.shared + family.effects).index(name)] += value
 
@@ -66,7 +71,14 @@ def test_engines_agree_on_log_density_and_gradient(model, arms, person):
         expected.append(twin.log_prob(theirs.tolist()) + np.log(squash / scale).sum())
         expected_gradients.append(gradient)
 
-    for dtype, tolerance in (("float64", 1e-7), ("float32", 5e-4)):
+    # The engine leaves single precision wherever a choice is too unlikely for it.
+    sampler = partial(_Sampler, hierarchy, games, priors, Sampling(), None)
+    in_single = np.array([not sampler().raise_precision([point[None]]) for point in points])
+    assert in_single.sum() >= 4
+    for dtype, tolerance, kept in (("float64", 1e-7, slice(None)), ("float32", 5e-4, in_single)):
+        points, expected, expected_gradients = (
+            np.array(each)[kept] for each in (points, expected, expected_gradients)
+        )
         native = density.build(hierarchy, games, priors, game_dtype=dtype)
         gradients = np.empty_like(points)
         values = [evaluate(native, *pair) for pair in zip(points, gradients, strict=True)]
