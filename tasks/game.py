@@ -53,7 +53,7 @@ class Turn:
     endowment: int = 0
 
     def share(self, played: int) -> int:
-        """A round's part of the endowment. Only a choice earns it, so dodging a loss never pays."""
+        """A round's part of the endowment. Only a choice earns it, so a miss has its cost."""
         return self.endowment * (played + 1) // self.rounds - self.endowment * played // self.rounds
 
     @property

@@ -5,6 +5,7 @@ import pandas as pd
 
 from manyarms.modeling.models.family import PRIOR_MEAN
 from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.stepping import of_choice
 from manyarms.tasks.schedule import by_arm
 
 
@@ -14,8 +15,7 @@ def _by_arm(games: Games, stem: str, arms: int) -> np.ndarray:
 
 
 def _of_choices(games: Games, values: np.ndarray) -> np.ndarray:
-    chosen = games.seen["choice"].astype(int)[..., None]
-    return np.take_along_axis(values, chosen, axis=-1)[..., 0][games.played]
+    return of_choice(values, games.seen["choice"])[games.played]
 
 
 def _around_means(games: Games, arms: int, rng: np.random.Generator) -> np.ndarray:

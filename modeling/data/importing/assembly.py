@@ -13,11 +13,11 @@ from manyarms.modeling.data.importing.findings import Findings, some
 from manyarms.modeling.data.importing.matching import matched_traits
 from manyarms.modeling.data.importing.people import told_apart
 from manyarms.modeling.data.importing.scale import exported_offsets
-from manyarms.modeling.data.importing.sheet import Layout, Sheet
+from manyarms.modeling.data.importing.sheet import CARRIED, Layout, Sheet
 from manyarms.modeling.data.importing.summary import summarise
 from manyarms.modeling.tasks.registry import built_in_analyses
 
-_FURTHER = re.compile(r"(mean|draw|best|sd)\d+|forced|rating|rating_rt")
+_FURTHER = re.compile(rf"(mean|draw|best)\d+|forced|{CARRIED}")
 """The columns that a task's table has only if its files do."""
 
 

@@ -25,6 +25,7 @@ from manyarms.table_files import (
 
 Roles = dict[str, tuple[str, ...]]
 """For each role, the headers that have it, likeliest first."""
+CARRIED = r"sd\d+|rating|rating_rt"
 NO_LABEL = ("", "NA", "NaN", "#N/A", "n/a", "null")
 _FLAGS = dict.fromkeys(("1", "TRUE", "T", "YES", "Y", "WAHR", "CORRECT"), 1.0)
 _FLAGS |= dict.fromkeys(("0", "FALSE", "F", "NO", "N", "FALSCH", "INCORRECT", "WRONG"), 0.0)
@@ -103,8 +104,7 @@ class Sheet:
     @property
     def carried(self) -> list[str]:
         """The columns of our own exports that are read back as they stand."""
-        pattern = r"sd\d+|rating|rating_rt"
-        return [name for name in self.table if self.ours and re.fullmatch(pattern, name)]
+        return [name for name in self.table if self.ours and re.fullmatch(CARRIED, name)]
 
     def named(self, *names: str) -> str | None:
         """This table's spelling of the first of these columns that it has."""
