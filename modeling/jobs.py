@@ -13,6 +13,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
 
+import cloudpickle
+
 from manyarms.disk import replace_file
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.engines.sampling import cores
@@ -109,6 +111,11 @@ class _WorkerWatch:
             )
 
 
+def _run(packed: bytes) -> Any:
+    function, arguments = cloudpickle.loads(packed)
+    return function(*arguments)
+
+
 def run_jobs(
     function: Callable[..., Result], jobs: Jobs, label: str, scheduler: str | None = None
 ) -> Iterator[tuple[str, Result]]:
@@ -119,7 +126,11 @@ def run_jobs(
     with pool as (executor, check), progress(label, len(jobs), "fits") as bar:
         check()
         with starting_workers():
-            keys = {executor.submit(function, *arguments): key for key, arguments in jobs.items()}
+            # Dask would send a researcher's model by its name, and a worker may not have its file.
+            keys = {
+                executor.submit(_run, cloudpickle.dumps((function, arguments))): key
+                for key, arguments in jobs.items()
+            }
         while keys:
             finished, _ = wait(keys, timeout=1, return_when=FIRST_COMPLETED)
             if not finished:

@@ -86,11 +86,12 @@ def failure_in(error: BaseException, source: object) -> ManyarmsError:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((*ours, sys.base_prefix, sys.prefix, "<"))
+        if not frame.filename.startswith((*ours, sys.base_prefix, sys.prefix, "<frozen"))
     ]
     place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else source
+    line = f"\n    {frames[-1].line}" if frames and frames[-1].line else ""
     return ManyarmsError(
-        f"{place}: {type(error).__name__}: {error}. Correct the code, and try again."
+        f"{place}: {type(error).__name__}: {error}. Correct the code, and try again.{line}"
     )
 
 

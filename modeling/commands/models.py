@@ -21,8 +21,14 @@ app = typer.Typer()
 Model = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="Such as eei-ewa, kalman or delta+lapse; docs/models.md lists them."
+        metavar="NAME",
+        help="Such as eei-ewa, hybrid or delta+ddm (docs/models.md), or your own model's .py file. "
+        "By default, the one that suits the design.",
     ),
+]
+Constants = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A constant of the model, in the study's units."),
 ]
 Engine = Annotated[str, Option(metavar="native|stan", help="Both fit the same posterior.")]
 Group = Annotated[str, Option(metavar="LABEL", help="Use only this condition.")]
@@ -86,6 +92,7 @@ def present(found: Results, as_json: bool, *further: str) -> None:
 def fit(
     study: StudyArgument,
     model: Model = None,
+    constants: Constants = None,
     engine: Engine = "native",
     group: Group = "all",
     traits: Traits = None,
@@ -112,7 +119,7 @@ def fit(
     result = fit(
         study, model, engine=engine, group=group, traits=listed(traits), priors=assignments(prior),
         priors_from=priors_from, stan=stan, exclude=exclusion, seed=seed, chains=chains,
-        warmup=warmup, draws=draws,
+        warmup=warmup, draws=draws, constants=numbers_by_name(constants),
     )  # fmt: skip
     if as_json:
         print(json.dumps(result.as_json()))
@@ -137,8 +144,9 @@ def compare(
     study: StudyArgument,
     models: Annotated[
         str | None,
-        Option(metavar="A,B", help="By default, the usual ones of the study's tasks."),
+        Option(metavar="A,B", help="Names or .py files. By default, those that suit the design."),
     ] = None,
+    constants: Constants = None,
     validate: Annotated[
         str | None,
         Option(
@@ -163,7 +171,7 @@ def compare(
     found = compare(
         study, listed(models), validate=listed(validate), group=group, traits=listed(traits),
         exclude=exclusion, scheduler=scheduler, engine=engine, seed=seed, chains=chains,
-        warmup=warmup, draws=draws,
+        warmup=warmup, draws=draws, constants=numbers_by_name(constants),
     )  # fmt: skip
     present(found, as_json, "validation" if "validation" in found.tables else "loo")
 
@@ -172,6 +180,7 @@ def compare(
 def contrast(
     study: StudyArgument,
     model: Model = None,
+    constants: Constants = None,
     carry_over: Annotated[
         bool, Option("--carry-over", help="A later game takes its priors from the one before.")
     ] = False,
@@ -191,6 +200,7 @@ def contrast(
     found = contrast(
         study, model, carry_over=carry_over, traits=listed(traits), exclude=exclusion,
         scheduler=scheduler, engine=engine, seed=seed, chains=chains, warmup=warmup, draws=draws,
+        constants=numbers_by_name(constants),
     )  # fmt: skip
     present(found, as_json)
 
@@ -221,16 +231,22 @@ def profiles(
 def stan(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The new .stan file.")],
     model: Model = None,
+    constants: Constants = None,
+    study: Annotated[
+        Path | None, Option(metavar="DIR", help="Write it for this study's arms and constants.")
+    ] = None,
     horizons: Annotated[
         int, Option(min=1, max=11, help="How many, for a model that has them.")
     ] = 2,
 ) -> None:
-    """Write a built-in model out as a Stan program, to edit and pass to fit --stan."""
+    """Write a model out as a Stan program, to edit and pass to fit --stan."""
     from manyarms.disk import replace_file
-    from manyarms.modeling.fitting.fit import stan_program
+    from manyarms.modeling.planning.stan_program import stan_program
 
     if file.exists():
         raise ManyarmsError(f"{file} already exists. Give a new name.")
-    text = stan_program(model or "eei-ewa", horizons=range(1, 5 * horizons, 5))
+    text = stan_program(
+        model, range(1, 5 * horizons, 5), study=study, constants=numbers_by_name(constants)
+    )
     replace_file(file, text.encode())
     print(f"Wrote {file}. Fit it with: manyarms fit STUDY --stan {file}")

@@ -10,6 +10,7 @@ from typer import Option
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.commands.models import (
     Chains,
+    Constants,
     Draws,
     Engine,
     Model,
@@ -58,6 +59,7 @@ def simulate(
         str | None,
         Option(metavar="NAME", help="A model, or random, optimal or win-stay-lose-shift."),
     ] = None,
+    constants: Constants = None,
     to: Annotated[Path | None, Option(metavar="DIR", help="By default, STUDY-simulated.")] = None,
     values: Values = "published",
     participants: Participants = None,
@@ -67,7 +69,15 @@ def simulate(
     """Fill a copy of a study with simulated participants."""
     from manyarms.modeling.planning.simulate import simulate
 
-    folder = simulate(study, model, to=to, values=values, participants=participants, seed=seed)
+    folder = simulate(
+        study,
+        model,
+        to=to,
+        values=values,
+        participants=participants,
+        seed=seed,
+        constants=numbers_by_name(constants),
+    )
     print(json.dumps({"folder": str(folder)}) if as_json else f"The simulated study is {folder}")
 
 
@@ -75,6 +85,7 @@ def simulate(
 def recover(
     study: StudyArgument,
     model: Model = None,
+    constants: Constants = None,
     values: Values = "prior",
     studies: Annotated[int, Option(help="How many to simulate and refit.")] = 40,
     participants: Participants = None,
@@ -99,7 +110,7 @@ def recover(
     found = recover(
         study, model, values=values, studies=studies, participants=participants, length=length,
         confusion=listed(confusion) or (), scheduler=scheduler, engine=engine, seed=seed,
-        chains=chains, warmup=warmup, draws=draws,
+        chains=chains, warmup=warmup, draws=draws, constants=numbers_by_name(constants),
     )  # fmt: skip
     present(found, as_json, "individuals", "states", "confusion")
 
@@ -115,6 +126,7 @@ def power(
         ),
     ] = None,
     model: Model = None,
+    constants: Constants = None,
     participants: Annotated[
         str | None, Option(metavar="N,N", help="By default half, once and twice the roster.")
     ] = None,
@@ -149,5 +161,6 @@ def power(
         study, numbers_by_name(effect), model=model, participants=_whole_numbers(participants),
         lengths=_whole_numbers(lengths), test=test, measure=measure, alpha=alpha, studies=studies,
         values=values, scheduler=scheduler, seed=seed, warmup=warmup, draws=draws,
+        constants=numbers_by_name(constants),
     )  # fmt: skip
     present(found, as_json)

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.comparison import validation
 from manyarms.modeling.comparison.loo import loo_table
-from manyarms.modeling.comparison.ranking import rankings
+from manyarms.modeling.comparison.ranking import rankings, require_comparable
 from manyarms.modeling.data.dataset import EVERYONE, Dataset, Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
-from manyarms.modeling.fitting.fit import announce_left_out
+from manyarms.modeling.fitting.constants import Constants, names_in, require_known
+from manyarms.modeling.fitting.fit import announce
 from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
 from manyarms.modeling.fitting.preparing import tasks_of
 from manyarms.modeling.fitting.problem import Problem, make_problem
@@ -19,6 +22,7 @@ from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import ASIDE, MODEL, opened, problem_of, saved_fits
 from manyarms.modeling.jobs import run_or_recall
 from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.registry import Model, model_name
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import task_of, usual_models
 from manyarms.progress import note
@@ -31,8 +35,9 @@ _MEASURES = (
 
 def compare(
     source: Source,
-    models: Sequence[str] | None = None,
+    models: Sequence[Model] | None = None,
     *,
+    constants: Constants | None = None,
     validate: Sequence[str] | None = None,
     group: str = EVERYONE,
     traits: Sequence[str] | None = None,
@@ -50,7 +55,9 @@ def compare(
 
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
-        models: Their names, as for `fit`. By default, the usual ones of the study's tasks.
+        models: Each as for `fit`. By default, those that suit the study's design.
+        constants: The model's fixed numbers by name, as docs/models.md lists them. By default they
+            come from the protocol, or else from the data.
         validate: "temporal", "participants" or both, to rank the models on held-out choices. By
             default they are ranked by PSIS-LOO or, if that fails its check, by "temporal". An
             empty list saves those further fits.
@@ -76,18 +83,16 @@ def compare(
     for scheme in validate or ():
         if scheme not in validation.SCHEMES:
             raise unknown("validation", scheme, validation.SCHEMES)
-    usual = [model for own in usual_models(tasks_of(data)).values() for model in own]
-    names = {name: task_of(name, data.tasks) for name in models or usual}
+    tasks = tasks_of(data)
+    models = models or [model for own in usual_models(data).values() for model in own]
+    names = {name: task_of(name, tasks) for name in map(model_name, models)}
+    options: dict[str, Any] = {"group": group, "traits": traits, "exclude": exclude}
+    options |= {"compared": True, "constants": require_known(constants, names_in(names))}
     problems, own = [], []
     for task in dict.fromkeys(names.values()):
-        problems += [
-            make_problem(
-                data, name, sampling, group=group, traits=traits, exclude=exclude, compared=True
-            )
-            for name in names
-            if names[name] == task
-        ]
-        announce_left_out(replace(problems[-1], model="the comparison"))
+        require_comparable(rivals := [name for name in names if names[name] == task])
+        problems += (found := [make_problem(data, name, sampling, **options) for name in rivals])
+        announce(found, "the comparison")
         own += _own_programs(data, problems[-1])
 
     fits = fit_many(data, problems, scheduler) + [fit for fit, _ in own]
@@ -140,12 +145,15 @@ def _own_programs(data: Dataset, like: Problem) -> list[tuple[Fit, Problem]]:
             continue
         if summary["waic"] is None:
             note(f"{fit.model} is not compared: it has no log_lik.")
+        elif summary.get("explains_times", False) != like.family.timed:
+            note(f"{fit.model} is not compared: only models of the same responses can be ranked.")
         elif summary["changed"] == MODEL:
             note(f"{fit.model} is not compared: it was edited after its fit. Fit it again.")
         elif (
             summary["changed"]
             or summary["group"] != like.recipe.group
             or (problem := problem_of(data, summary)).games.people != like.games.people
+            or not np.array_equal(problem.games.lengths, like.games.lengths)
         ):
             note(f"{fit.model} is not compared: it was fitted to other data. Fit it again.")
         else:

@@ -9,10 +9,11 @@ import pandas as pd
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
-from manyarms.modeling.fitting.fit import announce_left_out, carrying_over
+from manyarms.modeling.fitting.constants import Constants, names_in, require_known
+from manyarms.modeling.fitting.fit import announce, carrying_over
 from manyarms.modeling.fitting.many import fit_many, provenance, unconverged_warning
 from manyarms.modeling.fitting.preparing import tasks_of
-from manyarms.modeling.fitting.problem import Problem, main_model, make_problem
+from manyarms.modeling.fitting.problem import Problem, about, main_model, make_problem
 from manyarms.modeling.fitting.saved import opened
 from manyarms.modeling.fitting.states import transition_chances
 from manyarms.modeling.fitting.summaries import intervals
@@ -20,6 +21,7 @@ from manyarms.modeling.fitting.traits import CONDITION, condition_values
 from manyarms.modeling.models.catalogue import NO_TRAITS
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.registry import Model, model_name
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of
 
@@ -31,8 +33,9 @@ Draws = dict[tuple[str, str], np.ndarray]
 
 def contrast(
     source: Source,
-    model: str | None = None,
+    model: Model | None = None,
     *,
+    constants: Constants | None = None,
     carry_over: bool = False,
     traits: Sequence[str] | None = None,
     exclude: bool = True,
@@ -50,8 +53,10 @@ def contrast(
 
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
-        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
-            By default, the first task's main model.
+        model: A name from docs/models.md, or your own model's class, file or name. Write TASK:MODEL
+            if it suits several of the study's tasks. By default, the one that suits the design.
+        constants: The model's fixed numbers by name, as docs/models.md lists them. By default they
+            come from the protocol, or else from the data.
         carry_over: Whether a later game takes its priors from the fit of the game before.
         traits: The participant columns that predict people's parameters. By default, the study's
             scores.
@@ -70,9 +75,9 @@ def contrast(
     """
     data, sampling = opened(source), Sampling(engine, seed, chains, warmup, draws)
     require_savable(data.folder, "contrast")
-    model = model or main_model(data)
+    model = model_name(model) if model else main_model(data)
     task = task_of(model, tasks_of(data))
-    choices = data.rounds[task]
+    given, choices = require_known(constants, names_in([model])), data.rounds[task]
     groups = [group for group in data.groups if (choices["condition"] == group).any()]
     if len(groups) < 2:
         raise ManyarmsError("This study has fewer than two conditions. Use `manyarms fit`.")
@@ -91,14 +96,16 @@ def contrast(
     if paired and traits is not None and CONDITION not in traits:
         traits = [*traits, CONDITION]
     problems = [
-        make_problem(data, fitted, sampling, group=group, traits=traits, exclude=exclude)
+        make_problem(
+            data, fitted, sampling, group=group, traits=traits, exclude=exclude, constants=given
+        )
         for group in ([EVERYONE] if paired else groups)
     ]
     if paired and not condition_values(problems[0].games):
         raise ManyarmsError(
             "Those who have all the traits played only one condition. Use fewer traits."
         )
-    announce_left_out(problems[0])
+    announce(problems[:1], fitted)
     if carry_over:
         fits = fit_many(data, problems[:1], scheduler)
         for problem in problems[1:]:
@@ -135,7 +142,9 @@ def contrast(
         "paired": bool(paired),
         "fits": provenance(fits),
     }
-    found = Results(summary, {"contrasts": pd.concat(tables, ignore_index=True)})
+    found = Results(
+        summary | about(problems[0].family), {"contrasts": pd.concat(tables, ignore_index=True)}
+    )
     return found.save_in(data.folder, "contrast")
 
 

@@ -14,7 +14,8 @@ import pandas as pd
 from manyarms.modeling.fitting.posterior import raw_of
 from manyarms.modeling.fitting.problem import Problem
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.models.stepping import tolerating_overflow, walk
+from manyarms.modeling.models.stepping import likelihoods, tolerating_overflow
+from manyarms.modeling.models.traces import trace
 
 PARTICIPANT = "participant"
 _DRAWS_AT_ONCE = 100
@@ -24,7 +25,7 @@ def unit_for(problems: Sequence[Problem]) -> str:
     """What can be left out of all these models. An own program keeps only people's likelihoods."""
     if any(problem.program for problem in problems):
         return PARTICIPANT
-    if not any(problem.family.start() for problem in problems):
+    if not any(trace(problem.family).start for problem in problems):
         return "choice"
     games = problems[0].games
     return "game" if len(games.lengths) > len(games.people) else PARTICIPANT
@@ -39,9 +40,8 @@ def log_likelihoods(fit: Fit, problem: Problem, unit: str) -> tuple[np.ndarray, 
         return np.concatenate(saved), np.arange(len(games.people))
     raw, parts = raw_of(fit.posterior, family, games), []
     for first in range(0, len(raw[family.effects[0]]), _DRAWS_AT_ONCE):
-        p = family.parameters({name: x[first : first + _DRAWS_AT_ONCE] for name, x in raw.items()})
-        chances = np.broadcast_arrays(*(family.probability(p, *s) for s in walk(family, p, games)))
-        logs = np.log(np.where(games.played, np.stack(chances, axis=-1), 1))
+        some = {name: x[first : first + _DRAWS_AT_ONCE] for name, x in raw.items()}
+        logs = np.log(likelihoods(family, some, games))
         parts.append(logs.sum(axis=-1) if unit == "game" else logs[:, games.played])
     rows = np.arange(len(games.lengths)) if unit == "game" else games.played.nonzero()[0]
     return np.concatenate(parts), games.person[rows]

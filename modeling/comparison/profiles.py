@@ -18,7 +18,7 @@ from manyarms.modeling.fitting.problem import main_model
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import are_current, opened, problem_of
 from manyarms.modeling.fitting.summaries import intervals
-from manyarms.modeling.models.games import Games, in_points
+from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.payouts import payouts_for
 from manyarms.modeling.models.stepping import best_is_known, play
 from manyarms.modeling.results import Results, require_savable
@@ -39,7 +39,7 @@ def profiles(
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
         chosen: Each profile's trait values by name. By default, the average person, and each trait
             one SD below and above.
-        fit: A fit of a built-in learning model to these data, or its folder. By default, the main
+        fit: A fit of a learning model to these data, or its folder. By default, the main
             model is fitted.
         seed: The same seed repeats the result.
 
@@ -58,15 +58,25 @@ def profiles(
     problem = problem_of(data, fit.summary)
     family, games, arms = problem.family, problem.games, data.arms[fit.summary["task"]]
     if fit.summary["program"] or "reward" not in games.seen:
-        raise ManyarmsError(f"Profiles need a built-in learning model, not {fit.model}.")
+        raise ManyarmsError(f"Profiles need a learning model written in Python, not {fit.model}.")
+    if not family.effects:
+        raise ManyarmsError(
+            f"Profiles need the code of {fit.model}. Write manyarms --plugin FILE profiles, or in "
+            "Python define the model first."
+        )
     traits = [name for name in games.traits[1:] if name not in games.interactions]
     population = fit.population()
     population = population.select(spread_over(len(population.tau), _DRAWS))
     shape = (_PLAYERS, games.rounds.shape[1])
     rows = np.resize(np.flatnonzero(games.lengths == shape[1]), _PLAYERS)
     seen = {name: values[rows] for name, values in games.seen.items()}
-    unplayed = replace(games, seen=seen, rounds=games.rounds[rows])
-    offsets = arms.offsets_in(games.conditions[rows])[:, None]
+    unplayed = replace(
+        games,
+        seen=seen,
+        rounds=games.rounds[rows],
+        lengths=games.lengths[rows],
+        conditions=games.conditions[rows],
+    )
 
     tables = []
     for profile in chosen or _either_side(games):
@@ -82,7 +92,7 @@ def profiles(
         raw = family.named(effects, population.shared[:, None])
         played, states = play(family, raw, unplayed, payouts[rows], rng)
         measures = {
-            "total": (in_points(played.seen["reward"], arms) + offsets) * shape[1],
+            "total": played.in_points(played.seen["reward"]) * played.chosen * shape[1],
             "hit_rate": of_choices(played.seen["choice"], arms.best_in(seen)),
             "switch_rate": checks.switches(played),
         } | {state: states == k for k, state in enumerate(family.states) if family.switches}

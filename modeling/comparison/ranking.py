@@ -1,10 +1,23 @@
 """Which model predicts best, or why no ranking is given, in a sentence."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.models.catalogue import is_timed
 from manyarms.modeling.report.wording import count, number
 
 HELD_OUT = {"temporal": "later rounds", "participants": "new participants"}
+
+
+def require_comparable(models: Sequence[str]) -> None:
+    kinds = {is_timed(model): model for model in models}
+    if len(kinds) > 1:
+        raise ManyarmsError(
+            f"{kinds[True]} explains choices and their times, and {kinds[False]} only choices, "
+            "so they cannot be ranked against each other. Give +ddm to all of them, or to none."
+        )
 
 
 def _lead(how: str, scores: pd.DataFrame, difference: str) -> str:

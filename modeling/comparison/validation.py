@@ -36,19 +36,30 @@ def splits(games: Games, scheme: str, seed: int) -> list[np.ndarray]:
 
 
 @tolerating_overflow
-def forecasts(family: Family, raw: Named, games: Games, fitted: np.ndarray) -> np.ndarray:
-    """Row × round × option, for one person's held-out rounds. `raw` is draw × row."""
+def forecasts(
+    family: Family, raw: Named, games: Games, fitted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For one person's held-out rounds: the chances as row × round × option, and the log
+    predictive densities as row × round. `raw` is draw × row."""
     predictions = np.full((*games.rounds.shape, family.options), 1 / family.options)
-    log_weights = np.zeros(len(next(iter(raw.values()))))
+    log_weights, log_densities = (
+        np.zeros(len(next(iter(raw.values())))),
+        np.zeros(games.rounds.shape),
+    )
     for row in range(len(games.lengths)):
         game = games.only(np.arange(len(games.lengths)) == row)
         p = family.parameters({name: x[:, min(row, x.shape[1] - 1)] for name, x in raw.items()})
         for t, (beliefs, seen) in enumerate(walk(family, p, game)):
             if t >= fitted[row]:
                 chances = np.nan_to_num(forecast(family, p, beliefs, seen), copy=False)
-                predictions[row, t] = softmax(log_weights) @ chances
-                log_weights += np.log(chances[:, int(seen["choice"][0])])
-    return predictions
+                likelihood = chances[:, int(seen["choice"][0])]
+                if family.timed:
+                    likelihood = np.nan_to_num(family.likelihood(p, beliefs, seen))
+                weights = softmax(log_weights)
+                predictions[row, t] = weights @ chances
+                log_densities[row, t] = np.log(weights @ likelihood)
+                log_weights += np.log(likelihood)
+    return predictions, log_densities
 
 
 def _held_out(games: Games, fitted: np.ndarray) -> np.ndarray:
@@ -63,27 +74,28 @@ def validate(problem: Problem, fitted: np.ndarray) -> dict[str, Any]:
         posterior = sample(replace(problem, games=games.opening(fitted).only(fitted > 0)), True)
         converged = posterior.converged
     else:
-        variables, log_chance, statistics = sample_own(problem, fitted)
+        variables, _, log_chance, statistics = sample_own(problem, fitted)
         converged = problem.sampling.accepts(mixing(elements(variables)), statistics["diverging"])
     people = []
     for person in np.unique(games.person[fitted < games.lengths]):
         rows = games.person == person
         own = games.only(rows)
         held_out, choices = _held_out(own, fitted[rows]), own.seen["choice"]
-        scores = {"participant": own.people[0], "choices": int(held_out.sum())}
+        chosen = held_out & own.chosen
+        scores = {"participant": own.people[0], "choices": int(chosen.sum())}
         if problem.program is None:
-            chances = forecasts(family, posterior.draws_for(own, rng), own, fitted[rows])
-            log_predicted = np.log(of_choice(chances, choices)[held_out])
+            chances, logs = forecasts(family, posterior.draws_for(own, rng), own, fitted[rows])
+            log_predicted, chance = logs[held_out], of_choice(chances, choices)[chosen]
             if "reward" in own.seen:
                 switch = 1 - of_choice(chances[:, 1:], choices[:, :-1])
                 for name, values in (("observed", checks.switches(own)), ("predicted", switch)):
-                    scores[name] = float(checks.switch_rates(own, values, held_out)[0])
+                    scores[name] = float(checks.switch_rates(own, values, chosen)[0])
         else:
             assert log_chance is not None
             by_draw = np.concatenate(log_chance)[:, rows, : choices.shape[1]][:, held_out]
             so_far = logsumexp(by_draw.cumsum(axis=1), axis=0, b=1 / len(by_draw))
             log_predicted = np.diff(so_far, prepend=0)
-        chance = np.exp(log_predicted)
+            chance = np.exp(log_predicted) * (np.nan if family.timed else 1)
         totals = {"lpd": log_predicted, "hits": chance, "errors": (1 - chance) ** 2}
         people.append(scores | {name: float(values.sum()) for name, values in totals.items()})
     return {"people": people, "converged": converged}
@@ -108,8 +120,8 @@ def score_tables(results: dict[str, list[dict[str, Any]]]) -> tuple[pd.DataFrame
                 "lpd_se": scores["lpd"].std() * root,
                 "lpd_difference": behind.sum(),
                 "difference_se": behind.std() * root,
-                "hit_rate": scores["hits"].sum() / scores["choices"].sum(),
-                "mse": scores["errors"].sum() / scores["choices"].sum(),
+                "hit_rate": scores["hits"].sum(min_count=1) / scores["choices"].sum(),
+                "mse": scores["errors"].sum(min_count=1) / scores["choices"].sum(),
                 "switch_mae": (scores["predicted"] - scores["observed"]).abs().mean(),
                 "converged": all(job["converged"] for job in results[model]),
             }

@@ -29,7 +29,7 @@ def _outcomes(rounds: pd.DataFrame) -> Columns:
     }
 
 
-def _spreads(rounds: pd.DataFrame, arms: Arms) -> np.ndarray:
+def spreads(rounds: pd.DataFrame, arms: Arms) -> np.ndarray:
     """Round × arm: the SDs or, without them, 0 for an arm that is sure and 1 for a noisy one."""
     if "sd1" in rounds:
         return rounds[by_arm("sd", arms.count)].to_numpy()
@@ -45,7 +45,7 @@ def _spreads(rounds: pd.DataFrame, arms: Arms) -> np.ndarray:
 
 
 def _risks(rounds: pd.DataFrame, arms: Arms, choices: np.ndarray) -> Columns:
-    riskiest = best_arms(spreads := _spreads(rounds, arms))
+    riskiest = best_arms(sds := spreads(rounds, arms))
     if np.isnan(riskiest).all():
         return {}
     risky = pd.Series(of_choices(choices, riskiest))
@@ -57,7 +57,7 @@ def _risks(rounds: pd.DataFrame, arms: Arms, choices: np.ndarray) -> Columns:
         ),
     }
     if arms.count == 2:
-        first, second = spreads.T
+        first, second = sds.T
         kinds = [first > second, first < second, first > 0, first == 0]
         columns["kind"] = pd.Series(np.select(kinds, [*ONE_RISKY, *ALIKE], ""))
     return columns

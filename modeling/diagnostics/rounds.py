@@ -33,9 +33,9 @@ def game_scores(games: Games, arms: Arms, measure: str) -> np.ndarray:
     """
     common = pd.Series(games.lengths).groupby(games.conditions).max().min()
     choices = games.seen["choice"]
-    played = games.played & (np.arange(choices.shape[-1]) < common)
+    played = games.chosen & (np.arange(choices.shape[-1]) < common)
     if measure == "switch_rate":
-        return mean_where(np.diff(choices, axis=-1) != 0, played[:, 1:])
+        return mean_where(np.diff(choices, axis=-1) != 0, played[..., 1:])
     if measure == "hit_rate":
         return mean_where(of_choices(choices, arms.best_in(games.seen)), played)
     return mean_where(games.seen["reward"], played)

@@ -43,6 +43,8 @@ def _log_density(size: int, position: Any, gradient: Any, result: Any, state_poi
 def _store_draw(size: int, output_size: int, position: Any, output: Any, state_pointer: Any) -> int:
     """nutpie calls this to turn a position into its own output, which gets only a dummy value."""
     state = state_pointer[0]
+    if state.iterations[0] >= len(state.rows) or size != len(state.position):
+        return -1  # nutpie then stops, with an error
     row = state.rows[state.iterations[0]]
     for k in range(size):
         state.draws[row, k] = position[k]
@@ -72,9 +74,17 @@ def _write(typing_context: Any, address: Any, value: Any) -> Any:
     return types.void(address, value), generate
 
 
+@intrinsic
+def _size_of(typing_context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        return context.get_constant(types.intp, context.get_abi_sizeof(arguments[0].type))
+
+    return types.intp(value), generate
+
+
 @njit()
 def as_struct(state: ChainState) -> np.ndarray:
     """The C structure that the callbacks expect. It does not keep the state's arrays alive."""
-    memory = np.zeros(1024, np.int64)
+    memory = np.zeros(_size_of(state) // 8 + 1, np.int64)
     _write(memory.ctypes.data, state)
     return memory

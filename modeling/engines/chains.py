@@ -19,7 +19,7 @@ import numpy as np
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.engines.callbacks import ChainState, as_struct, compile_callbacks
-from manyarms.modeling.engines.driver import Density
+from manyarms.modeling.engines.driver import Density, require_size
 from manyarms.modeling.engines.thinning import Thinning
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ announces 1.0
@@ -45,6 +45,7 @@ class Chain:
         seed: int,
         **tuning: Any,
     ) -> None:
+        require_size(density, len(start))
         self._warmup, self._thinning, self._tuning = warmup, thinning, tuning
         self._segment_length = max(_SHORTEST_SEGMENT, _SEGMENT_VALUES // len(start))
         # nutpie records an iteration's statistics after our callback has counted it. Waiting for

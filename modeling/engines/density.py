@@ -1,6 +1,5 @@
 """Compile a model, arrange a study's data for its kernels, and read each person's values back."""
 
-from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numba
 import numpy as np
 
 from manyarms.modeling.engines.centring import Centring, LikelihoodApproximation
-from manyarms.modeling.engines.driver import Buffers, Density, evaluate
+from manyarms.modeling.engines.driver import Buffers, Density, evaluate, require_size
 from manyarms.modeling.engines.kernels import Kernels, compile_level
 from manyarms.modeling.engines.lanes import LANES, lane_array
 from manyarms.modeling.models.games import Games
@@ -36,7 +35,7 @@ def build(
     game_of, first_game = _in_lanes(games.cell, cell_of)
     longest = np.where(game_of >= 0, games.lengths[game_of], 0).max(axis=1)
     first_round = np.append(0, np.cumsum(longest)).astype(np.int64)
-    first_beliefs = list(hierarchy.family.start().values())
+    first_beliefs = hierarchy.first_beliefs
 
     prior_data = _prior_data(priors, hierarchy.n_taus)
     population = _buffers(hierarchy, "population", prior_data, hierarchy.population_size)
@@ -70,7 +69,7 @@ def build(
         copies=int(longest.max()) + 1,
         dtype=game_dtype,
     )
-    round_.local[0] = np.array(first_beliefs)[:, None]
+    round_.local[0] = np.reshape(first_beliefs, (-1, 1))
     return Density(
         population,
         person,
@@ -140,7 +139,8 @@ def _round_data(
     """The rounds of each line of games in turn, up to the end of its longest game."""
     played = games.played[game_of] * (game_of >= 0)[..., None]
     seen = np.stack([games.seen[name] for name in columns], axis=-1)[game_of]
-    data = RoundData.pack_arrays(played.shape, played=played, seen=seen).swapaxes(1, 2)
+    first = np.broadcast_to(np.arange(played.shape[-1]) == 0, played.shape)
+    data = RoundData.pack_arrays(played.shape, played=played, first=first, seen=seen).swapaxes(1, 2)
     return data[np.arange(data.shape[1]) < longest[:, None]]
 
 
@@ -174,7 +174,6 @@ def _buffers(
     )
 
 
-@cache
 def _kernels(
     hierarchy: Hierarchy, level: str, n_local: int, n_parent: int, n_data: int, dtype: str
 ) -> Kernels:
@@ -194,7 +193,7 @@ class PersonValues(NamedTuple):
     cell_effects: np.ndarray
     """Draw × cell × effect."""
     gradients: np.ndarray
-    """Of each cell's log likelihood with respect to its effects, in the same shape."""
+    """Of each cell's log likelihood with respect to its effects and then the shared parameters."""
 
 
 def _places(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -203,15 +202,17 @@ def _places(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.divmod(np.argsort(at.ravel())[(at < 0).sum() :], LANES)
 
 
-def read(density: Density, positions: np.ndarray) -> PersonValues:
+def read(density: Density, positions: np.ndarray, n_shared: int = 0) -> PersonValues:
     """Each person's log likelihood and effects at each position, and those of their cells."""
     (block, lane), (line, cell_lane) = _places(density.person_at), _places(density.cell_at)
     n_effects, draws = density.person.local.shape[1], len(positions)
     values = PersonValues(
         np.empty((draws, len(block))),
         np.empty((draws, len(block), n_effects), np.float32),
-        *np.empty((2, draws, len(line), n_effects), np.float32),
+        np.empty((draws, len(line), n_effects)),
+        np.empty((draws, len(line), n_effects + n_shared), np.float32),
     )
+    require_size(density, positions.shape[1])
     position, gradient = np.empty((2, positions.shape[1]))
     # Calling the compiled function itself skips working out the arguments' types each time.
     compiled = evaluate.compile(tuple(map(numba.typeof, (density, position, gradient))))
@@ -221,5 +222,5 @@ def read(density: Density, positions: np.ndarray) -> PersonValues:
         values.log_likelihood[draw] = density.log_likelihood[block, lane]
         values.effects[draw] = density.person.results[block, :n_effects, lane]
         values.cell_effects[draw] = density.cell.results[line, :n_effects, cell_lane]
-        values.gradients[draw] = density.cell.d_results[line, :n_effects, cell_lane]
+        values.gradients[draw] = density.cell.d_results[line, : n_effects + n_shared, cell_lane]
     return values

@@ -58,6 +58,13 @@ class Density(NamedTuple):
     """Block × lane: each person's, at the position last evaluated."""
 
 
+def require_size(density: Density, size: int) -> None:
+    """Compiled code does not check its indices, so a position must be of just the right length."""
+    needed = density.cell_at.max() + density.cell.local.shape[1]
+    if size != needed:
+        raise ValueError(f"A position has {needed} numbers, not {size}.")
+
+
 @intrinsic
 def call_kernel(typing_context: Any, address: Any, arrays: Any) -> Any:
     """From numba code, call a compiled kernel on a tuple of arrays."""

@@ -5,15 +5,17 @@ x, and the tape holds values that the forward kernel saves for the backward one.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
+from manyarms.modeling.engines.derivatives import dependent_terms, gradient
 from manyarms.modeling.engines.lanes import compile_kernel
-from manyarms.modeling.engines.tracing import (
+from manyarms.modeling.models.tracing import (
     Term,
     Value,
-    dependent_terms,
-    gradient,
+    number,
     placeholders,
+    same,
     topological_order,
 )
 
@@ -21,7 +23,10 @@ Level = Callable[[list[Any], list[Any], list[Any]], tuple[Sequence[Any], Any]]
 """(local, parent, data) -> (results, log density), as in `Hierarchy`. Data get no gradient."""
 
 # These go on the tape. The backward kernel recomputes anything cheaper.
-_COSTLY = ("exp", "reciprocal", "sqrt")
+_COSTLY = (
+    *("exp", "capped_exp", "expm1", "log", "reciprocal", "divide", "sqrt"),
+    *("normal_cdf", "power", "tanh"),
+)
 
 
 class Kernels(NamedTuple):
@@ -41,30 +46,36 @@ def compile_level(
     """Compile a level for these input sizes. If recurrent, its results are its next `local`."""
     local, parent = placeholders("local", n_local), placeholders("parent", n_parent)
     results, log_density = level(local, parent, placeholders("data", n_data))
+    outputs = tuple(map(number, (log_density, *results)))
+    return _compiled(outputs, n_local, n_parent, dtype, recurrent)
 
+
+@cache
+def _compiled(
+    outputs: tuple[Value, ...], n_local: int, n_parent: int, dtype: str, recurrent: bool
+) -> Kernels:
+    local, parent = placeholders("local", n_local), placeholders("parent", n_parent)
+    log_density, *results = outputs
     weighted: list[tuple[Value, Value]]
     weighted = list(zip(results, placeholders("d_results", len(results)), strict=True))
     differentiable = local
     if recurrent:
         differentiable = _dependent_beliefs(parent, local, results)
-        weighted = [weighted[local.index(belief)] for belief in differentiable]
+        weighted = [weighted[belief.operands[1]] for belief in differentiable]
     inputs = [*differentiable, *parent]
     derivative = dict(zip(inputs, gradient([*weighted, (log_density, 1.0)], inputs), strict=True))
 
     # Each kernel is a mapping from a row of an array to the value that is written there.
     backward: dict[Term, Value] = {}
     for row, d_row in zip(parent, placeholders("d_parent", n_parent), strict=True):
-        if derivative[row] != 0:
+        if not same(derivative[row], 0):
             backward[d_row] = d_row + derivative[row]
     for row, d_row in zip(local, placeholders("d_local", n_local), strict=True):
         backward[d_row] = derivative.get(row, 0.0)
 
-    needed = set(topological_order(backward.values()))
-    costly = [
-        step
-        for step in topological_order([*results, log_density])
-        if step.operation in _COSTLY and step in needed
-    ]
+    savable = {step for step in topological_order(outputs) if step.operation in _COSTLY}
+    needed = set(topological_order(backward.values(), leaves=savable)) & savable
+    costly = [step for step in topological_order(outputs) if step in needed]
     tape = dict(zip(costly, placeholders("tape", len(costly)), strict=True))
     forward: dict[Term, Value] = {row: step for step, row in tape.items()}
     forward |= zip(placeholders("results", len(results)), results, strict=True)
@@ -91,6 +102,6 @@ def _dependent_beliefs(
     while True:
         reached = dependent_terms(updated, [*parameters, *dependent])
         found = [old for old, new in zip(beliefs, updated, strict=True) if new in reached]
-        if found == dependent:
+        if len(found) == len(dependent):
             return dependent
         dependent = found

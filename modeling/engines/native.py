@@ -13,7 +13,6 @@ from manyarms.modeling.engines.centring import Centring, approximate_likelihood
 from manyarms.modeling.engines.chains import Chain
 from manyarms.modeling.engines.density import build, read
 from manyarms.modeling.engines.driver import Density
-from manyarms.modeling.engines.lanes import LARGEST_EXPONENT
 from manyarms.modeling.engines.sampling import (
     MOST_KEPT,
     TARGET_ACCEPTS,
@@ -23,17 +22,15 @@ from manyarms.modeling.engines.sampling import (
     mixing,
 )
 from manyarms.modeling.engines.thinning import Thinning
+from manyarms.modeling.engines.verifying import suits_single, verified_precision
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.priors import PriorArrays
-from manyarms.modeling.models.stepping import least_chance
 
 _LEAST_WARMUP_FOR_PILOT = 200
 _PILOT_DEPTH = 7
 _PILOT_DRAWS_USED = 2000
 _PRECISION_DRAWS = 5
-_LEAST_SINGLE_CHANCE = np.exp(5 - LARGEST_EXPONENT["float32"])
-"""With a margin, since only a few draws are checked."""
 _HIDDEN_STATE_INTEGRATION_TIME = 3.0
 """With hidden states, the trajectory length to aim for: leapfrog steps × the pilot's step size."""
 _LONGEST_BETWEEN_CHECKS = 2500
@@ -45,6 +42,7 @@ def sample(
     """Return sampled positions, and the density to give `density.read` with them."""
     sampler = _Sampler(hierarchy, games, priors, sampling, bar)
     bar.total = sampling.warmup + next(_lengths_to_check(sampling))
+    sampler.game_dtype = verified_precision(hierarchy, games, priors, sampler.starts[:2])
     sampler.pilot()
     for target_accept in TARGET_ACCEPTS:
         run = sampler.until_converged(target_accept)
@@ -74,23 +72,19 @@ class _Sampler:
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng(self.sampling.seed)
-        self.starts = _starts(self.hierarchy, self.games, self.sampling.chain_count, self.rng)
+        self.starts = starting_points(
+            self.hierarchy, self.games, self.sampling.chain_count, self.rng
+        )
 
     def density(self) -> Density:
         return build(self.hierarchy, self.games, self.priors, self.centring, self.game_dtype)
 
     def raise_precision(self, chains: Sequence[np.ndarray]) -> bool:
-        """Go to double precision if a choice is too unlikely for single, and say whether it did.
-
-        That takes a near-greedy player who once chose a far worse arm.
-        """
+        """Go to double precision if these draws need it, and say whether it did."""
         if self.game_dtype == "float64":
             return False
-        family = self.hierarchy.family
         few = np.concatenate([chain[:: ceil(len(chain) / _PRECISION_DRAWS)] for chain in chains])
-        effects = read(self.density(), few).cell_effects[:, self.games.cell].astype(float)
-        raw = family.named(effects, few[:, None, : self.hierarchy.n_shared].astype(float))
-        if least_chance(family, raw, self.games) < _LEAST_SINGLE_CHANCE:
+        if not suits_single(self.hierarchy, self.games, self.density(), few):
             self.game_dtype = "float64"
         return self.game_dtype == "float64"
 
@@ -173,7 +167,7 @@ class _Sampler:
         return self.sampling.accepts(mixed)
 
 
-def _starts(
+def starting_points(
     hierarchy: Hierarchy, games: Games, chains: int, rng: np.random.Generator
 ) -> np.ndarray:
     starts = rng.uniform(-0.3, 0.3, (chains, hierarchy.size(games)))

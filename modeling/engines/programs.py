@@ -1,12 +1,13 @@
 """The text of the Stan programs, and the data that they are given."""
 
-from inspect import getfile
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from manyarms.modeling.engines.stan_text import MISSING, column_type, identifier, stan_function
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import PriorArrays, Priors
@@ -27,7 +28,7 @@ _PRIORS = {
 
 def _settings(family: Family) -> dict[str, Any]:
     sizes = {"n_effects": len(family.effects), "n_shared": len(family.shared)}
-    return sizes | family.stan_settings()
+    return sizes | (family.program_settings or {})
 
 
 def program_text(family: Family, standalone: bool = False) -> str:
@@ -38,23 +39,47 @@ def program_text(family: Family, standalone: bool = False) -> str:
     ]
     settings += [(f"{kind} {name}", default) for name, (kind, default) in _PRIORS.items()]
     templates = Environment(
-        loader=FileSystemLoader([_PROGRAMS, Path(getfile(type(family))).parent]),
+        loader=FileSystemLoader(_PROGRAMS),
         undefined=StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    template = templates.get_template(f"{family.program}.stan")
-    text = template.render(settings=settings, standalone=standalone)
+    text = templates.get_template(f"{family.program or 'generated'}.stan").render(
+        settings=settings,
+        standalone=standalone,
+        family=family,
+        columns=[(column_type(family, name), identifier(name)) for name in family.columns],
+        function="" if family.program else stan_function(family),
+    )
     if not standalone:
         return text
     lists = {"effect": family.effects, "shared": family.shared}
     legend = [f"// {kind}[{i}]: {x}\n" for kind in lists for i, x in enumerate(lists[kind], 1)]
+    legend += [
+        f"// Written in below: {n} = {x:g}\n" for n, x in family.constants.items() if x is not None
+    ]
     return "".join(legend) + text
+
+
+def without_comments(text: str) -> str:
+    return re.sub(r"//[^\n]*|/\*.*?\*/", "", text, flags=re.DOTALL)
+
+
+def data_names(text: str) -> set[str]:
+    """The words in a program's data block."""
+    block = re.search(r"(?:^|\})\s*data\s*\{(.*?)\}", without_comments(text), flags=re.DOTALL)
+    return set(re.findall(r"\w+", block[1] if block else ""))
 
 
 def study_data(games: Games, family: Family, fitted: np.ndarray | None = None) -> dict[str, Any]:
     """The documented data block. Stan counts from 1."""
-    seen = games.seen
+    columns = {}
+    for name, values in games.seen.items():
+        if name in family.columns or name not in games.further:
+            counted = column_type(family, name) == "int"
+            columns[identifier(name)] = (
+                values.astype(int) + 1 if counted else np.nan_to_num(values, nan=MISSING)
+            )
     data = {
         "people": len(games.people),
         "cells": len(games.cell_rows),
@@ -69,9 +94,8 @@ def study_data(games: Games, family: Family, fitted: np.ndarray | None = None) -
         "fitted": games.lengths if fitted is None else fitted,
         "design": games.design,
         "prior_sd": Priors().gamma_sds(games.traits, games.trait_sds),
-        "choice": seen["choice"].astype(int) + 1,
     }
-    return data | family.stan_data(seen)
+    return columns | data
 
 
 def model_data(family: Family, games: Games, priors: PriorArrays) -> dict[str, Any]:

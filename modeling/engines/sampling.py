@@ -99,3 +99,5 @@ class Run(NamedTuple):
     statistics: dict[str, np.ndarray]
     """Chain × draw."""
     target_accept: float
+    log_likelihood: np.ndarray | None = None
+    """Chain × draw × person, if the engine has worked it out already."""

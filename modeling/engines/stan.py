@@ -203,11 +203,11 @@ def sample(hierarchy: Hierarchy, games: Games, priors: PriorArrays, sampling: Sa
 
     draws, statistics, target = run_until_converged(
         model,
-        [*Population._fields, "xi", "epsilon"],
+        [*Population._fields, "xi", "epsilon", "log_likelihood"],
         lambda draws: population(draws).reported(family, games),
         sampling,
         init_radius=0.3,
         init=[{"gamma": np.zeros_like(priors.gamma_mean)}] * sampling.chain_count,
     )
     positions = hierarchy.encode(population(draws), draws["xi"].mT, draws["epsilon"].mT)
-    return Run(list(positions), statistics, target)
+    return Run(list(positions), statistics, target, draws["log_likelihood"])

@@ -5,8 +5,7 @@ import pandas as pd
 
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.games import Games
-from manyarms.modeling.models.payouts import payouts_for
-from manyarms.modeling.models.stepping import play, tolerating_overflow, walk
+from manyarms.modeling.models.stepping import tolerating_overflow, walk
 
 
 @tolerating_overflow
@@ -16,14 +15,15 @@ def accuracy(family: Family, raw: Named, games: Games) -> dict[str, float]:
     As in the paper, a state is drawn first. The filtered measures draw it knowing the choice that
     is being predicted, which flatters models with states; the plain ones look one step ahead.
     """
-    p, played = family.parameters(raw), games.played
+    p, played = family.parameters(raw), games.chosen
     totals = np.zeros((2, 2))
     for t, (beliefs, seen) in enumerate(walk(family, p, games)):
         if hidden := family.hidden_states:
             chances = hidden.emissions(p, beliefs, seen["choice"])
             weights = [beliefs, hidden.filtered(p, beliefs, seen)]
         else:
-            chances, weights = {"": family.probability(p, beliefs, seen)}, [{"": 1.0}] * 2
+            chance = family.probability(p, beliefs, seen) + np.zeros(len(played))
+            chances, weights = {"": chance}, [{"": 1.0}] * 2
         for total, weight in zip(totals, weights, strict=True):
             hit = sum(weight[state] * chance for state, chance in chances.items())
             error = sum(weight[state] * (1 - chance) ** 2 for state, chance in chances.items())
@@ -34,7 +34,7 @@ def accuracy(family: Family, raw: Named, games: Games) -> dict[str, float]:
 
 def switch_rates(games: Games, switched: np.ndarray, counted: np.ndarray) -> np.ndarray:
     """Each person's rate, from [draw ×] row × round. A first round is not counted."""
-    counted = counted[:, 1:]
+    counted = counted[..., 1:]
     with np.errstate(invalid="ignore"):
         return games.by_person((switched * counted).sum(-1)) / games.by_person(counted.sum(-1))
 
@@ -54,17 +54,3 @@ def by_decile(observed: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
             rows.append((decile, len(people), observed[people].mean(), means.mean(), low, high))
     columns = ["decile", "participants", "observed", "predicted", "low", "high"]
     return pd.DataFrame(rows, columns=columns)
-
-
-def replicated_switching(
-    family: Family, raw: Named, games: Games, rng: np.random.Generator
-) -> tuple[pd.DataFrame, float]:
-    """Have the model replay everyone's games; return the deciles and the mean absolute error."""
-    payouts = payouts_for(games, family.options, rng)
-    replicated, _ = play(family, raw, games, payouts, rng)
-    observed, predicted = (
-        switch_rates(games, switches(g), games.played) for g in (games, replicated)
-    )
-    return by_decile(observed, predicted), float(
-        pd.Series(abs(predicted - observed).ravel()).mean()
-    )

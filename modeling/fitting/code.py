@@ -1,17 +1,19 @@
-"""A digest of a model's source, so that a fit made by other code is not taken for a current one."""
+"""A digest of a model, so that a fit made by other code is not taken for a current one."""
 
 import ast
 import inspect
 import sys
 from functools import cache
 from hashlib import sha256
+from pathlib import Path
 
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.models.traces import trace
 
 
-def without_prose(source: str) -> str:
+def without_prose(source: str | bytes) -> str:
     """The code alone: comments, docstrings and layout do not change a model."""
     tree = ast.parse(source)
     for node in ast.walk(tree):
@@ -26,15 +28,23 @@ def without_prose(source: str) -> str:
 
 
 @cache
-def _code_of(module: str) -> str:
-    try:
-        return without_prose(inspect.getsource(sys.modules[module]))
-    except (OSError, TypeError):  # typed into an interpreter
-        return ""
+def _hierarchy() -> list[str]:
+    return [
+        without_prose(inspect.getsource(sys.modules[x.__module__])) for x in (Hierarchy, Priors)
+    ]
 
 
 def code_digest(family: Family) -> str:
-    """Covers the family's variant, its source, and that of the hierarchy and its priors."""
-    families = [cls for cls in type(family).__mro__ if issubclass(cls, Family)]
-    sources = [_code_of(cls.__module__) for cls in (*families, Hierarchy, Priors)]
-    return sha256(repr((family, sources)).encode()).hexdigest()
+    """Covers the model's arithmetic, with its constants, and the hierarchy and its priors."""
+    parts = (family.effects, family.shared, dict(family.dimensions), trace(family).digest)
+    return sha256(repr((parts, _hierarchy())).encode()).hexdigest()
+
+
+def file_digest(path: Path | str | None) -> str | None:
+    """Of a model's file, which is read and not run. None if there is no such file."""
+    try:
+        return sha256(without_prose(Path(path or "").read_bytes()).encode()).hexdigest()
+    except OSError:
+        return None
+    except (SyntaxError, ValueError):
+        return ""

@@ -5,21 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import EVERYONE, Arms, Source
-from manyarms.modeling.engines.programs import program_text
+from manyarms.modeling.data.dataset import EVERYONE, Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting import saved
+from manyarms.modeling.fitting.constants import DEADLINE, Constants, names_in, require_known
 from manyarms.modeling.fitting.problem import Problem, main_model, make_problem
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.models.priors import Priors
-from manyarms.modeling.tasks.registry import analysis_of, bare_model, built_in_analyses, task_of
+from manyarms.modeling.models.registry import Model, model_name
 from manyarms.progress import note
 
 
 def fit(
     source: Source,
-    model: str | None = None,
+    model: Model | None = None,
     *,
+    constants: Constants | None = None,
     engine: str = "native",
     group: str = EVERYONE,
     traits: Sequence[str] | None = None,
@@ -38,8 +39,10 @@ def fit(
 
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
-        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
-            By default, the first task's main model.
+        model: A name from docs/models.md, or your own model's class, file or name. Write TASK:MODEL
+            if it suits several of the study's tasks. By default, the one that suits the design.
+        constants: The model's fixed numbers by name, as docs/models.md lists them. By default they
+            come from the protocol, or else from the data.
         engine: "native" or "stan". Both fit the same posterior.
         group: A condition's label, to use only its games.
         traits: The participant columns that predict people's parameters. By default, the study's
@@ -64,19 +67,21 @@ def fit(
     sampling = Sampling("stan" if stan else engine, seed, chains, warmup, draws)
     if stan and (priors or priors_from):
         raise ManyarmsError(f"Priors for {stan} belong in that file. Leave out the prior options.")
+    model = model_name(model) if model else main_model(data)
     problem = make_problem(
         data,
-        model or main_model(data),
+        model,
         sampling,
         Priors.from_settings(priors or {}),
         Path(stan) if stan else None,
         group=group,
         traits=traits,
         exclude=exclude,
+        constants=require_known(constants, [DEADLINE] if stan else names_in([model])),
     )
     if priors_from is not None:
         problem = carrying_over(Fit.of(priors_from), problem)
-    announce_left_out(problem)
+    announce([problem], problem.model)
     if reused := saved.reusable(data, problem):
         place = f"results/fits/{reused.summary['saved_as']}"
         note(f"Reusing the saved fit in {place}: its data, code and settings are the same.")
@@ -86,12 +91,14 @@ def fit(
     return saved.keep(data, problem, solve(problem, quiet=False))
 
 
-def announce_left_out(problem: Problem) -> None:
+def announce(problems: Sequence[Problem], name: str) -> None:
+    """Say who is left out of these problems, which have the same people, and give their notes."""
+    problem = problems[-1]
     for reason in dict.fromkeys(problem.left_out.values()):
         codes = [code for code, why in problem.left_out.items() if why == reason]
         who = f"participant{'s' * (len(codes) > 1)} {', '.join(codes)}"
-        note(f"Left out of {problem.model} ({reason}): {who}")
-    for sentence in problem.games.notes:
+        note(f"Left out of {name} ({reason}): {who}")
+    for sentence in dict.fromkeys(sentence for each in problems for sentence in each.notes):
         note(sentence)
 
 
@@ -109,16 +116,3 @@ def carrying_over(earlier: Fit, problem: Problem) -> Problem:
     return replace(
         problem, priors=replace(problem.priors, normal={**normal, **problem.priors.normal})
     )
-
-
-def stan_program(model: str = "eei-ewa", horizons: Sequence[int] = (1, 6)) -> str:
-    """A built-in model as a self-contained Stan program, to edit and pass to `fit(stan=...)`.
-
-    Args:
-        model: A name from docs/models.md.
-        horizons: The design's numbers of free choices, for a model with effects of them.
-
-    >>> print(manyarms.stan_program("delta+lapse"))
-    """
-    analysis = analysis_of(task_of(model, list(built_in_analyses())))
-    return program_text(analysis.family(bare_model(model), Arms(), horizons), standalone=True)

@@ -24,7 +24,7 @@ def provenance(fits: Sequence[Fit]) -> list[dict[str, Any]]:
     """What a result built on these fits must remember, to notice later that they are outdated."""
     kept = (
         *("model", "group", "converged", "seed", "engine", "recipe", "data_digest"),
-        *("code", "program", "program_file"),
+        *("code", "program", "program_file", "model_file", "columns"),
     )
     return [{key: fit.summary[key] for key in kept if key in fit.summary} for fit in fits]
 

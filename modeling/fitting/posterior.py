@@ -19,6 +19,11 @@ from manyarms.progress import progress
 _INDIVIDUAL_DRAWS = 1000
 """About how many draws of people's effects are kept; a study has hundreds of them."""
 _LIKELIHOOD_CHUNK = 1000
+_TAKEN = (
+    *("gamma", "tau", "tau_within", "correlation", "shared", "chain", "draw"),
+    *("trait", "effect", "other_effect", "shared_parameter"),
+)
+"""Names in the saved draws that a researcher's own parameter may have too."""
 _NEWCOMERS = 20_000
 """How many possible sets of effects stand in for a participant whom the fit has not seen."""
 
@@ -77,7 +82,7 @@ class Posterior:
         family, games = self.problem.family, self.problem.games
         shared, gamma, tau, cholesky, tau_within = self.population
         natural = family.reported(self.population.typical(family), games.scale.unit)
-        variables = {name: ((), values) for name, values in natural.items()} | {
+        variables = {x + "_natural" * (x in _TAKEN): ((), y) for x, y in natural.items()} | {
             "gamma": (("trait", "effect"), gamma),
             "tau": (("effect",), tau),
             "correlation": (("effect", "other_effect"), (cholesky @ cholesky.mT).astype("float32")),
@@ -96,7 +101,7 @@ class Posterior:
             "participant": games.people,
         }
         tree = as_tree(variables, self.log_likelihood, self.statistics, names)
-        tree["individuals"] = _group(effects, names).assign_coords(draw=self.kept)
+        tree["individuals"] = group_of(effects, names).assign_coords(draw=self.kept)
         return tree
 
 
@@ -121,7 +126,7 @@ def raw_of(tree: xr.DataTree, family: Family, games: Games) -> Named:
     return family.named(cells[:, games.cell].astype(float), shared[:, None])
 
 
-def _group(variables: dict[str, Any], names: dict[str, list[str]]) -> xr.Dataset:
+def group_of(variables: dict[str, Any], names: dict[str, list[str]]) -> xr.Dataset:
     group = xr.Dataset({name: (("chain", "draw", *d), x) for name, (d, x) in variables.items()})
     return group.assign_coords({d: names.get(str(d), range(n)) for d, n in group.sizes.items()})
 
@@ -136,31 +141,33 @@ def as_tree(
     groups = {"posterior": variables, "sample_stats": {k: ((), x) for k, x in statistics.items()}}
     if log_likelihood is not None:
         groups["log_likelihood"] = {"choices": (("participant",), log_likelihood)}
-    return xr.DataTree.from_dict({name: _group(group, names) for name, group in groups.items()})
+    return xr.DataTree.from_dict({name: group_of(group, names) for name, group in groups.items()})
 
 
 # The matrices here are tiny, and BLAS's idle threads would spin on the chains' cores.
 @threadpool_limits.wrap(limits=1)
 def sample(problem: Problem, quiet: bool = False) -> Posterior:
-    from manyarms.modeling.engines import density, native, stan
+    from manyarms.modeling.engines import density, native, stan, verifying
 
     games, sampling = problem.games, problem.sampling
     hierarchy = Hierarchy.of(problem.family, games)
     priors = problem.priors.arrays(problem.family, games.traits, games.trait_sds)
     if sampling.engine == "stan":
+        points = native.starting_points(hierarchy, games, 2, np.random.default_rng(sampling.seed))
+        dtype = verifying.verified_precision(hierarchy, games, priors, points)
         run = stan.sample(hierarchy, games, priors, sampling)
-        reader = density.build(hierarchy, games, priors, game_dtype="float64")
+        reader = density.build(hierarchy, games, priors, game_dtype=dtype)
     else:
         with progress(f"Fitting {problem.model}", sampling.warmup, "iterations", quiet) as bar:
             run, reader = native.sample(hierarchy, games, priors, sampling, bar)
 
     chains, draws = run.statistics["diverging"].shape
-    log_likelihood = np.empty((chains, draws, len(games.people)))
-    for chain, first in product(range(chains), range(0, draws, _LIKELIHOOD_CHUNK)):
-        chunk = slice(first, first + _LIKELIHOOD_CHUNK)
-        log_likelihood[chain, chunk] = density.read(
-            reader, run.positions[chain][chunk]
-        ).log_likelihood
+    if (log_likelihood := run.log_likelihood) is None:
+        log_likelihood = np.empty((chains, draws, len(games.people)))
+        for chain, first in product(range(chains), range(0, draws, _LIKELIHOOD_CHUNK)):
+            chunk = slice(first, first + _LIKELIHOOD_CHUNK)
+            values = density.read(reader, run.positions[chain][chunk])
+            log_likelihood[chain, chunk] = values.log_likelihood
     kept = spread_over(draws, -(-_INDIVIDUAL_DRAWS // chains))
     read = [density.read(reader, chain[kept]) for chain in run.positions]
     top = np.stack([chain[:, : hierarchy.population_size] for chain in run.positions])
@@ -169,7 +176,7 @@ def sample(problem: Problem, quiet: bool = False) -> Posterior:
         hierarchy.decode(top),
         kept,
         np.stack([chain.effects for chain in read]),
-        np.stack([chain.cell_effects for chain in read]),
+        np.stack([chain.cell_effects for chain in read], dtype=np.float32),
         log_likelihood,
         run.statistics,
         run.target_accept,

@@ -1,6 +1,7 @@
 """From a study's tables to the arrays that a model is fitted to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import pandas as pd
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import EVERYONE, GROUP, Dataset, levels_in
 from manyarms.modeling.data.loading import scale_items
+from manyarms.modeling.fitting.columns import further_columns, with_deadlines
+from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.traits import (
     CONDITION,
     POSITION,
@@ -19,7 +22,8 @@ from manyarms.modeling.fitting.traits import (
     varies_within,
     with_their_parts,
 )
-from manyarms.modeling.models.games import INTERCEPT, Games, Scale
+from manyarms.modeling.models.family import Scale
+from manyarms.modeling.models.games import INTERCEPT, Games
 from manyarms.modeling.tasks.registry import analysis_of
 
 _ROW = ["participant", "label", CONDITION, SESSION]
@@ -46,16 +50,21 @@ def tasks_of(data: Dataset) -> list[str]:
 
 
 def prepare(
-    data: Dataset, task: str, traits: Sequence[str] | None = None, group: str = EVERYONE
+    data: Dataset,
+    task: str,
+    traits: Sequence[str] | None = None,
+    group: str = EVERYONE,
+    deadline: Stated | None = None,
 ) -> Prepared:
     """`traits` defaults to the study's own, its conditions or crossed factors, and its sessions.
 
-    A missed round counts for nothing. Traits are centred on the whole study, so that the intercepts
-    of its groups can be compared.
+    Without a `deadline`, a missed round counts for nothing. Traits are centred on the whole study,
+    so that the intercepts of its groups can be compared.
     """
     if task not in tasks_of(data):
         raise ManyarmsError(f"This study has no {task} choices. Choose a model of its own task.")
     analysis, arms = analysis_of(task), data.arms[task]
+    data = replace(data, rounds={**data.rounds, task: with_deadlines(data, task, deadline)})
     choices, levels = analysis.choices(data)
     choices = choices if SESSION in choices else choices.assign(session=1)
     playing = set(choices["participant"].unique())
@@ -102,7 +111,9 @@ def prepare(
     within = columns.values.loc[:, varies]
     names = [*between.columns, *within.columns]
     examples = {scale.score for scale in scale_items(data) if scale.example}
-    usual_sd = analysis.family(analysis.models[0], arms, levels).reward_sd
+    seen = dict(choices.drop(columns=[*_ROW, "round"]).items())
+    further = further_columns(data, task).loc[choices.index]
+    further = further.drop(columns=list(seen), errors="ignore")
     games = Games(
         people=list(codes),
         person=person,
@@ -110,7 +121,7 @@ def prepare(
         conditions=rows[CONDITION].to_numpy(str),
         sessions=rows[SESSION].to_numpy(int),
         lengths=lengths,
-        seen={n: choices[n].to_numpy(float)[index] for n in choices.columns.drop([*_ROW, "round"])},
+        seen={str(n): x.to_numpy(float)[index] for n, x in (seen | dict(further.items())).items()},
         rounds=choices["round"].to_numpy()[index],
         traits=[INTERCEPT, *names],
         between=np.column_stack([np.ones(len(codes)), between.reindex(range(len(codes)))]),
@@ -120,7 +131,9 @@ def prepare(
         interactions=columns.interactions,
         dropped_traits=dropped | columns.dropped_traits,
         example_traits=tuple(name for name in names if name in examples),
-        scale=Scale(arms.prior_mean, arms.sd, arms.scale_words, arms.sd / usual_sd),
+        scale=Scale(arms.prior_mean, arms.sd, arms.scale_words, arms.sd / analysis.reward_sd),
+        offsets=arms.offsets,
+        further=frozenset(further),
     )
     return Prepared(games if kept.all() else games.only(kept), levels, left_out)
 

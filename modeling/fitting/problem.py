@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.data.dataset import EVERYONE, Dataset
-from manyarms.modeling.engines.programs import program_text
+from manyarms.modeling.data.dataset import EVERYONE, Arms, Dataset
+from manyarms.modeling.engines.programs import data_names, program_text
 from manyarms.modeling.engines.sampling import Sampling
-from manyarms.modeling.fitting.code import code_digest
+from manyarms.modeling.engines.stan_text import identifier
+from manyarms.modeling.fitting.code import code_digest, file_digest
+from manyarms.modeling.fitting.columns import require_columns
+from manyarms.modeling.fitting.constants import (
+    DEADLINE,
+    Constants,
+    constants_for,
+    deadline_of,
+    in_words,
+    names_in,
+)
+from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.preparing import prepare, tasks_of
-from manyarms.modeling.models.catalogue import NO_TRAITS
-from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.catalogue import NO_TRAITS, class_of
+from manyarms.modeling.models.family import PRIOR_MEAN, Family
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.models.words import words_of
 from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, usual_models
 from manyarms.tasks.settings import read_text
 
@@ -37,8 +51,12 @@ class Recipe:
     """Whether those who fail the task's test against chance are left out."""
     also_needs: Sequence[str] | None = ()
     """Traits that people must have because a rival model uses them. None means the study's."""
+    constants: Constants = field(default_factory=dict)
+    """Those that the user has set."""
 
-    def follow(self, data: Dataset) -> tuple[Games, tuple[int, ...], dict[str, str]]:
+    def follow(
+        self, data: Dataset, deadline: Stated | None = None
+    ) -> tuple[Games, tuple[int, ...], dict[str, str]]:
         left_out: dict[str, str] = {}
         if self.also_needs is None or self.also_needs:
             left_out = replace(self, traits=self.also_needs, also_needs=()).follow(data)[2]
@@ -50,17 +68,73 @@ class Recipe:
                     "Nobody did better than chance. Use --no-exclusion to fit them."
                 )
         kept = data.only(set(data.participants.index) - set(left_out))
-        games, levels, lacking = prepare(kept, self.task, self.traits, self.group)
+        games, levels, lacking = prepare(kept, self.task, self.traits, self.group, deadline)
         return games, levels, left_out | lacking
 
-    def problem(
-        self, data: Dataset, model: str, sampling: Sampling, program: str | None = None
-    ) -> Problem:
-        games, levels, left_out = self.follow(data)
+    def problem(self, data: Dataset, model: str, sampling: Sampling) -> Problem:
+        tasks_of(data)
+        name = bare_model(model)
+        stated = constants_for(data, self.task, name, self.constants)
+        games, levels, left_out = self.follow(data, stated.get(DEADLINE))
+        family = family_for(data, self.task, name, games, levels, stated)
         analysis = analysis_of(self.task)
-        name = bare_model(model) if program is None else analysis.models[0]
-        family = analysis.family(name, data.arms[self.task], levels)
+        cautions = analysis.cautions(name, data)
+        missed = data.rounds[self.task][analysis.choice].isna().sum()
+        if family.timed and missed and not family.constants[DEADLINE]:
+            cautions.append(
+                f"{missed:,} rounds with no choice are left out. If they missed a deadline, give "
+                "it with --set deadline=SECONDS, or the times will seem faster than they were."
+            )
+        problem = Problem(model, family, games, sampling, Priors(), self, left_out)
+        return replace(problem, cautions=cautions, arms=data.arms[self.task])
+
+    def without_code(
+        self, data: Dataset, model: str, sampling: Sampling, read: set[str], program: str | None
+    ) -> Problem:
+        """For a Stan program, or a model whose file has not been run, that reads these columns."""
+        deadline = deadline_of(data, self.task, self.constants) if "missed" in read else None
+        games, _, left_out = self.follow(data, deadline)
+        family = Family(
+            options=data.arms[self.task].count,
+            level_column=analysis_of(self.task).level_column,
+            columns=tuple(name for name in games.seen if {name, identifier(name)} & read),
+            scaled="points" not in read,
+            timed="rt" in read,
+        )
         return Problem(model, family, games, sampling, Priors(), self, left_out, program)
+
+
+def family_for(
+    data: Dataset,
+    task: str,
+    model: str,
+    games: Games,
+    levels: Sequence[int],
+    stated: Mapping[str, Stated],
+    planned: bool = False,
+) -> Family:
+    """The model as this study has it, once it is seen to be able to read the study's games."""
+    family = analysis_of(task).family(
+        model,
+        data.arms[task],
+        levels,
+        scale=games.scale,
+        constants={name: each.value for name, each in stated.items()},
+        sources={name: each.source for name, each in stated.items()},
+    )
+    family.require_sound()
+    require_columns(family, games, planned)
+    return family
+
+
+def about(family: Family) -> dict[str, Any]:
+    """What a result says of its model, so that it can be reported without the model's code."""
+    constants = {
+        name: {"value": value, "source": family.sources[name]}
+        for name, value in family.constants.items()
+        if value is not None
+    }
+    return {"constants": constants} | ({"words": words_of(family)} if family.own else {})
 
 
 def _digest(*parts: object) -> str:
@@ -77,10 +151,29 @@ class Problem:
     recipe: Recipe | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     program: str | None = None
-    """A researcher's own Stan text. The family then only says what the task is."""
+    """A researcher's own Stan text. The family then only says what it reads."""
     program_file: str | None = None
+    cautions: Sequence[str] = ()
+    arms: Arms = Arms()
 
     @property
+    def notes(self) -> list[str]:
+        """What a reader of the estimates must know."""
+        notes, (mean, sd, source, unit) = self.games.notes, self.games.scale
+        if self.family.scaled and (mean, unit) != (PRIOR_MEAN, 1):
+            notes.append(
+                f"Rewards are taken to have a first expectation of {mean:.4g} and an SD of "
+                f"{sd:.4g}, from {source}. Natural parameters are in the study's own units."
+            )
+        if constants := about(self.family)["constants"]:
+            notes.append(in_words(constants, self.model))
+        return [*notes, *self.cautions]
+
+    @cached_property
+    def data_digest(self) -> str:
+        return self.games.digest(self.family.columns)
+
+    @cached_property
     def code(self) -> str:
         """Changes with the code that computes the model."""
         if self.program is not None:
@@ -96,12 +189,18 @@ class Problem:
 
     @property
     def key(self) -> str:
-        return _digest(FORMAT, self.code, self.games.digest, self.sampling, self.priors)
+        return _digest(FORMAT, self.code, self.data_digest, self.sampling, self.priors)
 
     @property
     def origin(self) -> dict[str, Any]:
         """What a fit must remember, to tell later whether it is still current."""
-        return {
+        file = None
+        if self.family.own:
+            module = sys.modules.get(class_of(bare_model(self.model)).__module__)
+            file = getattr(module, "__file__", None)
+        return about(self.family) | {
+            "model_file": file and {"path": str(Path(file).resolve()), "code": file_digest(file)},
+            "notes": self.notes,
             "recipe": self.recipe and json.loads(json.dumps(asdict(self.recipe))),
             "left_out": self.left_out,
             "code": self.code,
@@ -111,7 +210,7 @@ class Problem:
 
 
 def main_model(data: Dataset) -> str:
-    return usual_models(tasks_of(data))[data.tasks[0]][0]
+    return usual_models(data)[tasks_of(data)[0]][0]
 
 
 def make_problem(
@@ -125,10 +224,13 @@ def make_problem(
     traits: Sequence[str] | None = None,
     exclude: bool = True,
     compared: bool = False,
+    constants: Constants | None = None,
 ) -> Problem:
     """With a Stan file, `model` only picks the task. Models `compared` see the same people."""
     traits = None if traits is None else [traits] if isinstance(traits, str) else list(traits)
-    recipe = Recipe(task_of(model, tasks_of(data)), group, traits, exclude)
+    task = task_of(model, tasks_of(data))
+    own = {name: x for name, x in (constants or {}).items() if stan or name in names_in([model])}
+    recipe = Recipe(task, group, traits, exclude, constants=own)
     if bare_model(model) == NO_TRAITS:
         recipe = replace(recipe, traits=(), also_needs=traits if compared else ())
     if stan is None:
@@ -138,5 +240,6 @@ def make_problem(
         return problem
     if not stan.is_file():
         raise ManyarmsError(f"There is no file {stan}. Start one with `manyarms stan`.")
-    problem = recipe.problem(data, stan.name, sampling, read_text(stan))
+    text = read_text(stan)
+    problem = recipe.without_code(data, stan.name, sampling, data_names(text), text)
     return replace(problem, program_file=str(stan.resolve()))

@@ -14,12 +14,13 @@ import pandas as pd
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.models.population import Population
 from manyarms.modeling.results import Results, records
+from manyarms.table_files import table_bytes
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-DRAWS = "posterior.nc"
+DRAWS, ROUNDS = "posterior.nc", "rounds.csv"
 _ESSENTIAL = {
     *("model", "task", "group", "verdict", "converged", "waic"),
     *("program", "key", "recipe", "data_digest"),
@@ -70,6 +71,18 @@ class Fit(Results):
         """
         return self.tables["parameters"]
 
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        """A row for each round: its values, prediction error, uncertainty and chance of the choice.
+
+        >>> fit.rounds[["participant", "game", "round", "prediction_error"]]
+        """
+        from manyarms.modeling.fitting.by_round import rounds_table
+
+        if "rounds" not in self.posterior.children:
+            raise ManyarmsError("This fit was saved without values by round. Fit the model again.")
+        return rounds_table(self.posterior.children["rounds"].to_dataset())
+
     @property
     def converged(self) -> bool:
         """Whether R-hat and bulk ESS met their limits, and at most 1% of draws diverged.
@@ -100,7 +113,7 @@ class Fit(Results):
 
         Args:
             kind: "estimates" or, if the fit has them, "trait_effects", "within_people",
-                "switching", "strategies" or "choices_by_state".
+                "switching", "learning", "response_times", "strategies" or "choices_by_state".
 
         >>> fit.plot("trait_effects").savefig("traits.pdf")
         """
@@ -117,11 +130,14 @@ class Fit(Results):
 
     @property
     def file_names(self) -> list[str]:
-        return [*super().file_names, DRAWS]
+        return [*super().file_names, DRAWS, ROUNDS]
 
     def _write(self, folder: Path) -> None:
         super()._write(folder)
         self.posterior.to_netcdf(folder / DRAWS, engine="h5netcdf")
+        if "rounds" in self.posterior.children:
+            table = self.rounds.assign(converged=self.converged)
+            (folder / ROUNDS).write_bytes(table_bytes(table))
 
     @classmethod
     def open(cls, folder: Path | str) -> Self:

@@ -16,10 +16,15 @@ from manyarms.disk import delete, require_closed, restore_folders, swap_in
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Dataset, Source
 from manyarms.modeling.data.loading import load
+from manyarms.modeling.engines.programs import data_names
 from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.fitting.code import file_digest
 from manyarms.modeling.fitting.problem import Problem, Recipe
 from manyarms.modeling.fitting.result import DRAWS, Fit
+from manyarms.modeling.models.catalogue import stem_of
+from manyarms.modeling.models.registry import MODELS
 from manyarms.modeling.results import RECORD, Results, require_savable
+from manyarms.modeling.tasks.registry import bare_model
 from manyarms.tasks.settings import read_text
 
 ASIDE = "~"
@@ -125,10 +130,16 @@ def problem_of(data: Dataset, summary: dict) -> Problem:
     # Version 0.1 listed by name those whom a comparison left out.
     recipe = Recipe(**{key: x for key, x in summary["recipe"].items() if key != "without"})
     sampling = Sampling(summary.get("engine", "native"))
-    return recipe.problem(data, summary["model"], sampling, program=summary.get("program"))
+    model, program = summary["model"], summary.get("program")
+    if program is None and stem_of(bare_model(model)) in MODELS:
+        return recipe.problem(data, model, sampling)
+    read = data_names(program) if program else set(summary.get("columns", ()))
+    return recipe.without_code(data, model, sampling, read, program)
 
 
 def _change(summary: dict, now: Problem) -> str | None:
+    if summary["data_digest"] != now.data_digest:
+        return DATA
     if "code" not in summary:
         # Version 0.1 had other priors for traits, no deviations within people, and passed
         # divergent fits.
@@ -136,11 +147,12 @@ def _change(summary: dict, now: Problem) -> str | None:
         same_model = not divergent and (now.program is not None or len(now.games.traits) == 1)
     elif (file := summary["program_file"]) and Path(file).is_file():
         same_model = read_text(Path(file)) == summary["program"]
+    elif now.program is None and not now.family.effects:  # its file has not been run
+        file = summary.get("model_file")
+        same_model = not file or file_digest(file["path"]) in (None, file["code"])
     else:
         same_model = summary["code"] == now.code
-    if not same_model:
-        return MODEL
-    return None if summary["data_digest"] == now.games.digest else DATA
+    return None if same_model else MODEL
 
 
 def changes(data: Dataset, summaries: Iterable[dict]) -> list[str | None]:
@@ -155,7 +167,9 @@ def changes(data: Dataset, summaries: Iterable[dict]) -> list[str | None]:
 
     found = []
     for summary in summaries:
-        kept = {key: summary[key] for key in ("model", "engine", "program") if key in summary}
+        kept = {
+            key: summary[key] for key in ("model", "engine", "program", "columns") if key in summary
+        }
         now = problem(json.dumps(kept | {"recipe": summary["recipe"]}))
         found.append(_change(summary, now) if now else DATA)
     return found

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from manyarms.modeling.models.family import Number
+from manyarms.modeling.models.arithmetic import Number
 
 Numbers = list[Number]
 Matrix = list[Numbers]
@@ -51,7 +51,7 @@ def solve(lower: Matrix, vector: Numbers) -> Numbers:
     """The x for which lower·x = vector."""
     solution: Numbers = []
     for row, value in zip(lower, vector, strict=True):
-        solution.append((value - dot(row[:-1], solution)) / row[-1])
+        solution.append((value - dot(row[:-1], solution)) * (1 / row[-1]))
     return solution
 
 
@@ -59,7 +59,7 @@ def solve_transposed(lower: Matrix, vector: Numbers) -> Numbers:
     """The x for which lowerᵀ·x = vector."""
     solution: Numbers = []
     for i in reversed(range(len(lower))):
-        solution.insert(0, (vector[i] - dot(_below(lower, i, i), solution)) / lower[i][i])
+        solution.insert(0, (vector[i] - dot(_below(lower, i, i), solution)) * (1 / lower[i][i]))
     return solution
 
 
@@ -75,5 +75,5 @@ def reverse_cholesky(symmetric: Matrix) -> Matrix:
     for i in reversed(range(len(root))):
         rest = [x - dot(_below(root, i, i), _below(root, i, j)) for j, x in enumerate(root[i])]
         diagonal = np.sqrt(rest[i])
-        root[i] = [x / diagonal for x in rest[:i]] + [diagonal]
+        root[i] = [x * (1 / diagonal) for x in rest[:i]] + [diagonal]
     return root

@@ -1,25 +1,38 @@
-"""What a model family is: its parameters, and three small functions that step through a game.
+"""What a model is: its parameters, and a few small functions that step through a game.
 
-The functions are plain NumPy arithmetic. The same code runs on arrays of draws × participants for
-prediction and simulation, and is traced and compiled for the native likelihood. So it may use
-+ - * /, np.exp, np.log, np.sqrt, np.equal, < and >, and must branch on values with np.where.
+The functions are plain NumPy arithmetic. The same code runs on arrays of draws × games for
+prediction and simulation, and is traced for the native engine and for Stan.
 """
 
-from abc import ABC, abstractmethod
+from __future__ import annotations
+
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-Number = Any
-"""A float, an array, or a traced term."""
+from manyarms.modeling.models.arithmetic import Number, softmax
+
 Named = Mapping[str, Number]
 Beliefs = dict[str, Number]
+"""Each is a number, or a list of numbers such as one for each arm."""
 
 PRIOR_MEAN = 50.0
-"""What a newcomer expects of an option. Rewards on another scale are moved to this one."""
+"""What a newcomer expects of an option, on the scale to which rewards are moved."""
 REWARD_SD = 15.0
 NO_CHOICE = -1.0
+
+
+class Scale(NamedTuple):
+    """A study's rewards, in its own units."""
+
+    mean: float = PRIOR_MEAN
+    sd: float = REWARD_SD
+    source: str = "the protocol"
+    unit: float = 1.0
+    """How many of the study's points make one of the model's."""
 
 
 class HiddenStates(Protocol):
@@ -41,28 +54,132 @@ class HiddenStates(Protocol):
         """The chance of each move, from the unbounded parameters."""
 
 
-class Family(ABC):
-    program: ClassVar[str]
-    """The name of its Stan twin, in the stan folder or beside its class."""
-    columns: ClassVar[tuple[str, ...]] = ("choice", "reward")
-    """What its step functions see of a round."""
-    reward_sd: ClassVar[float] = REWARD_SD
-    """The SD of the rewards that its priors were made for."""
+class Family:
+    """A model of choices. Subclass it and call `register_model`; docs/own-model.md shows how.
 
-    options: int
-    """How many things there are to choose from."""
+    Give `name`, `effects`, and either `utilities` or `probability`. A model that learns also has
+    `start` and `update`. In these, `p` holds the parameters, `beliefs` what earlier rounds left,
+    and `seen` the round's columns.
+
+    Attributes:
+        name: What `fit` and the other calls know it by.
+        effects: The unbounded parameters that differ between people. Priors are Normal(0, 1).
+        shared: The unbounded parameters that everyone shares.
+        constants: Fixed numbers by name, which --set can change. None asks for the design's.
+        labels: Words for the report, by a parameter's name.
+        task: The one task that it is for. By default, it is for any task of free choices.
+        scaled: Whether it sees rewards moved to a mean of 50 and an SD of 15.
+        dimensions: If so, the power of the reward's unit in each natural parameter.
+        options: How many arms the study has.
+
+    >>> @manyarms.register_model
+    ... class Lefty(manyarms.Family):
+    ...     name, effects = "lefty", ["bias"]
+    ...     def utilities(self, p, beliefs, seen):
+    ...         return [p["bias"] * (arm == 0) for arm in range(self.options)]
+    """
+
+    name = ""
+    effects: list[str] = []
+    shared: list[str] = []
+    constants: Mapping[str, Any] = {}
+    labels: Mapping[str, str] = {}
+    task = ""
+    scaled = False
+    dimensions: Mapping[str, int] = {}
+    options = 3
+
+    # What the study gives it, besides `options` and `constants`.
+    scale = Scale()
+    levels: tuple[int, ...] = ()
+    """Of a factor that varies from round to round in the task's design."""
+    level_column = ""
+    """The column that says which of `levels` a round has, from 0."""
+    sources: Mapping[str, str] = {}
+    """Where each constant came from."""
+
+    # What only built-in models set.
+    variants: tuple[str, ...] = ()
+    """Extensions of its own. Each is an attribute, which is true if the model's name has it."""
+    only_for_options: int | None = None
     states: tuple[str, ...] = ()
     """Hidden states, if any. The chance of each is a belief of that name."""
+    design_effects: Mapping[str, str] = {}
+    """The effects that stand for a factor of the task's design, and that factor's name."""
+    plausible: Mapping[str, float] = {}
+    """Where chains should start, for parameters that are implausible near 0."""
+    timed = False
+    """Whether it explains response times too."""
+    own = False
+    """Whether a researcher wrote it."""
+    program = ""
+    """A hand-written Stan program, in place of the generated one."""
+    program_settings: Any = None
+
+    def __init__(self, **settings: Any) -> None:
+        vars(self).update(settings)
+
+    def natural(self, raw: Named) -> dict[str, Number]:
+        """Transform the unbounded parameters into the quantities that papers report."""
+        return {}
+
+    def start(self, p: Named) -> Beliefs:
+        """The beliefs before a game's first round."""
+        return {}
+
+    def utilities(self, p: Named, beliefs: Named, seen: Named) -> Sequence[Number]:
+        """How attractive each arm is, in log odds."""
+        arms = map(np.float64, range(self.options))
+        return [np.log(self.probability(p, beliefs, with_choice(seen, arm))) for arm in arms]
+
+    def choose(self, utilities: Sequence[Number], choice: Number) -> Number:
+        """The chance of the choice, given the utilities."""
+        return softmax(utilities, choice)
+
+    def probability(self, p: Named, beliefs: Named, seen: Named) -> Number:
+        """The chance of choosing arm `seen["choice"]`, counted from 0."""
+        return self.choose(self.utilities(p, beliefs, seen), seen["choice"])
+
+    def update(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
+        """The beliefs that change after `seen["choice"]` paid `seen["reward"]`."""
+        return {}
+
+    def regressors(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
+        """What a fit saves of each round. `value` and `uncertainty` are lists, in points."""
+        return {name: x for name, x in beliefs.items() if name in ("value", "uncertainty")}
+
+    # The rest is for the engines.
+
+    def parameters(self, raw: Named) -> dict[str, Number]:
+        """Work out, once a game, what the step functions use in every round."""
+        return {**raw, **self.natural(raw)}
+
+    def likelihood(self, p: Named, beliefs: Named, seen: Named) -> Number:
+        """The chance or density of all that the model explains of a round."""
+        return self.probability(p, beliefs, seen)
+
+    def respond(self, p: Named, beliefs: Named, seen: Named, rng: np.random.Generator) -> Beliefs:
+        """Simulate those columns."""
+        from manyarms.modeling.models.stepping import draw_from, forecast
+
+        return {"choice": draw_from(forecast(self, p, beliefs, seen), rng).astype(float)}
+
+    def require_sound(self) -> None:
+        """Refuse what the model's arithmetic alone shows to be wrong."""
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """What its likelihood and its learning read of a round."""
+        from manyarms.modeling.models.traces import trace
+
+        return trace(self).columns
 
     @property
-    @abstractmethod
-    def effects(self) -> list[str]:
-        """The unbounded parameters that differ between people."""
+    def words(self) -> dict[str, Any]:
+        """Its parameters and equations for the report, as `words.py` describes."""
+        from manyarms.modeling.models.words import words_beside
 
-    @property
-    def shared(self) -> list[str]:
-        """The unbounded parameters that everyone shares."""
-        return []
+        return words_beside(self)
 
     @property
     def switches(self) -> bool:
@@ -72,94 +189,34 @@ class Family(ABC):
     def hidden_states(self) -> HiddenStates | None:
         return None
 
-    @property
-    def design_effects(self) -> dict[str, str]:
-        """The effects that stand for a factor of the task's design, and that factor's name."""
-        return {}
-
     def published(self) -> tuple[dict[str, float], np.ndarray | None]:
         """A paper's estimates by name, as far as there are any, and the effects' correlations."""
         return dict(self.plausible), None
-
-    @property
-    def plausible(self) -> dict[str, float]:
-        """Where chains should start, for parameters that are implausible near 0."""
-        return {}
-
-    @abstractmethod
-    def natural(self, raw: Named) -> dict[str, Number]:
-        """Transform effects and shared parameters into the quantities that papers report."""
-
-    @property
-    def dimensions(self) -> dict[str, int]:
-        """The power of the reward's unit in a natural parameter: 1 for points, -1 for per point."""
-        return {}
 
     def reported(self, raw: Named, unit: float) -> dict[str, Number]:
         """The natural parameters in a study's own units, `unit` of which make a model's point."""
         powers = self.dimensions
         return {name: x * unit ** powers.get(name, 0) for name, x in self.natural(raw).items()}
 
-    def parameters(self, raw: Named) -> dict[str, Number]:
-        """Work out, once a game, what the step functions use in every round."""
-        return self.natural(raw)
-
     def named(self, effects: np.ndarray, shared: np.ndarray) -> dict[str, np.ndarray]:
         """Name the last axes of the effects and of the shared parameters."""
         values = [*np.moveaxis(effects, -1, 0), *np.moveaxis(shared, -1, 0)]
         return dict(zip(self.effects + self.shared, values, strict=True))
 
-    def start(self) -> Beliefs:
-        """The beliefs before the first round."""
-        return {}
 
-    @abstractmethod
-    def probability(self, p: Named, beliefs: Named, seen: Named) -> Number:
-        """The chance of choosing option `seen["choice"]`, counted from 0."""
-
-    def update(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
-        """The beliefs after `seen["choice"]` paid `seen["reward"]`."""
-        return {}
-
-    @abstractmethod
-    def stan_settings(self) -> dict[str, Any]:
-        """The data that tell the Stan twin which variant this is."""
-
-    def stan_data(self, seen: Named) -> dict[str, Any]:
-        """What Stan's data block has of each round, besides the choice."""
-        return {"reward": seen["reward"]}
-
-    def position(self, effect: str) -> int:
-        """An effect's index in Stan, or 0 if this variant lacks it."""
-        return self.effects.index(effect) + 1 if effect in self.effects else 0
-
-    def each_option(self, name: str, beliefs: Named) -> list[Number]:
-        return [beliefs[f"{name}{option}"] for option in range(self.options)]
-
-    def by_option(self, name: str, values: Sequence[Number] | float) -> Beliefs:
-        listed = [values] * self.options if isinstance(values, float) else values
-        return {f"{name}{option}": value for option, value in enumerate(listed)}
+def with_choice(seen: Named, choice: Number) -> Named:
+    """The round with another choice. Its other columns are read only if asked for."""
+    return ChainMap({"choice": choice}, seen)  # type: ignore[arg-type]
 
 
-def logistic(x: Number) -> Number:
-    return 1 / (1 + np.exp(-x))
+def flat(beliefs: Named) -> list[Number]:
+    return [x for each in beliefs.values() for x in (each if isinstance(each, list) else [each])]
 
 
-def pick(values: Sequence[Number], choice: Number) -> Number:
-    """The chosen option's value."""
-    picked = values[0]
-    for option, value in enumerate(values[1:], start=1):
-        picked = np.where(np.equal(choice, option), value, picked)
-    return picked
-
-
-def put(values: Sequence[Number], choice: Number, new: Number) -> list[Number]:
-    """The values, with the chosen option's replaced."""
-    return [np.where(np.equal(choice, option), new, old) for option, old in enumerate(values)]
-
-
-def softmax(values: Sequence[Number], choice: Number, sensitivity: Number = 1.0) -> Number:
-    """The chance of the chosen option, from how far each rival is ahead of it."""
-    chosen = pick(values, choice)
-    rivals = [np.where(choice > j, values[j], values[j + 1]) for j in range(len(values) - 1)]
-    return 1 / sum((np.exp(sensitivity * (rival - chosen)) for rival in rivals), 1.0)
+def shaped_like(beliefs: Named, numbers: Sequence[Number]) -> Beliefs:
+    """Undo `flat`."""
+    rest = iter(numbers)
+    return {
+        name: [next(rest) for _ in each] if isinstance(each, list) else next(rest)
+        for name, each in beliefs.items()
+    }

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms
-from manyarms.modeling.models.family import PRIOR_MEAN, REWARD_SD
+from manyarms.modeling.models.family import PRIOR_MEAN, REWARD_SD, Scale
 
 INTERCEPT = "intercept"
 
@@ -23,21 +22,6 @@ def on_model_scale(rewards: np.ndarray, arms: Arms, sd: float = REWARD_SD) -> np
         return rewards
     # Rounded, so that a tie is a tie in any units.
     return np.round(PRIOR_MEAN + (rewards - arms.prior_mean) * sd / arms.sd, 9)
-
-
-def in_points(rewards: np.ndarray, arms: Arms) -> np.ndarray:
-    """Undo `on_model_scale`."""
-    return arms.prior_mean + (rewards - PRIOR_MEAN) * arms.sd / REWARD_SD
-
-
-class Scale(NamedTuple):
-    """A study's rewards, in its own units."""
-
-    mean: float = PRIOR_MEAN
-    sd: float = REWARD_SD
-    source: str = "the protocol"
-    unit: float = 1.0
-    """How many of the study's points make one of the model's."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +60,10 @@ class Games:
     example_traits: tuple[str, ...] = ()
     """The traits scored from items that only stand in for a validated instrument's."""
     scale: Scale = Scale()
+    offsets: Mapping[str, float] = field(default_factory=dict)
+    """What each condition adds to the study's first expectation."""
+    further: frozenset[str] = frozenset()
+    """The columns of `seen` that only some models read."""
 
     @property
     def cell(self) -> np.ndarray:
@@ -100,7 +88,7 @@ class Games:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the estimates must know about their traits and units."""
+        """What a reader of the estimates must know about their traits."""
         notes = [
             f"The trait {name} is left out: {why}." for name, why in self.dropped_traits.items()
         ]
@@ -109,18 +97,24 @@ class Games:
                 "Scored from example items, not from a validated instrument: "
                 f"{', '.join(self.example_traits)}."
             )
-        mean, sd, source, unit = self.scale
-        if (mean, unit) != (PRIOR_MEAN, 1):
-            notes.append(
-                f"Rewards are taken to have a first expectation of {mean:.4g} and an SD of "
-                f"{sd:.4g}, from {source}. Natural parameters are in the study's own units."
-            )
         return notes
 
     @property
     def played(self) -> np.ndarray:
         """Row × round: true except in the padding."""
         return np.arange(self.rounds.shape[1]) < self.lengths[:, None]
+
+    @property
+    def chosen(self) -> np.ndarray:
+        """The same, and false in a missed round. Only a model with a deadline is given those."""
+        return self.played & (self.seen.get("missed", 0) == 0)
+
+    def in_points(self, rewards: np.ndarray) -> np.ndarray:
+        """Undo `on_model_scale` for [draw ×] row × round. Rounded, so that a 0 is 0 again."""
+        mean, _, _, unit = self.scale
+        offsets = np.array([self.offsets.get(label, 0.0) for label in self.conditions])
+        points = mean + offsets[:, None] + (rewards - PRIOR_MEAN) * unit
+        return points.round(7 - int(np.ceil(np.log10(unit))))
 
     @property
     def design(self) -> np.ndarray:
@@ -132,10 +126,11 @@ class Games:
         """Person × trait: the mean of `within` over their rows."""
         return (self.by_person(self.within.T) / np.bincount(self.person)).T
 
-    @property
-    def digest(self) -> str:
-        """Changes if anything that a model sees does."""
-        arrays = [self.person, self.lengths, self.between, self.within, *self.seen.values()]
+    def digest(self, columns: Iterable[str] = ()) -> str:
+        """Changes if anything does that a model with these columns sees."""
+        unread = self.further.difference(columns)
+        seen = [values for name, values in self.seen.items() if name not in unread]
+        arrays = [self.person, self.lengths, self.between, self.within, *seen]
         # Left out where they change nothing, so that fits saved without them stay current.
         if self.repeated:
             arrays += [self.cell, self.sessions]

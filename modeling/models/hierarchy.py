@@ -31,7 +31,8 @@ from manyarms.modeling.models.algebra import (
     symmetric_times,
     transpose_times_self,
 )
-from manyarms.modeling.models.family import Family, Number
+from manyarms.modeling.models.arithmetic import Number, select
+from manyarms.modeling.models.family import Beliefs, Family, flat, shaped_like
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.layouts import (
     CellData,
@@ -45,6 +46,8 @@ from manyarms.modeling.models.layouts import (
     flatten,
 )
 from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.traces import AnyColumn
+from manyarms.modeling.models.tracing import Term, placeholders
 
 
 @dataclass(frozen=True)
@@ -166,13 +169,28 @@ class Hierarchy:
     def round(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
         """Update the beliefs, `local`, and give the log likelihood of the round's choice."""
         family, this_round = self.family, RoundData.unpack(data, self)
-        parameter_names = family.parameters(dict.fromkeys(family.effects + family.shared, 0.0))
-        parameters = dict(zip(parameter_names, parent, strict=True))
-        beliefs = dict(zip(family.start(), local, strict=True))
+        p, start = self._opening(parent)
+        # Constant first beliefs are in place already. Those that are parameters come in here.
+        held = [
+            select(this_round.first, first, belief) if isinstance(first, Term) else belief
+            for first, belief in zip(flat(start), local, strict=True)
+        ]
+        beliefs = shaped_like(start, held)
         seen = dict(zip(family.columns, this_round.seen, strict=True))
-        updated = family.update(parameters, beliefs, seen)
-        log_likelihood = np.log(family.probability(parameters, beliefs, seen))
-        return [updated[name] for name in beliefs], this_round.played * log_likelihood
+        step = p, beliefs, AnyColumn(seen)
+        likelihood = select(this_round.played, family.likelihood(*step), 1.0)
+        return flat(beliefs | family.update(*step)), np.log(likelihood)
+
+    def _opening(self, parameters: Numbers | None = None) -> tuple[Beliefs, Beliefs]:
+        """A game's parameters by name, and its first beliefs."""
+        raw = self.family.effects + self.family.shared
+        p = self.family.parameters(dict(zip(raw, placeholders("raw", len(raw)), strict=True)))
+        p = p if parameters is None else dict(zip(p, parameters, strict=True))
+        return p, self.family.start(p)
+
+    @property
+    def first_beliefs(self) -> list[float]:
+        return [0.0 if isinstance(x, Term) else float(x) for x in flat(self._opening()[1])]
 
     def decode(self, positions: np.ndarray) -> Population:
         """The population's parameters at sampled positions, whatever their leading axes."""
@@ -244,7 +262,7 @@ def _correlation_cholesky(raw_correlations: Matrix, lkj: Number) -> tuple[Matrix
     for raw_row in raw_correlations:
         row, remaining_sd = [], 1.0
         for j, raw in enumerate(raw_row):
-            exp = np.exp(raw)  # tanh cannot be traced, and one exponential serves for both
+            exp = np.exp(raw)  # one exponential serves for both
             tanh, sech = 1 - 2 / (square(exp) + 1), 2 * exp / (square(exp) + 1)
             row.append(remaining_sd * tanh)
             remaining_sd *= sech

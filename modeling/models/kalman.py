@@ -1,41 +1,40 @@
-"""A Kalman filter for each arm, with directed and random exploration from its uncertainty."""
+"""A Kalman filter for each arm, whose assumed drift is a parameter."""
 
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from manyarms.modeling.models.family import (
-    PRIOR_MEAN,
-    Beliefs,
-    Family,
-    Named,
-    Number,
-    pick,
-    put,
-    softmax,
-)
+from manyarms.modeling.models.arithmetic import Number, pick, put
+from manyarms.modeling.models.family import PRIOR_MEAN, REWARD_SD, Beliefs, Family, Named
+from manyarms.modeling.models.registry import register_model
 
 
-@dataclass(frozen=True)
+def observed(beliefs: Named, choice: Number, reward: Number, noise: Number) -> Beliefs:
+    """Each arm's `value` and `variance`, after a reward whose own variance is `noise`."""
+    expected, doubt = pick(beliefs["value"], choice), pick(beliefs["variance"], choice)
+    gain = doubt * (1 / (doubt + noise))
+    return {
+        "value": put(beliefs["value"], choice, expected + gain * (reward - expected)),
+        "variance": put(beliefs["variance"], choice, gain * noise),
+    }
+
+
+@register_model
 class Kalman(Family):
     """Variances are multiples of the reward's variance, so the prior weighs as one observation."""
 
-    program = "kalman"
+    name, scaled = "kalman", True
+    dimensions = {"noise": 1, "bonus": 1, "uncertainty_noise": 1}
+    variants = ("bonus", "scaled-noise")
+    bonus = False
+    """An arm gains points in proportion to its posterior SD."""
+    scaled_noise = False
+    """Part of the decision noise grows with the arms' uncertainty."""
 
-    options: int = 3
-    bonus: bool = False
-    """Directed exploration: an arm gains points in proportion to its posterior SD."""
-    scaled_noise: bool = False
-    """Random exploration: part of the decision noise grows with the arms' uncertainty."""
-
-    def _optional(self) -> dict[str, bool]:
-        return {"uncertainty_bonus": self.bonus, "log_uncertainty_noise": self.scaled_noise}
-
-    @property
-    def effects(self) -> list[str]:
-        chosen = [name for name, used in self._optional().items() if used]
-        return ["log_drift", "log_noise", *chosen]
+    @cached_property
+    def effects(self) -> list[str]:  # type: ignore[override]
+        bonus, noise = ["uncertainty_bonus"], ["log_uncertainty_noise"]
+        return ["log_drift", "log_noise", *bonus * self.bonus, *noise * self.scaled_noise]
 
     def natural(self, raw: Named) -> dict[str, Number]:
         # Normal(0, 1) priors centre on a learning rate near 0.3, and on noise of 10 points.
@@ -46,31 +45,21 @@ class Kalman(Family):
             p["uncertainty_noise"] = 10 * np.exp(raw["log_uncertainty_noise"])
         return p
 
-    @property
-    def dimensions(self) -> dict[str, int]:
-        return {"noise": 1, "bonus": 1, "uncertainty_noise": 1}
+    def start(self, p: Named) -> Beliefs:
+        return {"value": [PRIOR_MEAN] * self.options, "variance": [1.0] * self.options}
 
-    def start(self) -> Beliefs:
-        return {**self.by_option("mean", PRIOR_MEAN), **self.by_option("variance", 1.0)}
-
-    def probability(self, p: Named, beliefs: Named, seen: Named) -> Number:
-        variances = self.each_option("variance", beliefs)
-        values = [
-            mean + p.get("bonus", 0.0) * np.sqrt(variance)
-            for mean, variance in zip(self.each_option("mean", beliefs), variances, strict=True)
+    def utilities(self, p: Named, beliefs: Named, seen: Named) -> list[Number]:
+        uncertainty = np.sqrt(sum(beliefs["variance"]) * (1 / self.options))
+        sensitivity = 1 / (p["noise"] + p.get("uncertainty_noise", 0.0) * uncertainty)
+        return [
+            sensitivity * (value + p.get("bonus", 0.0) * np.sqrt(variance))
+            for value, variance in zip(beliefs["value"], beliefs["variance"], strict=True)
         ]
-        uncertainty = np.sqrt(sum(variances) / self.options)
-        noise = p["noise"] + p.get("uncertainty_noise", 0.0) * uncertainty
-        return softmax(values, seen["choice"], 1 / noise)
 
     def update(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
-        means, variances = self.each_option("mean", beliefs), self.each_option("variance", beliefs)
-        choice = seen["choice"]
-        mean, variance = pick(means, choice), pick(variances, choice)
-        gain = variance / (variance + 1)  # which is also the variance afterwards
-        drifted = [value + p["drift"] for value in put(variances, choice, gain)]
-        learned = put(means, choice, mean + gain * (seen["reward"] - mean))
-        return {**self.by_option("mean", learned), **self.by_option("variance", drifted)}
+        learned = observed(beliefs, seen["choice"], seen["reward"], 1.0)
+        return learned | {"variance": [variance + p["drift"] for variance in learned["variance"]]}
 
-    def stan_settings(self) -> dict[str, Any]:
-        return {f"at_{name}": self.position(name) for name in self._optional()}
+    def regressors(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
+        sds = [REWARD_SD * np.sqrt(variance) for variance in beliefs["variance"]]
+        return {"value": beliefs["value"], "uncertainty": sds}

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from manyarms.modeling.models.algebra import Matrix, Numbers
-from manyarms.modeling.models.family import Number
+from manyarms.modeling.models.arithmetic import Number
 
 
 def scalar() -> Any:
@@ -151,5 +151,7 @@ class CellResults(Layout):
 class RoundData(Layout):
     played: Number = scalar()
     """1 for a round that was played, and 0 for the padding after a shorter game."""
+    first: Number = scalar()
+    """1 for a game's first round."""
     seen: Numbers = vector("n_columns")
     """A value for each of the family's `columns`."""

@@ -15,20 +15,20 @@ def _by_arm(games: Games, stem: str, arms: int) -> np.ndarray:
 
 
 def _of_choices(games: Games, values: np.ndarray) -> np.ndarray:
-    return of_choice(values, games.seen["choice"])[games.played]
+    return of_choice(values, games.seen["choice"])[games.chosen]
 
 
 def _around_means(games: Games, arms: int, rng: np.random.Generator) -> np.ndarray:
     """NaN where the means are unknown."""
     means = PRIOR_MEAN + (_by_arm(games, "mean", arms) - games.scale.mean) / games.scale.unit
-    rewards = games.seen["reward"][games.played]
+    rewards = games.seen["reward"][games.chosen]
     if np.isnan(noise := rewards - _of_choices(games, means)).all():
         return means * np.nan
     if len(outcomes := np.unique(rewards)) == 2:
         lose, win = outcomes
         return np.where(rng.uniform(lose, win, means.shape) < means, win, lose) + 0 * means
     # Models see each condition's rewards about its own first expectation.
-    misses = pd.Series(noise, games.conditions.repeat(games.lengths)).dropna()
+    misses = pd.Series(noise, games.conditions.repeat(games.chosen.sum(axis=1))).dropna()
     shifts = misses.groupby(level=0).mean()
     means += shifts.reindex(games.conditions).to_numpy()[:, None, None]
     return means + rng.choice(misses.to_numpy() - shifts[misses.index].to_numpy(), means.shape)
@@ -44,7 +44,7 @@ def _resampled(games: Games, arms: int, rng: np.random.Generator) -> np.ndarray:
     kinds = kinds if np.isnan(best).any() else best.astype(int)
     rows = np.broadcast_to(np.arange(len(best))[:, None, None], best.shape)
     paid = pd.DataFrame({"kind": _of_choices(games, kinds), "row": _of_choices(games, rows)})
-    paid["reward"] = games.seen["reward"][games.played]
+    paid["reward"] = games.seen["reward"][games.chosen]
     cells = paid.groupby(["kind", "row"])["reward"].agg(["size", "mean", "var"])
     within = np.nan_to_num(cells["var"].mean())
     apart = (cells["mean"] - cells["mean"].groupby("kind").transform("mean")) ** 2

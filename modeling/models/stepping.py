@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms
-from manyarms.modeling.models.family import Beliefs, Family, Named
+from manyarms.modeling.models.family import Beliefs, Family, Named, with_choice
 from manyarms.modeling.models.games import Games
 
 # An exponential that overflows gives a chance of 0, which is right.
@@ -15,20 +16,20 @@ tolerating_overflow = np.errstate(over="ignore", invalid="ignore", divide="ignor
 
 def walk(family: Family, p: Named, games: Games) -> Iterator[tuple[Beliefs, Named]]:
     """For each round, the beliefs that earlier rounds left, and what was then seen."""
-    beliefs = family.start()
+    beliefs = family.start(p)
     for t in range(games.rounds.shape[1]):
         seen = games.at(t)
         yield beliefs, seen
-        beliefs = family.update(p, beliefs, seen)
+        beliefs = beliefs | family.update(p, beliefs, seen)
 
 
 @tolerating_overflow
-def least_chance(family: Family, raw: Named, games: Games) -> float:
-    """The chance of the least likely choice, under any of the draws."""
-    p, played = family.parameters(raw), games.played.T
-    steps = zip(walk(family, p, games), played, strict=True)
-    chances = [np.where(counts, family.probability(p, *step), 1).min() for step, counts in steps]
-    return float(np.nan_to_num(chances).min())
+def likelihoods(family: Family, raw: Named, games: Games) -> np.ndarray:
+    """Each round's, as [draw ×] row × round, and 1 in the padding."""
+    p = family.parameters(raw)
+    rounds = [family.likelihood(p, *step) for step in walk(family, p, games)]
+    every = np.broadcast_arrays(*rounds, *raw.values())[: len(rounds)]
+    return np.where(games.played, np.stack(every, axis=-1), 1)
 
 
 def forecast(family: Family, p: Named, beliefs: Named, seen: Named) -> np.ndarray:
@@ -36,7 +37,13 @@ def forecast(family: Family, p: Named, beliefs: Named, seen: Named) -> np.ndarra
     shape = np.broadcast_shapes(*map(np.shape, p.values()), seen["choice"].shape)
     chances = np.empty((*shape, family.options))
     for option in range(family.options):
-        chances[..., option] = family.probability(p, beliefs, {**seen, "choice": float(option)})
+        chances[..., option] = family.probability(p, beliefs, with_choice(seen, np.float64(option)))
+    if family.own and (wrong := (abs(chances.sum(-1) - 1) > 1e-6) | (chances < 0).any(-1)).any():
+        listed = ", ".join(f"{chance:.4g}" for chance in chances[wrong][0])
+        raise ManyarmsError(
+            f"In the model {family.name}, the arms' chances in one round are {listed}. They must "
+            f"add up to 1 over the study's {family.options} arms, and none may be negative."
+        )
     return chances
 
 
@@ -65,8 +72,13 @@ def play(
 
     `payouts` is from `payouts_for`. With draws in `raw`, they lead the results' axes.
     """
-    p, beliefs = family.parameters(raw), family.start()
-    choices, rewards, states = [], [], []
+    if payouts is None and "points" in family.columns:
+        raise ManyarmsError(f"The model {family.name} reads rewards that cannot be simulated here.")
+    p, rows = family.parameters(raw), np.arange(len(games.lengths))
+    paid = {} if payouts is None else {"reward": payouts}
+    if paid and "points" in family.columns:
+        paid["points"] = np.moveaxis(games.in_points(np.moveaxis(paid["reward"], -1, 0)), 0, -1)
+    beliefs, responses, states = family.start(p), list[Beliefs](), []
     for t in range(games.rounds.shape[1]):
         seen = games.at(t)
         state = np.zeros((), int)
@@ -75,15 +87,15 @@ def play(
                 np.stack(np.broadcast_arrays(*(beliefs[name] for name in family.states)), -1), rng
             )
             beliefs |= {name: 1.0 * (state == k) for k, name in enumerate(family.states)}
-        choice = draw_from(forecast(family, p, beliefs, seen), rng)
-        seen["choice"] = choice.astype(float)
-        if payouts is not None:
-            seen["reward"] = payouts[np.arange(len(payouts)), t, choice]
-            rewards.append(seen["reward"])
-        beliefs = family.update(p, beliefs, seen)
-        choices.append(seen["choice"])
+        response = family.respond(p, beliefs, seen, rng)
+        if t and "missed" in response:  # as in the data, a missed round is no switch
+            response["choice"] = np.where(
+                response["missed"], responses[-1]["choice"], response["choice"]
+            )
+        choice = response["choice"].astype(int)
+        response |= {name: table[rows, t, choice] for name, table in paid.items()}
+        beliefs = beliefs | family.update(p, beliefs, seen | response)
+        responses.append(response)
         states.append(np.broadcast_to(state, choice.shape))
-    played = {"choice": np.stack(choices, axis=-1)}
-    if rewards:
-        played["reward"] = np.stack(rewards, axis=-1)
+    played = {name: np.stack([each[name] for each in responses], axis=-1) for name in responses[0]}
     return replace(games, seen=games.seen | played), np.stack(states, axis=-1)

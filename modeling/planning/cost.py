@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 
 from manyarms.instruments.bomb import BombStep
-from manyarms.modeling.models.games import in_points
 from manyarms.modeling.planning.design import Design, Plan
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.sessions.study.folder import Study
@@ -37,8 +36,7 @@ def cost_per_participant(design: Design, played: Plan) -> float:
         for task in (design.study.versions[0].tasks if design.study else ())
     }
     if "reward" in games.seen:
-        offsets = played.arms.offsets_in(games.conditions)[:, None]
-        earned = (in_points(games.seen["reward"], played.arms) + offsets) * games.played
+        earned = games.in_points(games.seen["reward"]) * games.chosen
         points[played.task] = games.by_person(earned.sum(axis=-1)).mean() / protocol.sessions
     kept = sum(
         s.boxes * _BOXES_COLLECTED * (1 - _BOXES_COLLECTED) for s in protocol.steps_of(BombStep)

@@ -1,7 +1,8 @@
 """A study's design as games that have yet to be played, at its own size or another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,10 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms, Dataset, Source
+from manyarms.modeling.fitting.constants import DEADLINE, Constants, constants_for
+from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.preparing import prepare, tasks_of
+from manyarms.modeling.fitting.problem import family_for
 from manyarms.modeling.fitting.saved import opened
 from manyarms.modeling.models.catalogue import NO_TRAITS
 from manyarms.modeling.models.family import Family, Named
@@ -25,6 +29,8 @@ from manyarms.sessions.study.roster import MAX_PARTICIPANTS
 from manyarms.tasks.task import Seat, Task
 
 MAX_LENGTH = 1000
+_SAMPLED = 8
+"""How many participants' games show what kind of design it is."""
 
 
 def steps_played(study: Study, code: str, task: str) -> Iterator[tuple[Seat, Task, Any]]:
@@ -60,6 +66,13 @@ class Design:
 
     study: Study | None
     data: Dataset
+    constants: Constants = field(default_factory=dict)
+    """Those that the user has set."""
+    _stated: dict[str, dict[str, Stated]] = field(default_factory=dict)
+    """Each model's constants, which are the same in every simulated study."""
+
+    def with_constants(self, constants: Constants) -> "Design":
+        return Design(self.study, self.data, constants)
 
     @classmethod
     def of(cls, source: Source) -> "Design":
@@ -84,9 +97,18 @@ class Design:
             raise ManyarmsError("The protocol has no step with a game to play. Add one.")
         return self.study.protocol.tasks
 
+    @cached_property
+    def usual_models(self) -> dict[str, list[str]]:
+        if self.study is None:
+            return usual_models(self.data)
+        seats = {code: code for code in self.study.codes[:_SAMPLED]}
+        rng = np.random.default_rng(0)
+        rounds = {task: self._unplayed(task, seats, None, rng) for task in self.tasks}
+        return usual_models(replace(self.data, rounds=rounds))
+
     @property
     def main_model(self) -> str:
-        return usual_models(self.tasks)[self.tasks[0]][0]
+        return self.usual_models[self.tasks[0]][0]
 
     def plan(
         self,
@@ -112,10 +134,37 @@ class Design:
         return self.seated(model, seats, int(rng.integers(2**31)), length, fresh_schedules=True)
 
     def _plan_of(self, model: str, data: Dataset) -> Plan:
-        task, model = task_of(model, self.tasks), bare_model(model)
-        games, levels, _ = prepare(data, task, () if model == NO_TRAITS else None)
-        arms = data.arms[task]
-        return Plan(task, arms, analysis_of(task).family(model, arms, levels), games, None)
+        task, name = task_of(model, self.tasks), bare_model(model)
+        if model not in self._stated:
+            self._stated[model] = constants_for(data, task, name, self.constants)
+        stated, traits = self._stated[model], () if name == NO_TRAITS else None
+        games, levels, _ = prepare(data, task, traits, deadline=stated.get(DEADLINE))
+        family = family_for(data, task, name, games, levels, stated, planned=True)
+        return Plan(task, data.arms[task], family, games, None)
+
+    def _unplayed(
+        self, task: str, seats: dict[str, str], length: int | None, rng: np.random.Generator | None
+    ) -> pd.DataFrame:
+        assert self.study is not None
+        analysis, parts = analysis_of(task), []
+        for name, code in seats.items():
+            earlier = 0
+            for seat, own, step in steps_played(self.study, code, task):
+                schedule = analysis.planned_schedule(own, step, seat, length, rng)
+                rounds = analysis.planned_rounds(schedule)
+                size = len(rounds["game"])
+                whose = {"participant": name, "condition": step.label(seat.condition)}
+                rounds |= {key: np.full(size, x, object) for key, x in whose.items()}
+                rounds["session"] = np.full(size, seat.session)
+                rounds[DEADLINE] = np.full(size, step.deadline_seconds or np.nan)
+                parts.append(rounds | {"game": rounds["game"] + earlier})
+                earlier += len(schedule)
+        return pd.DataFrame(
+            {
+                key: np.concatenate([part.get(key, part["game"] * np.nan) for part in parts])
+                for key in dict.fromkeys(key for part in parts for key in part)
+            }
+        )
 
     def seated(
         self,
@@ -129,24 +178,7 @@ class Design:
         study, rng = self.study, np.random.default_rng(seed)
         assert study is not None
         task = task_of(model, self.tasks)
-        analysis, parts = analysis_of(task), []
-        for name, code in seats.items():
-            earlier = 0
-            for seat, own, step in steps_played(study, code, task):
-                schedule = analysis.planned_schedule(
-                    own, step, seat, length, rng if fresh_schedules else None
-                )
-                rounds = analysis.planned_rounds(schedule)
-                whose = {"participant": name, "condition": step.label(seat.condition)}
-                labels = {key: np.full(len(rounds["game"]), x, object) for key, x in whose.items()}
-                session = np.full(len(rounds["game"]), seat.session)
-                parts.append(
-                    rounds | labels | {"game": rounds["game"] + earlier, "session": session}
-                )
-                earlier += len(schedule)
-        rows = pd.DataFrame(
-            {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-        )
+        rows = self._unplayed(task, seats, length, rng if fresh_schedules else None)
         scores = [simulated_scores(study, name, seed=seed) for name in seats]
         people = pd.DataFrame(scores, index=list(seats))
         plan = self._plan_of(model, replace(self.data, participants=people, rounds={task: rows}))

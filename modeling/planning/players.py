@@ -7,8 +7,6 @@ from manyarms.tasks.gittins import optimal_arms, unsuited
 from manyarms.tasks.schedule import Game
 from manyarms.tasks.task import RewardScale, Task
 
-RULES = ("random", "optimal", "win-stay-lose-shift")
-
 
 def arms_by_rule(rule: str, game: Game, scale: RewardScale, rng: np.random.Generator) -> list[int]:
     """The arm for each round. A win is a reward above what a newcomer expects."""

@@ -11,12 +11,14 @@ import pandas as pd
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
+from manyarms.modeling.fitting.constants import Constants, names_in, require_known
 from manyarms.modeling.fitting.posterior import sample
-from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.fitting.problem import Problem, about
 from manyarms.modeling.fitting.traits import CONDITION, SESSION, variables_of
 from manyarms.modeling.jobs import run_or_recall
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import Priors
+from manyarms.modeling.models.registry import Model, model_name
 from manyarms.modeling.planning import model_free
 from manyarms.modeling.planning.cost import cost_per_participant
 from manyarms.modeling.planning.design import Design, Plan
@@ -35,7 +37,8 @@ def power(
     source: Source,
     effect: Mapping[str, float] | None = None,
     *,
-    model: str | None = None,
+    model: Model | None = None,
+    constants: Constants | None = None,
     participants: Sequence[int] = (),
     lengths: Sequence[int] = (),
     test: str = "model-free",
@@ -57,8 +60,10 @@ def power(
             (`rho_logit~frame=loss`), an interaction's (`rho_logit~drug=real:frame=loss`) or the
             design's (`directed[6]`). Other effects of the same trait, condition or factor are 0. By
             default, the largest published effect.
-        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
-            By default, the first task's main model.
+        model: A name from docs/models.md, or your own model's class, file or name. Write TASK:MODEL
+            if it suits several of the study's tasks. By default, the one that suits the design.
+        constants: The model's fixed numbers by name, as docs/models.md lists them. By default they
+            come from the protocol, or else from the data.
         participants: The sizes to try. By default half, once and twice the design's.
         lengths: A game's rounds or numbers of games to try, as suits the task. By default, the
             design's.
@@ -80,7 +85,8 @@ def power(
     """
     design = Design.of(source)
     require_savable(design.data.folder, "power")
-    model = model or design.main_model
+    model = model_name(model or design.main_model)
+    design = design.with_constants(require_known(constants, names_in([model])))
     if test not in TESTS:
         raise unknown("test", test, TESTS)
     if not 0 < alpha < 1:
@@ -154,7 +160,7 @@ def power(
     }
     assumed = assumed_table(truth.population(usual.games, rng), usual.family, usual.games)
     tables = {"power": table.round({"cost": 2}), "population": assumed}
-    return Results(summary, tables).save_in(design.data.folder, "power")
+    return Results(summary | about(usual.family), tables).save_in(design.data.folder, "power")
 
 
 def _with_traits_shuffled(

@@ -10,15 +10,18 @@ from scipy.special import chdtrc
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.comparison import validation
+from manyarms.modeling.comparison.ranking import require_comparable
 from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.engines.sampling import WARMUP, Mixing, Sampling
+from manyarms.modeling.fitting.constants import Constants, names_in, require_known
 from manyarms.modeling.fitting.posterior import sample, spread_over
-from manyarms.modeling.fitting.problem import Problem
+from manyarms.modeling.fitting.problem import Problem, about
 from manyarms.modeling.fitting.solving import stepped_draws
 from manyarms.modeling.fitting.states import state_chances
 from manyarms.modeling.fitting.summaries import intervals, parameter_table
 from manyarms.modeling.jobs import run_or_recall
 from manyarms.modeling.models.population import Population
+from manyarms.modeling.models.registry import Model, model_name
 from manyarms.modeling.planning.design import Design
 from manyarms.modeling.planning.truth import PRIOR, Truth, Values, assumed_table
 from manyarms.modeling.results import Results, require_savable
@@ -36,13 +39,14 @@ def check_studies(studies: int) -> None:
 
 def recover(
     source: Source,
-    model: str | None = None,
+    model: Model | None = None,
     *,
+    constants: Constants | None = None,
     values: Values = PRIOR,
     studies: int = STUDIES,
     participants: int | None = None,
     length: int | None = None,
-    confusion: Sequence[str] = (),
+    confusion: Sequence[Model] = (),
     scheduler: str | None = None,
     engine: str = "native",
     seed: int = 0,
@@ -54,8 +58,10 @@ def recover(
 
     Args:
         source: A study folder, a long table of choices or a `Dataset`. Only a folder keeps results.
-        model: A name from docs/models.md, or TASK:MODEL if it suits several of the study's tasks.
-            By default, the first task's main model.
+        model: A name from docs/models.md, or your own model's class, file or name. Write TASK:MODEL
+            if it suits several of the study's tasks. By default, the one that suits the design.
+        constants: The model's fixed numbers by name, as docs/models.md lists them. By default they
+            come from the protocol, or else from the data.
         values: The true values, as for `simulate`. By default each study draws its own from the
             prior.
         studies: How many to simulate and refit.
@@ -77,10 +83,13 @@ def recover(
     """
     design = Design.of(source)
     require_savable(design.data.folder, "recover")
-    model, sampling = model or design.main_model, Sampling(engine, seed, chains, warmup, draws)
+    model, rivals = model_name(model or design.main_model), [*map(model_name, confusion)]
+    sampling = Sampling(engine, seed, chains, warmup, draws)
     check_studies(studies)
-    if len({task_of(name, design.tasks) for name in (model, *confusion)}) > 1:
+    if len({task_of(name, design.tasks) for name in (model, *rivals)}) > 1:
         raise ManyarmsError("The models to tell apart are of different tasks. Keep to one.")
+    require_comparable(rivals)
+    design = design.with_constants(require_known(constants, names_in([model, *rivals])))
 
     def simulated(name: str, truth: Values, number: int) -> tuple[Problem, Population, Any, Any]:
         rng = np.random.default_rng([seed, number])
@@ -94,10 +103,10 @@ def recover(
     done = run_or_recall(refit, jobs, "Recovering", design.data.folder, scheduler)
     results = [done[key] for key in jobs]
     tables = _recovery_tables(results)
-    if confusion:
+    if rivals:
         problems = [
             simulated(name, values if name == model or values == PRIOR else "published", n)[0]
-            for name in dict.fromkeys(confusion)
+            for name in dict.fromkeys(rivals)
             for n in range(studies)
         ]
         tables["confusion"] = _confusion(problems, design, scheduler)
@@ -120,7 +129,7 @@ def recover(
         "values": Truth(first.family, values).source,
         "seed": seed,
     }
-    return Results(summary, tables).save_in(design.data.folder, "recover")
+    return Results(summary | about(first.family), tables).save_in(design.data.folder, "recover")
 
 
 def refit(

@@ -1,6 +1,7 @@
 """The `simulate` call."""
 
 import shutil
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import pandas as pd
 
 from manyarms.disk import filling
 from manyarms.errors import ManyarmsError
+from manyarms.modeling.fitting.constants import Constants, names_in, require_known
 from manyarms.modeling.fitting.result import Fit
-from manyarms.modeling.planning import players
+from manyarms.modeling.models.registry import RULES, Model, model_name
 from manyarms.modeling.planning.design import Design, steps_played
 from manyarms.modeling.planning.truth import PUBLISHED, Truth, Values
-from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of, usual_models
+from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of
 from manyarms.progress import progress
 from manyarms.sessions.running.simulated import mark_simulated, play_simulated
 from manyarms.sessions.study.fingerprint import file_digests
@@ -25,8 +27,9 @@ from manyarms.table_files import table_bytes
 
 def simulate(
     study: Path | str,
-    model: str | None = None,
+    model: Model | None = None,
     *,
+    constants: Constants | None = None,
     to: Path | str | None = None,
     values: Values = PUBLISHED,
     participants: int | None = None,
@@ -36,8 +39,10 @@ def simulate(
 
     Args:
         study: The study's folder, which is left as it is.
-        model: A model's name, as for `fit`, or "random", "optimal" or "win-stay-lose-shift". The
+        model: A model, as for `fit`, or "random", "optimal" or "win-stay-lose-shift". The
             study's other tasks are played by the same rule, or by their own main models.
+        constants: The model's fixed numbers by name, as docs/models.md lists them. By default they
+            come from the protocol, or else from the data.
         to: The copy's folder. By default, STUDY-simulated.
         values: The model's true values: "published", "prior", a fit or its folder, or names and
             values in a mapping or a CSV file.
@@ -55,24 +60,30 @@ def simulate(
     if participants is not None and not 1 <= participants <= len(original.codes):
         raise ManyarmsError(f"Give 1 to {len(original.codes)} participants, the roster's size.")
     design, codes = Design.of_study(original), original.codes[:participants]
-    model = model or (values.model if isinstance(values, Fit) else design.main_model)
+    model = model_name(model or (values.model if isinstance(values, Fit) else design.main_model))
+    known = [] if model in RULES else names_in([model])
+    design = design.with_constants(require_known(constants, known))
     rng = np.random.default_rng(seed)
 
     require_sound_texts(original)
     require_stimuli(original)
     # What the models chose, by task, participant and game. A rule chooses later, game by game.
     chosen: dict[tuple[str, str, int], list[int]] = {}
+    seconds: dict[tuple[str, str, int], list[float]] = {}
     truths: dict[str, float] = {}
-    if model not in players.RULES:
-        usual, own = usual_models(design.tasks), task_of(model, design.tasks)
+    if model not in RULES:
+        usual, own = design.usual_models, task_of(model, design.tasks)
         others = {models[0]: PUBLISHED for task, models in usual.items() if task != own}
         for name, source in {model: values, **others}.items():
             plan = design.seated(name, dict(zip(codes, codes, strict=True)), seed)
             population = Truth(plan.family, source).population(plan.games, rng)
             games = plan.played_by(population, rng)[0].games
             for row, person in enumerate(games.person):
-                for number, arms in analysis_of(plan.task).choices_by_game(games, row).items():
-                    chosen[plan.task, games.people[person], number] = arms
+                by_game = partial(analysis_of(plan.task).by_game, games, row)
+                for number, arms in by_game("choice").items():
+                    chosen[plan.task, games.people[person], number] = list(map(int, arms))
+                for number, times in by_game("taken").items() if plan.family.timed else ():
+                    seconds[plan.task, games.people[person], number] = times
             true = population.reported(plan.family, games)
             prefix = name.removesuffix(bare_model(name))  # TASK:, if the name has it
             truths |= {f"{prefix}{key}": float(value) for key, value in true.items()}
@@ -85,16 +96,20 @@ def simulate(
             (draft / "truth.csv").write_bytes(table_bytes(table))
         for code in codes:
             planned: dict[str, dict[str, list]] = {each: {} for each in copy.session_codes(code)}
+            timed: dict[str, dict[tuple[str, int, int], float]] = {each: {} for each in planned}
             for name in design.tasks:
                 analysis, numbers = analysis_of(name), count(1)
                 for seat, task, step in steps_played(copy, code, name):
                     planned[seat.code][step.name] = []
-                    for game in task.schedule(step, seat):
-                        player = chosen.get((name, code, next(numbers)), model)
-                        played = analysis.play(game, player, task, step, rng)
+                    for place, game in enumerate(task.schedule(step, seat), 1):
+                        key = name, code, next(numbers)
+                        played = analysis.play(game, chosen.get(key, model), task, step, rng)
                         planned[seat.code][step.name].append((game, played))
+                        free = (t for t in range(game.rounds) if game.forced_arm(t) is None)
+                        for t, taken in zip(free, seconds.get(key, ()), strict=False):
+                            timed[seat.code][step.name, place, t] = taken
             for each, arms_by_step in planned.items():
-                play_simulated(copy, each, seed=seed, arms=arms_by_step)
+                play_simulated(copy, each, seed=seed, arms=arms_by_step, seconds=timed[each])
             bar.update()
     return folder
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from manyarms.errors import unknown
 from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.fitting.result import Fit
+from manyarms.modeling.report import check_figures, style
 from manyarms.modeling.report import model_figures as draw
-from manyarms.modeling.report import style
 from manyarms.modeling.report.vocabulary import Vocabulary, trait_words
 
 NOT_CONVERGED = "NOT CONVERGED"
@@ -41,7 +41,7 @@ def drawings(fit: Fit, arms: Arms | None = None) -> dict[str, Drawing]:
         rows = words.readable(table) if (table["kind"] == "natural").any() else table
         return rows.assign(parameter=words.titles(rows["name"]))
 
-    if "individuals" in tables:
+    if "individuals" in tables and words.words:
         found["estimates"] = (
             "Each participant’s posterior mean (dots), and the typical participant’s with its 95% "
             "interval (black).",
@@ -82,6 +82,18 @@ def drawings(fit: Fit, arms: Arms | None = None) -> dict[str, Drawing]:
             "Posterior predictive check: switching in games that the model plays afresh, with 95% "
             "intervals.",
             partial(draw.switching, {fit.model: deciles}),
+        )
+    if len(curves := tables.get("learning", pd.DataFrame())):
+        found["learning"] = (
+            "Posterior predictive check: learning and switching over a game, in the data and in "
+            "games that the model plays afresh, with 95% intervals.",
+            partial(check_figures.learning, curves),
+        )
+    if len(times := tables.get("response_times", pd.DataFrame())):
+        found["response_times"] = (
+            "Posterior predictive check: quantiles of all response times, in the data and in "
+            "games that the model plays afresh, with 95% intervals.",
+            partial(check_figures.response_times, times),
         )
     return found
 

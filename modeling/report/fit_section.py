@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 
-from manyarms.modeling.data.dataset import EVERYONE
+from manyarms.modeling.data.dataset import EVERYONE, Dataset
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.fitting.saved import ASIDE, DATA, MODEL
 from manyarms.modeling.models.priors import Priors
@@ -17,7 +17,7 @@ from manyarms.modeling.report.model_findings import ESTIMATE, estimate, fit_find
 from manyarms.modeling.report.model_methods import fit_methods
 from manyarms.modeling.report.vocabulary import VARIATION, Vocabulary, trait_words
 from manyarms.modeling.report.wording import count, interval, listed
-from manyarms.modeling.tasks.registry import analysis_of, bare_model
+from manyarms.modeling.tasks.registry import analysis_of, bare_model, usual_models
 
 OUT_OF_DATE = "OUT OF DATE"
 CHANGED = {DATA: "The data have changed", MODEL: "The model has changed"}
@@ -74,21 +74,27 @@ def _overview(fits: dict[str, Fit]) -> Table:
     return Table("fits", caption, frame)
 
 
-def _featured(fits: dict[str, Fit]) -> set[str]:
-    """One fit for each task is shown in full: if possible a converged one of its main model."""
+def _featured(data: Dataset, fits: dict[str, Fit]) -> set[str]:
+    """Shown in full are a fit of each task's choices, if possible a converged one of its main
+    model, one that explains their times too, and one of each model that is the researcher's own."""
+    usual = usual_models(data)
+
+    def kind(name: str) -> tuple[object, ...]:
+        summary = fits[name].summary
+        own = "words" in summary and summary["model"].partition("+")[0]
+        return summary["task"], summary.get("explains_times", False), own
 
     def rank(name: str) -> tuple[bool, ...]:
         summary = fits[name].summary
-        main = analysis_of(summary["task"]).models[0]
         return (
             not summary["converged"],
             summary["group"] != EVERYONE,
-            bare_model(summary["model"]) != main,
+            bare_model(summary["model"]) != bare_model(usual[summary["task"]][0]),
             ASIDE in name,
         )
 
     names = sorted((name for name, fit in fits.items() if fit.summary["current"]), key=rank)
-    return {*{fits[name].summary["task"]: name for name in reversed(names)}.values()}
+    return {*{kind(name): name for name in reversed(names)}.values()}
 
 
 def _transitions(name: str, fit: Fit) -> list[Block]:
@@ -154,7 +160,7 @@ def _exhibits(study: Described, name: str, fit: Fit, *, in_full: bool) -> list[B
     glossary = {**_GLOSSARY, **analysis_of(fit.summary["task"]).glossary}
     if meanings := [meaning for key, meaning in glossary.items() if key in names]:
         blocks.insert(0, Text(" ".join(meanings)))
-    if words.family:
+    if words.words:
         blocks.append(_variation(name, parameters, words))
     if len(slopes := parameters[parameters["kind"] == "trait"]):
         effects = {"parameter": words.titles(slopes["name"])}
@@ -169,6 +175,12 @@ def _exhibits(study: Described, name: str, fit: Fit, *, in_full: bool) -> list[B
         blocks.append(Plot(f"{name}_{kind}", caption, drawn()))
     if "states" in fit.tables:
         blocks += _example_games(study, name, fit)
+    if (generated := fit.tables.get("generated")) is not None:
+        caption = "Transformed parameters and generated quantities, with 95% intervals."
+        blocks.append(Table(f"{name}_generated", caption, generated, folded=True))
+    if (times := fit.tables.get("response_times")) is not None:
+        caption = "Response times in seconds, observed and as the model plays, with 95% intervals."
+        blocks.append(Table(f"{name}_response_times", caption, times, folded=True))
     if (people := fit.tables.get("individuals")) is not None:
         natural = people[people["kind"] == "natural"]
         means = (natural if len(natural) else people).pivot_table(
@@ -207,7 +219,7 @@ def models(study: Described, fits: dict[str, Fit]) -> Section:
     if not fits:
         absent = Text("No model has been fitted yet. “manyarms fit” adds one here.")
         return Section("Models", [absent])
-    featured, warnings = _featured(fits), _warnings(fits)
+    featured, warnings = _featured(study.data, fits), _warnings(fits)
     shown = {
         name: fit
         for name, fit in sorted(fits.items(), key=lambda item: item[0] not in featured)

@@ -20,6 +20,10 @@ REFERENCES = {
     "learning in normal form games. Econometrica, 67(4), 827–874.",
     "Crosetto and Filippin 2013": "Crosetto, P., and Filippin, A. (2013). The “bomb” risk "
     "elicitation task. Journal of Risk and Uncertainty, 47(1), 31–65.",
+    "Daw et al. (2006)": "Daw, N. D., O’Doherty, J. P., Dayan, P., Seymour, B., and Dolan, R. J. "
+    "(2006). Cortical substrates for exploratory decisions in humans. Nature, 441, 876–879.",
+    "Gershman (2018)": "Gershman, S. J. (2018). Deconstructing the human algorithms for "
+    "exploration. Cognition, 173, 34–42.",
     "Ferecatu and De Bruyn 2022": "Ferecatu, A., and De Bruyn, A. (2022). Understanding managers’ "
     "trade-offs between exploration and exploitation. Marketing Science, 41(1), 139–165. "
     "doi:10.1287/mksc.2021.1304",

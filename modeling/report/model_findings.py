@@ -74,7 +74,7 @@ def screened(rows: pd.DataFrame, noun: str, of: str, say: Callable[[pd.Series], 
 
 def _trait_effect(row: pd.Series, fit: Fit, words: Vocabulary, levels: pd.DataFrame) -> str:
     effect, _, trait = row["name"].partition("~")
-    unit = fit.summary.get("reward_scale", {}).get("unit", 1)
+    unit = (fit.summary.get("reward_scale") or {}).get("unit", 1)
     (label, factor), cause = words.in_points(effect, unit), trait_words(trait)
     values = row[ESTIMATE] * factor
     sd = fit.summary.get("trait_sds", {}).get(trait)
@@ -103,7 +103,7 @@ def _trait_effect(row: pd.Series, fit: Fit, words: Vocabulary, levels: pd.DataFr
 
 
 def _typical(fit: Fit, words: Vocabulary) -> list[str]:
-    unit, headlines = fit.summary.get("reward_scale", {}).get("unit", 1), []
+    unit, headlines = (fit.summary.get("reward_scale") or {}).get("unit", 1), []
     for _, row in fit.parameters.iterrows():
         for headline in words.headlines(row["name"]):
             values = row[ESTIMATE].to_numpy(float)

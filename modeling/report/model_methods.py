@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from manyarms.modeling.fitting.constants import in_words
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.models.family import PRIOR_MEAN
 from manyarms.modeling.report.model_findings import CORRECTION
@@ -78,7 +79,12 @@ def fit_methods(fits: Mapping[str, Fit]) -> list[str]:
     if built_in:
         repeated = any("tau_within" in set(fit.parameters["kind"]) for fit in built_in)
         scales = dict.fromkeys(_scale(fit.summary) for fit in built_in)
-        paragraphs.append(" ".join([hierarchy(repeated), *scales]).strip())
+        constants = dict.fromkeys(
+            in_words(stated, fit.model)
+            for fit in built_in
+            if (stated := fit.summary.get("constants"))
+        )
+        paragraphs.append(" ".join(filter(None, [hierarchy(repeated), *scales, *constants])))
     alike: dict[str, list[str]] = {}
     for name, fit in fits.items():
         summary = fit.summary

@@ -81,7 +81,6 @@ def _population(found: Results, name: str, section: Section) -> list[Block]:
         return []
     words, source = Vocabulary(found.summary), found.summary["values"]
     kinds = assumed["name"].str.partition(":")[0]
-    natural = words.family.natural(dict.fromkeys(assumed["name"], 0.0)) if words.family else {}
     slopes = assumed[assumed["name"].str.contains("~")]
 
     def values(rows: pd.DataFrame) -> str:
@@ -94,7 +93,7 @@ def _population(found: Results, name: str, section: Section) -> list[Block]:
         low, high = (f"{x:.2g}" for x in assumed.loc[kinds == kind, "value"].agg(["min", "max"]))
         return f"an {VARIATION[kind]} of {low if low == high else f'{low} to {high}'}"
 
-    typical = values(assumed[assumed["name"].isin(list(natural))])
+    typical = values(assumed[assumed["name"].isin(words.words["natural"])])
     spreads = listed(spread(kind) for kind in ("tau", "tau_within") if kind in set(kinds))
     text = (
         f"For {name}, participants were simulated from the {words.model} model, with values from "

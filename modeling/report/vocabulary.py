@@ -1,23 +1,13 @@
-"""A model's parameters and equations in words, from the TOML file beside its family's class.
-
-In that file, `labels` maps patterns of names to words. `untransformed` lists the effects that have
-no natural parameter, and `headlines` those that are a finding in themselves. `points` gives the
-model's points in one unit of an effect. Each of `equations`
-applies unless the model `needs` or `lacks` something.
-"""
+"""A result's parameters and equations in words."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
-from functools import cache
-from inspect import getfile
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms
-from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.words import words_of
 from manyarms.modeling.report.wording import capital, listed
 from manyarms.modeling.tasks.registry import analysis_of, bare_model, built_in_analyses, task_of
 
@@ -26,12 +16,6 @@ VARIATION = {
     "tau_within": "SD within a person",
     "retest": "correlation across sessions",
 }
-
-
-@cache
-def _words_of(family: type[Family]) -> dict[str, Any]:
-    file = Path(getfile(family)).with_name(f"{family.program}.toml")
-    return tomllib.loads(file.read_text(encoding="utf-8")) if file.is_file() else {}
 
 
 def trait_words(trait: str) -> str:
@@ -51,11 +35,13 @@ class Vocabulary:
 
     def __init__(self, summary: dict[str, Any]) -> None:
         self.model: str = summary["model"]
-        self.family: Family | None = None
-        self.words: dict[str, Any] = {}
-        if not summary.get("program"):
-            self.family = analysis_of(task_in(summary)).family(bare_model(self.model), Arms())
-            self.words = _words_of(type(self.family))
+        self.words: dict[str, Any] = summary.get("words", {})
+        if not (self.words or summary.get("program")):
+            analysis = analysis_of(task_in(summary))
+            levels = (
+                (1, 6) if analysis.level_column else ()
+            )  # the words are patterns, for any levels
+            self.words = words_of(analysis.family(bare_model(self.model), Arms(2), levels))
 
     def label(self, name: str) -> str:
         effect, _, trait = name.partition("~")
@@ -95,26 +81,15 @@ class Vocabulary:
             if found := re.fullmatch(pattern, name):
                 yield headline | {"text": found.expand(headline["text"])}
 
-    def has(self, equation: dict[str, str]) -> bool:
-        assert self.family
-        parts = " ".join([self.model, *self.family.effects, *self.family.shared])
-        needs, lacks = equation.get("needs", ""), equation.get("lacks")
-        return bool(re.search(needs, parts)) and not (lacks and re.search(lacks, parts))
-
 
 def equations(models: Iterable[Vocabulary]) -> list[str]:
-    """A paragraph for each family, in which its variants share what they have in common."""
-    families: dict[type, list[Vocabulary]] = {}
+    """A paragraph for each family or extension, with the models that share each sentence."""
+    paragraphs: dict[str, dict[str, list[str]]] = {}
     for each in {each.model: each for each in models if each.words}.values():
-        families.setdefault(type(each.family), []).append(each)
-    paragraphs = []
-    for variants in families.values():
-        sentences: dict[str, list[str]] = {}
-        for equation in variants[0].words["equations"]:
-            for each in (each for each in variants if each.has(equation)):
-                text = equation["text"].format(models="{}", family=each.family)
-                sentences.setdefault(text, []).append(each.model)
-        paragraphs.append(
-            " ".join(text.format(listed(names, 99)) for text, names in sentences.items())
-        )
-    return paragraphs
+        for family, sentences in each.words["equations"].items():
+            for text in sentences:
+                paragraphs.setdefault(family, {}).setdefault(text, []).append(each.model)
+    return [
+        " ".join(text.replace("{models}", listed(names, 99)) for text, names in sentences.items())
+        for sentences in paragraphs.values()
+    ]

@@ -17,8 +17,9 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import MEASURED, SCALE_COLUMNS, Arms, Dataset
 from manyarms.modeling.diagnostics.description import Description, Measure
 from manyarms.modeling.models import catalogue
-from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.family import REWARD_SD, Family
 from manyarms.modeling.models.games import Games, on_model_scale
+from manyarms.modeling.models.registry import MODELS
 from manyarms.tasks.schedule import Game, Schedule, by_arm
 
 if TYPE_CHECKING:
@@ -70,6 +71,10 @@ class Analysis:
     first_choice: ClassVar[int] = 1
     length_unit: ClassVar[str] = "rounds"
     """What `length` counts, in planning."""
+    reward_sd: ClassVar[float] = REWARD_SD
+    """The SD of the rewards that its models' priors were made for."""
+    level_column: ClassVar[str] = ""
+    """If its models explain one choice a game: the column of the factor that games differ in."""
     references: ClassVar[Mapping[str, str]] = {}
     glossary: ClassVar[Mapping[str, str]] = {}
     meanings: ClassVar[Mapping[str, tuple[str, str]]] = {}
@@ -200,14 +205,32 @@ class Analysis:
     # What models see.
 
     def model_names(self) -> Sequence[str]:
-        return catalogue.NAMES
+        suited = {self.task} if self.level_column else {self.task, ""}
+        return [name for name, family in MODELS.items() if family.task in suited]
+
+    def usual_models(self, data: Dataset) -> Sequence[str]:
+        """`models`, or others that suit this study's design."""
+        return self.models
+
+    def designed_constants(self, data: Dataset) -> Mapping[str, float | None]:
+        """What the protocol says of the models' constants. None is a thing that it lacks."""
+        return {}
+
+    def cautions(self, model: str, data: Dataset) -> list[str]:
+        """What a reader should know of this model on this design."""
+        return []
+
+    def stan_data(self, seen: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """What a researcher's Stan program may read, besides each column under its own name."""
+        return {}
 
     def offers(self, model: str) -> bool:
         return catalogue.stem_of(model) in self.model_names()
 
-    def family(self, model: str, arms: Arms, levels: Sequence[int] = ()) -> Family:
+    def family(self, model: str, arms: Arms, levels: Sequence[int] = (), **settings: Any) -> Family:
         """`levels` are those that `choices` gave."""
-        return catalogue.family_of(model, arms.count)
+        settings |= {"levels": tuple(levels), "level_column": self.level_column}
+        return catalogue.family_of(model, arms.count, **settings)
 
     def at_chance(self, data: Dataset) -> set[str]:
         """Who chose no better than chance, if the task has a test for it."""
@@ -217,7 +240,7 @@ class Analysis:
         """A row for each choice that models explain, and the levels of the design, if any.
 
         Beliefs carry through the rows of one `participant` and `label`, in the order of `round`.
-        Models see `choice`, from 0, and any further columns.
+        Models see `choice`, from 0, and any further columns. The index is that of the task's table.
         """
         rounds, arms = data.rounds[self.task], data.arms[self.task]
         if arms.count > MAX_ARMS:
@@ -258,6 +281,8 @@ class Analysis:
         lengths = [game.rounds for game in schedule]
         each = {"mean": [g.means for g in schedule], "draw": [g.rewards for g in schedule]}
         forced = [game.forced_arm(n) is not None for game in schedule for n in range(game.rounds)]
+        if len(schedule[0].sds):
+            each["sd"] = [np.resize(game.sds, game.rewards.shape) for game in schedule]
         return {
             "game": np.repeat(np.arange(1, len(schedule) + 1), lengths),
             "round": np.concatenate([np.arange(1, length + 1) for length in lengths]),
@@ -273,13 +298,9 @@ class Analysis:
             )
         }
 
-    def choices_by_game(self, games: Games, row: int) -> dict[int, list[int]]:
-        """What a model chose in one row of its games, by the game's number."""
-        return {
-            int(games.labels[row]): games.seen["choice"][row, : games.lengths[row]]
-            .astype(int)
-            .tolist()
-        }
+    def by_game(self, games: Games, row: int, column: str) -> dict[int, list[float]]:
+        """A column of one row of a model's games, such as its choices, by the game's number."""
+        return {int(games.labels[row]): games.seen[column][row, : games.lengths[row]].tolist()}
 
     def play(
         self, game: Game, player: str | list[int], task: Task, step: Any, rng: np.random.Generator

@@ -7,6 +7,8 @@ from functools import cache
 from typing import TypeVar
 
 from manyarms.errors import ManyarmsError, unknown
+from manyarms.modeling.data.dataset import Dataset
+from manyarms.modeling.models.catalogue import unknown_model
 from manyarms.modeling.tasks.analysis import Analysis
 from manyarms.tasks.registry import built_in_tasks, import_each
 
@@ -61,16 +63,21 @@ def task_of(model: str, tasks: Sequence[str]) -> str:
     if others := [task for task, analysis in built_in_analyses().items() if analysis.offers(model)]:
         raise ManyarmsError(f"This study has no {others[0]} task. Choose a model of its own task.")
     every = dict.fromkeys([*tasks, *built_in_analyses()])
-    raise unknown(
-        "model", model, dict.fromkeys(n for t in every for n in analysis_of(t).model_names())
+    raise unknown_model(
+        model, dict.fromkeys(n for t in every for n in analysis_of(t).model_names())
     )
 
 
-def usual_models(tasks: Sequence[str]) -> dict[str, list[str]]:
+def usual_models(data: Dataset) -> dict[str, list[str]]:
     """What `compare` fits for each task unless told otherwise. The first is its main model."""
+
+    tasks = data.tasks
 
     def spelled(task: str, model: str) -> str:
         shared = sum(analysis_of(other).offers(model) for other in tasks) > 1
         return f"{task}:{model}" if shared else model
 
-    return {task: [spelled(task, model) for model in analysis_of(task).models] for task in tasks}
+    return {
+        task: [spelled(task, model) for model in analysis_of(task).usual_models(data)]
+        for task in tasks
+    }

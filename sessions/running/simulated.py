@@ -20,6 +20,8 @@ from manyarms.tasks.settings import read_text
 
 Arms = Mapping[str, Sequence[tuple[Game, Sequence[int]]]]
 """By step: each paid game, and the arm (from 0) to play in each of its rounds."""
+Seconds = Mapping[tuple[str, int, int], float]
+"""How long a paid choice takes, by its step, its game (from 1) and its round (from 0)."""
 
 
 def mark_simulated(folder: Study | Path | str) -> Study:
@@ -61,7 +63,15 @@ def simulated_scores(study: Study, code: str, *, seed: int) -> dict[str, float]:
 class SimulatedPlayer:
     """Each answer follows from the seed and the prompt alone, so a resumed session repeats."""
 
-    def __init__(self, study: Study, code: str, seed: int, arms: Arms | None = None) -> None:
+    def __init__(
+        self,
+        study: Study,
+        code: str,
+        seed: int,
+        arms: Arms | None = None,
+        seconds: Seconds | None = None,
+    ) -> None:
+        self.seconds = seconds or {}
         self.study = study = study.as_played(code)
         self.person, self.sitting = f"{seed}/{split_code(code)[0]}", f"{seed}/{code}"
         self.time, self.step = 0.0, ""
@@ -107,7 +117,12 @@ class SimulatedPlayer:
                 planned = None if prompt.practice else self.buttons.get((prompt.step, prompt.game))
                 button = planned[len(prompt.history)] if planned else None
                 button = button if prompt.forced is None else prompt.forced
-                return self.study.task(prompt.task).simulated_press(prompt, self.sitting, button)
+                task, place = (
+                    self.study.task(prompt.task),
+                    (prompt.step, prompt.game, len(prompt.history)),
+                )
+                button, usual = task.simulated_press(prompt, self.sitting, button)
+                return button, self.seconds.get(place, usual) if planned else usual
             case BombChoice():
                 return _boxes(prompt.grid.boxes, self.person), 12.0
             case Rating(position=None):
@@ -133,10 +148,12 @@ class SimulatedPlayer:
         return 0, 8.0
 
 
-def play_simulated(study: Study, code: str, *, seed: int, arms: Arms | None = None) -> None:
+def play_simulated(
+    study: Study, code: str, *, seed: int, arms: Arms | None = None, seconds: Seconds | None = None
+) -> None:
     """Play one whole session; choices that are not given are random."""
     if not study.simulated:
         raise ManyarmsError(f"{study.folder} is for people. Simulate in a new study.")
-    player = SimulatedPlayer(study, code, seed, arms)
+    player = SimulatedPlayer(study, code, seed, arms, seconds)
     with open_recorder(study, code, durable=False) as recorder:
         Session(study, recorder, player, Random(f"{seed}/{code}/place")).run()

@@ -20,8 +20,15 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.diagnostics.describe import tables as tables
     from manyarms.modeling.diagnostics.description import Measure as Measure
     from manyarms.modeling.fitting.fit import fit as fit
-    from manyarms.modeling.fitting.fit import stan_program as stan_program
     from manyarms.modeling.fitting.result import Fit as Fit
+    from manyarms.modeling.models.arithmetic import largest as largest
+    from manyarms.modeling.models.arithmetic import logistic as logistic
+    from manyarms.modeling.models.arithmetic import normal_cdf as normal_cdf
+    from manyarms.modeling.models.arithmetic import pick as pick
+    from manyarms.modeling.models.arithmetic import put as put
+    from manyarms.modeling.models.arithmetic import softmax as softmax
+    from manyarms.modeling.models.family import Family as Family
+    from manyarms.modeling.models.registry import register_model as register_model
     from manyarms.modeling.payments.balances import mark_paid as mark_paid
     from manyarms.modeling.payments.balances import pay as pay
     from manyarms.modeling.payments.closing import erase as erase
@@ -34,6 +41,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.planning.power import power as power
     from manyarms.modeling.planning.recover import recover as recover
     from manyarms.modeling.planning.simulate import simulate as simulate
+    from manyarms.modeling.planning.stan_program import stan_program as stan_program
     from manyarms.modeling.report.content import Plot as Plot
     from manyarms.modeling.report.content import Table as Table
     from manyarms.modeling.report.content import Text as Text
@@ -90,7 +98,11 @@ _NAMES = {
     "manyarms.modeling.report.report": "figures report",
     "manyarms.modeling.results": "Results",
     "manyarms.modeling.fitting.result": "Fit",
-    "manyarms.modeling.fitting.fit": "fit stan_program",
+    "manyarms.modeling.fitting.fit": "fit",
+    "manyarms.modeling.models.family": "Family",
+    "manyarms.modeling.models.registry": "register_model",
+    "manyarms.modeling.models.arithmetic": "largest logistic normal_cdf pick put softmax",
+    "manyarms.modeling.planning.stan_program": "stan_program",
     "manyarms.modeling.comparison.compare": "compare",
     "manyarms.modeling.comparison.contrast": "contrast",
     "manyarms.modeling.comparison.profiles": "profiles",

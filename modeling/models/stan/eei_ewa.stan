@@ -121,5 +121,5 @@
 {% endblock %}
 {% block likelihood -%}
 log_chances(effect[:, g], shared, choice[g, 1:n], reward[g], disappointed[g],
-          options, states, learns, stationary, each)
+          options, states, learns, stationary, 1)
 {%- endblock %}

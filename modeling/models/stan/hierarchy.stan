@@ -1,5 +1,5 @@
 {#- Every family's program extends this one. `standalone` fixes the settings and priors in the text,
-    for a researcher to edit; otherwise they are data, so that one build serves every variant. -#}
+    for a researcher to edit; otherwise they are data, so that one build serves any priors. -#}
 functions {
 {% block functions %}{% endblock %}
 }
@@ -67,21 +67,31 @@ model {
   for (g in 1:games) {
     int n = fitted[g];
 {% block target %}
-    int each = 0;
     if (n > 0) target += sum({% block likelihood %}{% endblock %});
 {% endblock %}
   }
 }
-{% if standalone %}
 generated quantities {
+{% if standalone %}
   array[games] vector[rounds] log_lik = rep_array(rep_vector(0, rounds), games);
+  matrix[people, n_effects] person_effect = rep_matrix(0, people, n_effects);  // over their games
+{% else %}
+  vector[people] log_likelihood = rep_vector(0, people);
+{% endif %}
   {
 {{ effects() | indent(2, first=true) }}
+{% if standalone %}
+    vector[people] played = rep_vector(0, people);
+    for (g in 1:games) played[person[g]] += 1;
+{% endif %}
     for (g in 1:games) {
       int n = length[g];
-      int each = 1;
+{% if standalone %}
       log_lik[g, 1:n] = {{ self.likelihood() }};
+      person_effect[person[g]] += effect[:, g]' / played[person[g]];
+{% else %}
+      log_likelihood[person[g]] += sum({{ self.likelihood() }});
+{% endif %}
     }
   }
 }
-{% endif %}

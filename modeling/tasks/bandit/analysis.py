@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,6 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.diagnostics.description import Description
-from manyarms.modeling.models import catalogue
 from manyarms.modeling.tasks.analysis import Analysis
 from manyarms.modeling.tasks.registry import register_analysis
 from manyarms.tasks.bandit import sets
@@ -47,7 +46,6 @@ def _designed_arms(study: Study, task: Bandit) -> Arms:
 @register_analysis
 class BanditAnalysis(Analysis):
     task = "bandit"
-    models = catalogue.NAMES[:6]
     columns = {
         "participant": "str",
         "condition": "str",
@@ -160,6 +158,27 @@ class BanditAnalysis(Analysis):
         from manyarms.modeling.tasks.bandit.methods import analysis
 
         return analysis(study)
+
+    def usual_models(self, data: Dataset) -> Sequence[str]:
+        from manyarms.modeling.tasks.bandit.constants import suited_models
+
+        return suited_models(data)
+
+    def designed_constants(self, data: Dataset) -> Mapping[str, float | None]:
+        from manyarms.modeling.tasks.bandit.constants import designed_constants
+
+        return designed_constants(data)
+
+    def cautions(self, model: str, data: Dataset) -> list[str]:
+        if not model.startswith("kalman+") or (main := self.usual_models(data)[0]) not in (
+            "hybrid",
+            "restless",
+        ):
+            return []
+        return [
+            "kalman frees the drift and fixes the first variance, so its bonus and noise do not "
+            f"measure directed and random exploration on this design. For those, fit {main}."
+        ]
 
     def kind_of_rewards(self, task: Any, step: Any) -> str:
         from manyarms.modeling.tasks.bandit.levels import apart_from_level

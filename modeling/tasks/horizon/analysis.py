@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import GAME, MEASURED, Arms, Dataset
 from manyarms.modeling.diagnostics.description import Description
-from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.tasks.analysis import Analysis
-from manyarms.modeling.tasks.horizon.model import Horizon
+from manyarms.modeling.tasks.horizon.model import FORCED
 from manyarms.modeling.tasks.registry import register_analysis
 from manyarms.tasks.horizon.design import FORCED_TRIALS, HorizonStep
 from manyarms.tasks.horizon.optimal import REWARD_SD
@@ -52,6 +50,7 @@ class HorizonAnalysis(Analysis):
         "draw_right": "float64",
     }
     per_arm = {}
+    reward_sd, level_column = REWARD_SD, "horizon"
     place, choice, first_choice, length_unit = "trial", "side", 0, "games"
     power_measures = ("p_high_info", "p_low_mean")
     references = {
@@ -160,14 +159,11 @@ class HorizonAnalysis(Analysis):
 
         return analysis(study)
 
-    def model_names(self) -> Sequence[str]:
-        return self.models
-
-    def family(self, model: str, arms: Arms, levels: Sequence[int] = ()) -> Family:
-        name, _, extension = model.partition("+")
-        if extension:
-            raise ManyarmsError(f"The model '{name}' has no extensions. Leave out '+{extension}'.")
-        return Horizon(tuple(levels) or (1, 6), kalman=name == "horizon-kalman")
+    def stan_data(self, seen: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {
+            "forced_side": np.dstack([seen[f"side{play}"] for play in FORCED]).astype(int) + 1,
+            "forced_reward": np.dstack([seen[f"reward{play}"] for play in FORCED]),
+        }
 
     def at_chance(self, data: Dataset) -> set[str]:
         from manyarms.modeling.tasks.horizon.choices import included
@@ -191,9 +187,9 @@ class HorizonAnalysis(Analysis):
 
         return planned_trials(schedule)
 
-    def choices_by_game(self, games: Games, row: int) -> dict[int, list[int]]:
-        numbers, sides = games.rounds[row, : games.lengths[row]], games.seen["choice"][row]
-        return {int(number): [int(side)] for number, side in zip(numbers, sides, strict=False)}
+    def by_game(self, games: Games, row: int, column: str) -> dict[int, list[float]]:
+        numbers, values = games.rounds[row, : games.lengths[row]], games.seen[column][row]
+        return {int(number): [float(x)] for number, x in zip(numbers, values, strict=False)}
 
     def play(
         self, game: Game, player: str | list[int], task: Task, step: Any, rng: np.random.Generator

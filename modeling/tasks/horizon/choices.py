@@ -129,7 +129,9 @@ def first_free_choices(data: Dataset) -> pd.DataFrame:
 
 def modelled_choices(data: Dataset) -> tuple[pd.DataFrame, tuple[int, ...]]:
     """A row for each game's first free choice. A person's games in one condition share a label."""
-    first = first_free_choices(data)
+    trials = data.horizon
+    places = trials.loc[trials["trial"] == FORCED_TRIALS + 1, GAME].reset_index(names="place")
+    first = first_free_choices(data).merge(places, on=GAME).set_index("place")
     horizons, horizon = np.unique(first["horizon"], return_inverse=True)
     forced = [(name, play) for name in ("side", "reward") for play in FORCED]
     table = first[["participant", "condition", "session"]].assign(

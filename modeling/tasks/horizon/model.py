@@ -5,15 +5,19 @@ Wilson (2017). What a longer horizon adds is an effect of its own, so that trait
 predict directed and random exploration as such.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms
-from manyarms.modeling.models.family import PRIOR_MEAN, Family, Named, Number, logistic, pick, put
+from manyarms.modeling.models.algebra import dot
+from manyarms.modeling.models.arithmetic import Number, logistic, pick, select
+from manyarms.modeling.models.family import PRIOR_MEAN, Beliefs, Family, Named
 from manyarms.modeling.models.games import on_model_scale
+from manyarms.modeling.models.kalman import observed
+from manyarms.modeling.models.registry import register_model
 from manyarms.tasks.horizon.design import FORCED_TRIALS
 from manyarms.tasks.horizon.optimal import REWARD_SD
 
@@ -32,30 +36,23 @@ def scaled_choices(choices: pd.DataFrame, arms: Arms) -> pd.DataFrame:
     )
 
 
-@dataclass(frozen=True)
+@register_model
 class Horizon(Family):
-    program = "horizon"
-    reward_sd = REWARD_SD
-    columns = (
-        "choice",
-        "horizon",
-        "information",
-        "difference",
-        *(f"{name}{play}" for name in ("side", "reward") for play in FORCED),
-    )
-
-    horizons: tuple[int, ...] = (1, 6)
-    kalman: bool = False
-    options: int = 2
+    name, task, scaled = "horizon-logistic", "horizon", True
+    kalman = False
 
     @property
-    def effects(self) -> list[str]:
+    def horizons(self) -> tuple[int, ...]:
+        return self.levels or (1, 6)
+
+    @cached_property
+    def effects(self) -> list[str]:  # type: ignore[override]
         base = ["side_bias", "information_bonus", "log_noise", "log_noise_unequal"]
         longer = [f"{kind}[{h}]" for h in self.horizons[1:] for kind in ("directed", "random")]
         return base + longer + (["first_rate_logit", "final_rate_logit"] if self.kalman else [])
 
-    @property
-    def design_effects(self) -> dict[str, str]:
+    @cached_property
+    def design_effects(self) -> dict[str, str]:  # type: ignore[override]
         return {
             name: "horizon" for name in self.effects if name.startswith(("directed[", "random["))
         }
@@ -86,8 +83,8 @@ class Horizon(Family):
             p["final_rate"] = logistic(raw["final_rate_logit"])
         return p
 
-    @property
-    def dimensions(self) -> dict[str, int]:
+    @cached_property
+    def dimensions(self) -> dict[str, int]:  # type: ignore[override]
         kinds = ("bonus", "noise", "noise_unequal")
         return {"bias": 1} | {f"{kind}_h{h}": 1 for kind in kinds for h in self.horizons}
 
@@ -99,38 +96,38 @@ class Horizon(Family):
             p["drift"] = p["final_rate"] * np.exp(raw["final_rate_logit"])
         return p
 
-    def _learned_difference(self, p: Named, seen: Named) -> Number:
-        means: list[Number] = [PRIOR_MEAN] * 2
-        variances = [p["first_variance"]] * 2
-        for play in FORCED:
-            side = seen[f"side{play}"]
-            mean, variance = pick(means, side), pick(variances, side)
-            rate = variance / (variance + 1)
-            means = put(means, side, mean + rate * (seen[f"reward{play}"] - mean))
-            variances = [value + p["drift"] for value in put(variances, side, rate)]
-        return means[1] - means[0]
+    def regressors(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
+        """What the forced plays have taught: by a Kalman filter, or else each side's mean."""
+        if self.kalman:
+            learned = {"value": [PRIOR_MEAN] * 2, "variance": [p["first_variance"]] * 2}
+            for play in FORCED:
+                learned = observed(learned, seen[f"side{play}"], seen[f"reward{play}"], 1.0)
+                learned["variance"] = [x + p["drift"] for x in learned["variance"]]
+            values, variances = learned["value"], learned["variance"]
+        else:
+            played = [[1.0 * (seen[f"side{play}"] == side) for play in FORCED] for side in (0, 1)]
+            rewards = [seen[f"reward{play}"] for play in FORCED]
+            variances = [1 / sum(plays) for plays in played]
+            values = [dot(x, rewards) * share for x, share in zip(played, variances, strict=True)]
+        return {"value": values, "uncertainty": [REWARD_SD * np.sqrt(x) for x in variances]}
 
-    def probability(self, p: Named, beliefs: Named, seen: Named) -> Number:
+    def utilities(self, p: Named, beliefs: Named, seen: Named) -> list[Number]:
         def at_horizon(name: str) -> Number:
             return pick([p[f"{name}_h{h}"] for h in self.horizons], seen["horizon"])
 
-        equal = np.equal(seen["information"], 0)
-        noise: Number = np.where(equal, at_horizon("noise"), at_horizon("noise_unequal"))
+        noise = select(seen["information"] == 0, at_horizon("noise"), at_horizon("noise_unequal"))
         if self.kalman:
-            difference = self._learned_difference(p, seen)
+            left, right = self.regressors(p, beliefs, seen)["value"]
+            difference = right - left
         else:
             difference, noise = seen["difference"], noise * 2**0.5
-        for_right = (difference + at_horizon("bonus") * seen["information"] + p["bias"]) / noise
-        return logistic((2 * seen["choice"] - 1) * for_right)
+        lead = difference + at_horizon("bonus") * seen["information"] + p["bias"]
+        return [0.0, lead * (1 / noise)]
 
-    def stan_data(self, seen: Named) -> dict[str, Any]:
-        return {
-            "horizon": seen["horizon"].astype(int) + 1,
-            "information": seen["information"],
-            "difference": seen["difference"],
-            "forced_side": np.dstack([seen[f"side{play}"] for play in FORCED]).astype(int) + 1,
-            "forced_reward": np.dstack([seen[f"reward{play}"] for play in FORCED]),
-        }
+    def choose(self, utilities: Sequence[Number], choice: Number) -> Number:
+        return logistic((2 * choice - 1) * (utilities[1] - utilities[0]))
 
-    def stan_settings(self) -> dict[str, Any]:
-        return {"at_rates": self.position("first_rate_logit")}
+
+@register_model
+class HorizonKalman(Horizon):
+    name, kalman = "horizon-kalman", True

@@ -70,12 +70,12 @@ def sides_played(
 
 def scores(family: Horizon, games: Games, tested: str, measure: str) -> np.ndarray:
     """Study × row. For an effect of the horizon, the change from the shortest one."""
-    seen, played = games.seen, games.played
+    seen, played = games.seen, games.chosen
     lower_mean = np.where(seen["information"] == 0, -seen["difference"], 0)
     towards = seen["information"] if measure == "p_high_info" else lower_mean
     sides, lead = (pd.Series(x.ravel()) for x in np.broadcast_arrays(seen["choice"], towards))
     values = chose(sides, lead).to_numpy().reshape(seen["choice"].shape)
-    for index, horizon in enumerate(family.horizons):
+    for index, horizon in enumerate(family.levels):
         if f"[{horizon}]" in tested.partition("~")[0]:
             longer, shortest = (played & (seen["horizon"] == h) for h in (index, 0))
             return mean_where(values, longer) - mean_where(values, shortest)
