@@ -50,7 +50,9 @@ def import_(
     ] = None,
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Import a column that could identify people."),
+        typer.Option(
+            metavar="NAME", help="Import a column of rounds, or one that could identify people."
+        ),
     ] = None,
     ids: Annotated[
         str | None,

@@ -48,16 +48,17 @@ _CHAIN_RULE: dict[str, Callable[..., tuple[Any, ...]]] = {
     "capped_exp": lambda d, result, a: (d * term("capped_exp_derivative", result),),
     "expm1": lambda d, result, a: (d * np.exp(a),),
     "log": lambda d, result, a: (d * (1 / a),),
-    # So is a root at 0, such as that of a safe arm's variance.
+    # A root is taken as flat at 0, where a safe arm's variance may be.
     "sqrt": lambda d, result, a: (_select(result == 0, 0, 0.5 * d / result),),
     "normal_cdf": lambda d, result, a: (d * np.exp(-0.5 * a * a) * (2 * np.pi) ** -0.5,),
+    "abs": lambda d, result, a: (_select(a < 0, -d, d),),
     "where": _branches,
     "select": _branches,
     "power": _power,
     "log1p": lambda d, result, _, a: (0.0, d / (1 + a)),
     "tanh": lambda d, result, _, a: (0.0, d * (1 - result * result)),
     "logaddexp": lambda d, result, _, a, b: (0.0, d * np.exp(a - result), d * np.exp(b - result)),
-    **dict.fromkeys(("pick", "softmax", "logistic", "abs", "maximum", "minimum"), _through),
+    **dict.fromkeys(("pick", "softmax", "logistic", "maximum", "minimum"), _through),
 }
 
 

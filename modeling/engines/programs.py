@@ -56,7 +56,9 @@ def program_text(family: Family, standalone: bool = False) -> str:
     lists = {"effect": family.effects, "shared": family.shared}
     legend = [f"// {kind}[{i}]: {x}\n" for kind in lists for i, x in enumerate(lists[kind], 1)]
     legend += [
-        f"// Written in below: {n} = {x:g}\n" for n, x in family.constants.items() if x is not None
+        f"// Worked into the numbers below: {n} = {x:g}\n"
+        for n, x in family.constants.items()
+        if x is not None
     ]
     return "".join(legend) + text
 

@@ -5,7 +5,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from textwrap import fill
 from types import FrameType
 from typing import Any
 
@@ -19,7 +18,6 @@ from manyarms.modeling.models.tracing import (
     Term,
     same,
     term,
-    topological_order,
     unsafe_terms,
 )
 
@@ -53,12 +51,20 @@ def _trace_with_names(family: Family) -> tuple[Trace, dict[Term, str]]:
     """With the names that the model's own functions gave to what they worked out."""
     names: dict[Term, str] = {}
 
-    def note(frame: FrameType, event: str, _: Any) -> None:
-        code = frame.f_code
-        if event == "return" and code.co_name[0] != "<":
-            for name, x in frame.f_locals.items():
-                if isinstance(x, Term) and Path(code.co_filename).name not in _HELPERS:
-                    names.setdefault(x, name)
+    def note(frame: FrameType, event: str, result: Any) -> None:
+        function, file = frame.f_code.co_name, Path(frame.f_code.co_filename).name
+        if event != "return" or function[0] == "<":
+            return
+        found = {} if file in _HELPERS else dict(frame.f_locals)
+        if function in ("put", "utilities"):
+            found |= (
+                {"learned": frame.f_locals.get("new")} if function == "put" else {"utility": result}
+            )
+        for name, x in found.items():
+            each = enumerate(x, 1) if isinstance(x, list) else [("", x)]
+            for place, value in each:
+                if isinstance(value, Term) and len(name) > 1:
+                    names.setdefault(value, f"{name}{place}")
 
     earlier = sys.getprofile()
     sys.setprofile(note)
@@ -73,15 +79,17 @@ def _arguments(value: Term) -> Sequence[Any]:
 
 
 def _reached(results: Sequence[Any], into_branches: bool) -> Counter[Term]:
-    """How often each term is used."""
+    """How often each term is used, with each after its arguments."""
     uses: Counter[Term] = Counter()
-    pending = list(results)
+    pending = [(result, False) for result in reversed(results)]
     while pending:
-        if isinstance(value := pending.pop(), Term):
+        value, ready = pending.pop()
+        if isinstance(value, Term) and (ready or value in uses):
             uses[value] += 1
-            if uses[value] == 1:
-                whole = into_branches or value.operation != "where"
-                pending += _arguments(value) if whole else value.operands[:1]
+        elif isinstance(value, Term):
+            whole = into_branches or value.operation != "where"
+            arguments = _arguments(value) if whole else value.operands[:1]
+            pending += [(value, True), *((x, False) for x in reversed(arguments))]
     return uses
 
 
@@ -156,13 +164,13 @@ class _Writer:
         """
         uses, always = _reached(results, True), _reached(results, False)
         unsafe = unsafe_terms(results)
-        for value in topological_order(results):
-            if value not in uses or value in self.names or value.operation == "row":
+        for value in uses:
+            if value in self.names or value.operation == "row":
                 continue
             text, name = self.text(value), self.suggested.get(value, "")
-            wanted = len(name) > 1 or uses[value] > 1 and len(text) > 24 or len(text) > 70
+            wanted = name or uses[value] > 1 and len(text) > 24 or len(text) > 70
             if wanted and (value in always or value not in unsafe):
-                self.names[value] = self.fresh(name if len(name) > 1 else "part")
+                self.names[value] = self.fresh(name or "part")
                 kind = "int" if value.operation in TESTS else "real"
                 yield f"{kind} {self.names[value]} = {text};"
 
@@ -181,7 +189,7 @@ class _Writer:
         for name, value in traced.parameters.items():
             if name in used and isinstance(value, Term):
                 if value not in self.names:
-                    self.suggested[value] = name.ljust(2)
+                    self.suggested[value] = name
                     yield from self.steps([value])
                 self.names[term("row", "p", name)] = self.names[value]
         self.beliefs = {name: self.fresh(name) for name in traced.beliefs}
@@ -218,11 +226,17 @@ def column_type(family: Family, column: str) -> str:
 
 
 def _indented(lines: Sequence[str], depth: int) -> list[str]:
-    margins: dict[str, Any] = {
-        "initial_indent": " " * depth,
-        "subsequent_indent": " " * (depth + 4),
-    }
-    return [fill(x, 100, break_long_words=False, break_on_hyphens=False, **margins) for x in lines]
+    """A long line breaks after a comma or before a sum's term."""
+    wrapped = []
+    for line in lines:
+        first, *pieces = re.split(r"(?<=,) | (?=[-+?] )", line)
+        wrapped.append(" " * depth + first)
+        for piece in pieces:
+            if len(wrapped[-1]) + len(piece) < 100:
+                wrapped[-1] += f" {piece}"
+            else:
+                wrapped.append(" " * (depth + 4) + piece)
+    return wrapped
 
 
 def stan_function(family: Family, name: str = "log_chances") -> str:

@@ -105,6 +105,9 @@ class Vectors:
     def sqrt(self, a: ir.Value) -> ir.Value:
         return self._intrinsic("sqrt", a)
 
+    def abs(self, a: ir.Value) -> ir.Value:
+        return self._intrinsic("fabs", a)
+
     def floor(self, a: ir.Value) -> ir.Value:
         return self._intrinsic("floor", a)
 
@@ -117,12 +120,12 @@ class Vectors:
         return self._exp(x, self.largest_exponent)
 
     def expm1(self, x: ir.Value) -> ir.Value:
-        small = self.greater(self.real(_HALF_LOG_2), self._intrinsic("fabs", x))
+        small = self.greater(self.real(_HALF_LOG_2), self.abs(x))
         near_zero = self.multiply(x, self._horner(self.expm1_series, x))
         return self.where(small, near_zero, self.subtract(self.exp(x), self.real(1)))
 
     def normal_cdf(self, x: ir.Value) -> ir.Value:
-        weight = self.reciprocal(self.add(self._intrinsic("fabs", x), self.real(_TAIL_SCALE)))
+        weight = self.reciprocal(self.add(self.abs(x), self.real(_TAIL_SCALE)))
         place = self.subtract(self.real(1), self.multiply(weight, self.real(2 * _TAIL_SCALE)))
         bell = self.exp(self.multiply(self.multiply(x, x), self.real(-0.5)))
         tail = self.multiply(self.multiply(self._horner(self.tail_series, place), weight), bell)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import GAME, Dataset
+from manyarms.modeling.data.importing.sheet import KEPT
 from manyarms.modeling.fitting.constants import DEADLINE, PROTOCOL
 from manyarms.modeling.fitting.dynamics import Stated, safe_arms
 from manyarms.modeling.models.family import Family, flat
@@ -55,6 +56,9 @@ def further_columns(data: Dataset, task: str) -> pd.DataFrame:
     table = table.rename(columns=names | {"reward": "points"})
     if arms.count == 2 and not analysis.level_column:
         table[by_arm("safe", arms.count)] = safe_arms(rounds, arms)
+    own = {name: name.removeprefix(KEPT) for name in table}
+    taken = {*table, *rounds, *names, "choice"}
+    table = table.rename(columns={name: x for name, x in own.items() if x not in taken})
     return table.assign(rt=table.get("rt", np.nan))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from manyarms.modeling.data.dataset import GAME, Arms
+from manyarms.modeling.data.importing.sheet import KEPT
 from manyarms.modeling.diagnostics.patterns import spreads
 from manyarms.modeling.diagnostics.rounds import of_choices
 from manyarms.modeling.models.arithmetic import pick
@@ -29,7 +30,7 @@ class Stated(NamedTuple):
 
 def safe_arms(rounds: pd.DataFrame, arms: Arms) -> np.ndarray:
     """Round × arm: whether it pays its mean for certain, in a study where some do not."""
-    if set(names := by_arm("safe", arms.count)) <= set(rounds):
+    if set(names := by_arm(f"{KEPT}safe", arms.count)) <= set(rounds):
         return rounds[names].to_numpy() == 1
     safe = spreads(rounds.assign(game_id=rounds.groupby(GAME, sort=False).ngroup()), arms) == 0
     return safe & ~safe.all()

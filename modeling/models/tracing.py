@@ -18,7 +18,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 TESTS = ("equal", "not_equal", "greater", "greater_equal", "and", "or", "not")
 """The operations whose result is true or false."""
 COMPOSITES = (
-    *("pick", "softmax", "logistic", "abs", "maximum", "minimum"),
+    *("pick", "softmax", "logistic", "maximum", "minimum"),
     *("power", "log1p", "tanh", "logaddexp"),
 )
 """Their first operand is their value in simpler operations, and the rest are their arguments.
@@ -171,9 +171,11 @@ def _power(a: Any, b: Any) -> Value:
     if same(b, 0.5):
         return np.sqrt(a)
     with np.errstate(all="ignore"):
-        sign = branch("select", np.floor(b / 2) * 2 == b, 1, -1)
-        sign = branch("select", a < 0, branch("select", np.floor(b) == b, sign, np.nan), 1)
+        odd = (np.floor(b) == b) & (np.floor(b / 2) * 2 != b)
+        sign = branch("select", odd & ((a < 0) | (np.reciprocal(a) < 0)), -1, 1)
+        sign = branch("select", (np.floor(b) != b) & (a < 0) & (a > -np.inf), np.nan, sign)
         size = branch("select", (b == 0) | (abs(a) == 1), 1, np.exp(b * np.log(abs(a))))
+        size = branch("select", b == 1, abs(a), size)
     return composite("power", sign * size, a, b)
 
 
@@ -258,9 +260,9 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "log2": lambda a: np.log(a) / np.log(2),
     "log10": lambda a: np.log(a) / np.log(10),
     "ceil": lambda a: -np.floor(-a),
-    "absolute": lambda a: composite("abs", branch("select", a <= 0, -a, a), a),
+    "absolute": _recording("abs"),
     "fabs": abs,
-    "sign": lambda a: branch("select", a > 0, 1, branch("select", a < 0, -1, np.floor(a))),
+    "sign": lambda a: branch("select", a > 0, 1, branch("select", a < 0, -1, np.floor(abs(a)))),
     "maximum": lambda a, b: composite("maximum", np.where((a > b) | (a != a), a, b), a, b),
     "minimum": lambda a, b: composite("minimum", np.where((a < b) | (a != a), a, b), a, b),
     # SciPy's.

@@ -38,7 +38,7 @@ class Hybrid(Tracker):
     """Gershman (2018)."""
 
     name, only_for_options = "hybrid", 2
-    effects = ["value", "directed", "random"]
+    effects = ["raw_value_weight", "raw_directed_weight", "raw_random_weight"]
     dimensions = {"value_weight": -1, "directed_weight": -1}
     constants = dict.fromkeys(
         ("prior_mean", "prior_variance", "reward_variance")
@@ -46,12 +46,14 @@ class Hybrid(Tracker):
     )
 
     def natural(self, raw: Named) -> dict[str, Number]:
-        units = {"value": 0.1, "directed": 0.1, "random": 1.0}
-        return {f"{name}_weight": units[name] * raw[name] for name in self.effects}
+        return {
+            name.removeprefix("raw_"): raw[name] * (1 if "random" in name else 0.1)
+            for name in self.effects
+        }
 
     def published(self) -> tuple[dict[str, float], np.ndarray | None]:
         """From this model's fit to Gershman's Experiment 2."""
-        means = {"value": 0.07, "directed": 0.64, "random": 0.88}
+        means = dict(zip(Hybrid.effects, (0.07, 0.66, 0.88), strict=True))
         return {name: means[name] for name in self.effects}, None
 
     def start(self, p: Named) -> Beliefs:
@@ -85,15 +87,15 @@ class Hybrid(Tracker):
 
 @register_model
 class UpperConfidenceBound(Hybrid):
-    name, effects = "ucb", ["value", "directed"]
+    name, effects = "ucb", Hybrid.effects[:2]
 
     def published(self) -> tuple[dict[str, float], np.ndarray | None]:
-        return {"value": 1.0, "directed": 0.5}, None
+        return {"raw_value_weight": 1.0, "raw_directed_weight": 0.5}, None
 
 
 @register_model
 class ThompsonSampling(Hybrid):
-    name, effects = "thompson", ["random"]
+    name, effects = "thompson", Hybrid.effects[2:]
 
 
 @register_model

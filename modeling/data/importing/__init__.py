@@ -50,7 +50,8 @@ def import_files(
         columns: Your own column names by role, such as `{"arm": "pick"}`.
         arms: The number of arms, or their labels from best to worst.
         missing: The codes that mean no response, such as `[-99, 999]`; "none" if no other does.
-        keep: Columns to import although they could identify people.
+        keep: Columns to import although they could identify people, and columns of rounds for
+            your own model.
         ids: "same" if each ID is one person; else "per-condition", "per-session" or "per-file".
         names: What the files' names hold, such as "{participant}_day{session}".
         decimal: The files' decimal mark, "point" or "comma".

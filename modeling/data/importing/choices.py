@@ -1,5 +1,6 @@
 """What the tables of all tasks have in common: people, conditions, times and repeated rows."""
 
+import re
 from unicodedata import normalize
 
 import numpy as np
@@ -11,13 +12,14 @@ from manyarms.modeling.data.importing import software
 from manyarms.modeling.data.importing.findings import CHECK, READ, SET_ASIDE, Findings
 from manyarms.modeling.data.importing.missing import MissingCodes
 from manyarms.modeling.data.importing.options import quoted
-from manyarms.modeling.data.importing.sheet import Sheet
-from manyarms.table_files import is_missing, map_cells, to_numbers
+from manyarms.modeling.data.importing.sheet import KEPT, NO_LABEL, Sheet
+from manyarms.table_files import is_missing, map_cells, name_key, to_numbers
 
 MAX_COUNT = 10_000
 """The most rounds in a game, and games of a person."""
 LONGEST_SECONDS = 3600
 _MILLISECONDS_FROM = 50
+_MOST_KEPT_LABELS = 12
 _TOTALS = ("total", "totals", "sum", "mean", "average")
 _KEYS = ("participant", "session", "condition", "block", "game")
 _UNPAID = ("practice", "training", "pilot")
@@ -93,6 +95,33 @@ def one_spelling(labels: np.ndarray, name: str, source: str, findings: Findings)
     return map_cells(labels, spelling.__getitem__)
 
 
+def _kept(sheet: Sheet, findings: Findings) -> dict[str, np.ndarray]:
+    """The columns named by --keep that vary within a person. Each label gets one of 0 and 1."""
+    asked, columns = set(map(name_key, sheet.options.keep)), {}
+    for name in (name for name in sheet.spare if name_key(name) in asked):
+        cells = sheet.table[name]
+        if cells.groupby(sheet.cells("participant").to_numpy()).nunique().max() < 2:
+            continue
+        absent = cells.isin(NO_LABEL)
+        labels = sorted(cells[~absent].str.lower().unique())
+        if (to_numbers(cells).notna() | is_missing(cells)).mean() > 0.5:
+            found = {name: sheet.matrix([name])[:, 0]}
+        elif len(labels) <= _MOST_KEPT_LABELS:
+            found = {
+                f"{name}_{x}": np.where(absent, np.nan, cells.str.lower() == x) for x in labels
+            }
+        else:
+            raise ManyarmsError(
+                f"{sheet.source}: {name} has {len(labels):,} different texts. A column of rounds "
+                f"can be kept if it holds numbers, or up to {_MOST_KEPT_LABELS} labels."
+            )
+        found = {re.sub(r"\W+", "_", each): x for each, x in found.items()}
+        message = f"Models can read {name} as {', '.join(found)}."
+        findings.add(READ, "kept columns", message, source=sheet.source)
+        columns |= {KEPT + each: x for each, x in found.items()}
+    return columns
+
+
 def labelled_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     """Whose each row is, where it came from, and its session, condition and block."""
     labels = {
@@ -102,6 +131,7 @@ def labelled_rows(sheet: Sheet, findings: Findings) -> pd.DataFrame:
     fix = "That word stands for everyone. Rename the condition."
     sheet.refuse(labels["condition"] == EVERYONE, "condition", fix)
     carried = {name: sheet.matrix([name])[:, 0] for name in sheet.carried}
+    carried |= _kept(sheet, findings)
     return sheet.origins().assign(
         **labels, **{n: x for n, x in carried.items() if np.isfinite(x).any()}
     )

@@ -25,7 +25,9 @@ from manyarms.table_files import (
 
 Roles = dict[str, tuple[str, ...]]
 """For each role, the headers that have it, likeliest first."""
-CARRIED = r"sd\d+|rating|rating_rt"
+KEPT = "kept_"
+"""Begins the name of a column of rounds that the user asked to keep."""
+CARRIED = rf"sd\d+|rating|rating_rt|{KEPT}\w+"
 NO_LABEL = ("", "NA", "NaN", "#N/A", "n/a", "null")
 _FLAGS = dict.fromkeys(("1", "TRUE", "T", "YES", "Y", "WAHR", "CORRECT"), 1.0)
 _FLAGS |= dict.fromkeys(("0", "FALSE", "F", "NO", "N", "FALSCH", "INCORRECT", "WRONG"), 0.0)

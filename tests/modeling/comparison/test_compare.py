@@ -56,7 +56,7 @@ def test_changing_a_held_out_choice_cannot_change_the_prediction_for_it(model, s
     def predictions(games):
         made.clear()
         validation.validate(Problem(model, family, games, Sampling(warmup=30, draws=20)), fitted)
-        return made[0][0]
+        return made[0][0][0]
 
     choices = games.seen["choice"].copy()
     choices[0, 8] = (choices[0, 8] + 1) % family.options
@@ -73,7 +73,9 @@ def test_one_step_predictions_add_up_to_the_log_predictive_density():
     games, fitted = toy_games(family, lengths=(9, 6), person=(0, 0)), np.array([4, 2])
     raw = family.named(rng.normal(size=(50, 2, 9)), rng.normal(-1, 1, (50, 1, 7)))
     held_out = games.played & (np.arange(9) >= fitted[:, None])
-    predicted = of_choice(validation.forecasts(family, raw, games, fitted), games.seen["choice"])
+    chances, logs = validation.forecasts(family, raw, games, fitted)
+    predicted = of_choice(chances, games.seen["choice"])
+    np.testing.assert_allclose(logs[held_out], np.log(predicted[held_out]))
     p = family.parameters(raw)
     chances = [np.broadcast_to(family.probability(p, *s), (50, 2)) for s in walk(family, p, games)]
     joint = np.log(np.stack(chances, axis=-1)[:, held_out]).sum(axis=1)

@@ -25,18 +25,8 @@ MODELS = [
     ("stationary-eei-ewa", 3),
     ("ee-ewa", 3),
     ("discounted-eei-ewa-0.7", 3),
-    # Each further program takes a minute to build.
-    *(
-        pytest.param(*case, marks=pytest.mark.slow)
-        for case in [
-            ("delta", 3),
-            ("delta+asymmetric+decay+perseveration+lapse", 4),
-            ("kalman", 2),
-            ("kalman+bonus+scaled-noise", 3),
-            ("horizon-logistic", 2),
-            ("horizon-kalman", 2),
-        ]
-    ),
+    # Each further program takes a minute to build, so `test_generated.py` has the rest in one.
+    pytest.param("delta+ddm", 2, marks=pytest.mark.slow),
 ]
 
 

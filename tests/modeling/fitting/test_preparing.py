@@ -7,7 +7,9 @@ import pytest
 import manyarms
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms, Dataset
+from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.fitting.preparing import prepare
+from manyarms.modeling.fitting.problem import make_problem
 from manyarms.modeling.models.catalogue import family_of
 from manyarms.modeling.models.priors import Priors
 from tests.modeling.diagnostics.made import bandit_of, game
@@ -81,9 +83,10 @@ def with_rounds(data, **columns):
 
 
 def test_rewards_around_50_with_another_spread_are_scaled_too(data):
-    games = prepare(replace(data, arms={"bandit": Arms(sd=30)}), "bandit").games
+    problem = make_problem(replace(data, arms={"bandit": Arms(sd=30)}), "delta", Sampling())
+    games = problem.games
     assert games.seen["reward"][0].tolist() == [30, 40] and games.scale.unit == 2
-    assert "first expectation of 50 and an SD of 30, from the protocol" in games.notes[-1]
+    assert "first expectation of 50 and an SD of 30, from the protocol" in problem.notes[-1]
 
 
 def test_games_of_one_condition_and_session_share_a_cell(data):

@@ -93,8 +93,8 @@ def test_filling_in_a_trait_or_a_new_condition_outdates_a_contrast(small_bandit,
 
 
 def test_a_change_to_the_models_code_outdates_its_fit(small_bandit, monkeypatch):
-    first, real = manyarms.fit(small_bandit, "delta", **TRIAL), code._code_of
-    monkeypatch.setattr(code, "_code_of", lambda module: real(module).replace("/ 10", "/ 20"))
+    first = manyarms.fit(small_bandit, "delta", **TRIAL)
+    monkeypatch.setattr("manyarms.modeling.models.delta.PRIOR_MEAN", 49.0)
     assert on_disk(small_bandit, "changed") == {"delta": "model"}
     assert manyarms.fit(small_bandit, "delta", **TRIAL).summary["key"] != first.summary["key"]
     assert on_disk(small_bandit, "changed") == {"delta": None}

@@ -11,8 +11,10 @@ from tests.modeling.toy_games import any_family, toy_games
 MODELS = [
     *("eei-ewa", "ewa", "eei", "ee-ewa", "stationary-eei-ewa", "discounted-eei-ewa-0.5"),
     *("delta+asymmetric+decay+perseveration+lapse", "kalman+bonus+scaled-noise"),
-    *("horizon-logistic", "horizon-kalman"),
+    *("restless+perseveration+lapse", "ewa+perseveration"),
 ]
+TWO_ARMED = ["hybrid", "ucb+lapse", "thompson+perseveration", "delta+ddm", "hybrid+ddm"]
+HORIZON = ["horizon-logistic+lapse", "horizon-kalman", "horizon-kalman+ddm"]
 
 
 def some_parameters(family, rows, seed=0):
@@ -21,8 +23,9 @@ def some_parameters(family, rows, seed=0):
     return {name: values + family.plausible.get(name, 0) for name, values in raw.items()}
 
 
-@pytest.mark.parametrize("arms", [2, 8])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    ("model", "arms"), [(m, 8) for m in MODELS] + [(m, 2) for m in MODELS + TWO_ARMED + HORIZON]
+)
 def test_the_options_chances_add_to_one(model, arms):
     family = any_family(model, arms)
     games = toy_games(family)
@@ -31,10 +34,11 @@ def test_the_options_chances_add_to_one(model, arms):
         np.testing.assert_allclose(forecast(family, p, beliefs, seen).sum(axis=-1), 1)
 
 
-@pytest.mark.parametrize("model", MODELS[:-2])
+@pytest.mark.parametrize("model", MODELS + TWO_ARMED[:3])
 def test_simulated_games_occur_as_often_as_their_likelihood_says(model):
-    family, count = family_of(model, 2), 40_000
+    family, count = any_family(model, 2), 40_000
     unplayed = toy_games(family, lengths=[4] * count, person=range(count))
+    unplayed.seen.update(safe1=np.ones((count, 4)), safe2=np.zeros((count, 4)))
     payouts = np.broadcast_to([[60.0, 40], [45, 55], [52, 48], [50, 50]], (count, 4, 2))
     raw = some_parameters(family, count)
     games, _ = play(family, raw, unplayed, payouts, np.random.default_rng(0))
@@ -78,7 +82,14 @@ def test_the_horizon_priors_are_weak():
 @pytest.mark.parametrize("look_up", [family_of, any_family])
 @pytest.mark.parametrize(
     ("model", "message"),
-    [("eei-eva", "Did you mean 'eei-ewa'"), ("delta+laps", "'lapse'"), ("ewa+lapse", "no exten")],
+    [
+        ("eei-eva", "Did you mean 'eei-ewa'"),
+        ("delta+laps", "'lapse'"),
+        ("ee-ewa+lapse", "no exten"),
+        ("hybrid", "for 2 arms"),
+        ("delta+ddm", "for 2 arms"),
+        ("delta+lapse+ddm", "guesses"),
+    ],
 )
 def test_a_wrong_model_name_is_explained(look_up, model, message):
     with pytest.raises(ManyarmsError, match=message):

@@ -4,12 +4,16 @@ import pytest
 
 import manyarms
 from manyarms.modeling.fitting.preparing import prepare
-from manyarms.modeling.models.games import in_points
 from manyarms.modeling.models.payouts import payouts_for
 from tests.modeling.files.played import hits, plain, played
 
 ROWS = played(people=10, games=3, rounds=60, means=(30, 70))
 MEANS = ROWS[["mu1", "mu2"]]
+
+
+def payouts_in_points(games):
+    payouts = payouts_for(games, 2, np.random.default_rng(0))
+    return np.dstack([games.in_points(payouts[..., arm]) for arm in range(2)])
 
 
 @pytest.mark.parametrize(
@@ -18,7 +22,7 @@ MEANS = ROWS[["mu1", "mu2"]]
 def test_each_game_is_replayed_with_its_own_arms(known):
     data = manyarms.load(plain(ROWS).assign(**known))
     games = prepare(data, "bandit").games
-    payouts = in_points(payouts_for(games, 2, np.random.default_rng(0)), data.arms["bandit"])
+    payouts = payouts_in_points(games)
     true = MEANS.groupby([ROWS["participant"].astype(str), ROWS["game"]]).first()
     assert np.abs(payouts.mean(axis=1) - true.to_numpy()).mean() < 3
 
@@ -28,7 +32,7 @@ def test_wins_come_as_often_as_their_chances_say():
     won = np.random.default_rng(0).random(len(ROWS)) < np.where(hits(ROWS), 0.7, 0.3)
     data = manyarms.load(plain(ROWS).assign(reward=won.astype(int), **chances))
     games = prepare(data, "bandit").games
-    payouts = in_points(payouts_for(games, 2, np.random.default_rng(0)), data.arms["bandit"])
+    payouts = payouts_in_points(games)
     assert set(payouts.round(6).ravel()) == {0, 1}
     assert payouts[..., 0][games.seen["mean1"] > 0.5].mean() == pytest.approx(0.7, abs=0.05)
 

@@ -10,6 +10,11 @@ FAMILIES = {
     "eei-ewa": ("bandit", 40),
     "delta+asymmetric+decay+perseveration+lapse": ("bandit", 40),
     "kalman+bonus+scaled-noise": ("bandit", 40),
+    "hybrid": ("short-games", None),
+    "restless": ("restless", 60),
+    "delta+ddm": ("reversal", 60),
+    "hybrid+ddm": ("short-games", None),
+    "horizon-logistic+ddm": ("horizon-short", 80),
     "horizon-logistic": ("horizon-short", 80),
     "horizon-kalman": ("horizon-short", 80),
 }
@@ -46,8 +51,13 @@ def two_conditions(folder, preset):
     """Sixteen people, who each play the preset's game twice."""
     study = manyarms.new(folder, preset, participants=16, seed=1).folder
     text = (study / "protocol.toml").read_text(encoding="utf-8")
-    step = re.search(r'\[\[steps]]\nkind = "(bandit|horizon)"\n(.+\n)+', text)[0]
-    twice = "".join(f'{step}name = "game_{x}"\ncondition = "{x}"\n\n' for x in "ab")
+    pattern = r'\[\[steps]]\n(kind = "(bandit|horizon)"\n(.+\n)+(\n\[steps.rewards]\n(.+\n)+)?)'
+    step, settings = re.search(pattern, text).group(0, 1)
+    settings = settings.replace("games = 20", "games = 6").replace("break_every = 10\n", "")
+    deadline = "deadline_seconds = 3\n" * (preset == "reversal")
+    twice = "".join(
+        f'[[steps]]\nname = "game_{x}"\ncondition = "{x}"\n{deadline}{settings}\n' for x in "ab"
+    )
     (study / "protocol.toml").write_text(text.replace(step, twice), encoding="utf-8")
     manyarms.draw(study)
     return study
@@ -57,7 +67,7 @@ def two_conditions(folder, preset):
 @pytest.mark.parametrize("model", FAMILIES)
 def test_intervals_cover_truths_drawn_from_the_prior(model, tmp_path):
     preset, length = FAMILIES[model]
-    if model.startswith("horizon"):
+    if model in ("horizon-logistic", "horizon-kalman"):
         pytest.xfail("The prior gives players almost no noise; their fits diverge and take hours")
     study = two_conditions(tmp_path / "study", preset)
     found = manyarms.recover(study, model, studies=100, length=length)

@@ -6,15 +6,18 @@ import pytest
 
 import manyarms
 from manyarms.modeling.models import catalogue
+from manyarms.modeling.models.registry import is_built_in
 from manyarms.modeling.report import model_figures
 from manyarms.modeling.report.content import Table
 from manyarms.modeling.report.latex import as_latex
 from manyarms.modeling.report.model_findings import contrast_findings, estimate, fit_findings
 from manyarms.modeling.report.vocabulary import Vocabulary, equations
 from tests.modeling.report.browser import seen_in_browser
+from tests.modeling.toy_games import any_family
 
 MODELS = [
-    *catalogue.NAMES,
+    *(name for name, family in catalogue.MODELS.items() if is_built_in(family)),
+    *("delta+ddm", "hybrid+perseveration+ddm", "ewa+lapse", "horizon-kalman+ddm"),
     *("delta+asymmetric+decay+perseveration+lapse", "kalman+bonus+scaled-noise"),
     *("horizon-logistic", "horizon-kalman"),
 ]
@@ -34,13 +37,13 @@ def findings(*rows, model="delta", **summary):
 @pytest.mark.parametrize("model", MODELS)
 def test_every_parameter_has_words_and_every_model_its_equations(model):
     words = Vocabulary({"model": model})
-    names = words.family.effects + words.family.shared
-    names += words.family.natural(dict.fromkeys(names, 0.0))
+    family = any_family(model, 2)
+    names = family.effects + family.shared + words.words["natural"]
     labels = [words.label(name) for name in names]
     assert len(set(labels)) == len(names)
     assert not [label for label in labels if label in names or "_" in label or "[" in label]
-    (paragraph,) = equations([words])
-    assert model in paragraph and "{" not in paragraph
+    paragraphs = equations([words])
+    assert paragraphs and all(model in text and "{" not in text for text in paragraphs)
 
 
 def test_equations_follow_each_variant():

@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.integrate import quad
+
+import manyarms
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.models import wiener
+from tests.modeling.toy_games import any_family
+
+PROCESSES = [(0.0, 1.0), (1.3, 1.7), (-4.0, 2.5), (0.4, 0.5), (12.0, 3.0)]
+DEADLINE = [("rounds = 160", "rounds = 160\ndeadline_seconds = 1.2")]
+
+
+@pytest.mark.parametrize(("drift", "boundary"), PROCESSES)
+def test_the_density_is_that_of_the_whole_series(drift, boundary):
+    seconds, k = np.geomspace(0.01, 1.5, 30)[:, None] * boundary**2, np.arange(1, 400)
+    terms = k * np.exp(-((k * np.pi / boundary) ** 2) * seconds / 2) * np.sin(k * np.pi / 2)
+    tilt = np.exp(drift * boundary / 2 - drift**2 * seconds[:, 0] / 2)
+    expected = np.pi / boundary**2 * tilt * terms.sum(axis=1)
+    np.testing.assert_allclose(
+        wiener.density(seconds[:, 0], drift, boundary), expected, 1e-9, 1e-100
+    )
+
+
+@pytest.mark.parametrize(("drift", "boundary"), PROCESSES)
+def test_survival_and_simulated_times_follow_the_density(drift, boundary):
+    drawn = wiener.draw_seconds(np.full(200_000, drift), boundary, np.random.default_rng(0))
+    for share in (0.01, 0.3, 0.7, 0.99):
+        moment = np.quantile(drawn, share)
+        reached = quad(
+            lambda t: wiener.density(t, np.array([drift, -drift]), boundary).sum(), 1e-6, moment
+        )[0]
+        assert wiener.survival(moment, drift, boundary) == pytest.approx(1 - reached, abs=1e-7)
+        assert reached == pytest.approx(share, abs=4 * (share * (1 - share) / len(drawn)) ** 0.5)
+
+
+def test_responses_and_misses_add_up_to_one_and_are_simulated_as_often():
+    family, count = any_family("delta+ddm", 2), 200_000
+    p, beliefs = family.parameters(dict.fromkeys(family.effects, 0.5)), {"value": [48.0, 53.0]}
+
+    def likelihood(rt, choice=0, missed=0):
+        return family.likelihood(p, beliefs, {"choice": choice, "rt": rt, "missed": missed})
+
+    shares = [quad(likelihood, 0, 1.6, (arm,), points=[0.39])[0] for arm in (0, 1)]
+    shares.append(likelihood(1.6, missed=1))
+    assert sum(shares) == pytest.approx(1, abs=1e-6)
+    assert likelihood(np.nan, 0) + likelihood(np.nan, 1) == pytest.approx(1)
+    unplayed = {"rt": np.zeros(count), "deadline": 1.6}
+    drawn = family.respond(p, beliefs, unplayed, np.random.default_rng(0))
+    outcomes = np.where(drawn["missed"], 2, drawn["choice"]).astype(int)
+    np.testing.assert_allclose(np.bincount(outcomes) / count, shares, atol=0.004)
+    assert likelihood(3600.0) > np.exp(-35)
+
+
+def test_a_study_with_a_deadline_gives_back_its_true_values(simulated):
+    true = {"boundary": 1.9, "non_decision": 0.35, "rate": 0.4, "drift_scale": 2.0}
+    spread = {f"tau:{x}": 0.1 for x in any_family("delta+ddm", 2).effects}
+    study = simulated("reversal", "delta+ddm", 12, DEADLINE, values=true | spread)
+    data = manyarms.load(study)
+    missed = data.bandit["arm"].isna()
+    assert 0.2 < missed.mean() < 0.5 and data.bandit["rt"][~missed].max() <= 1.2
+    fit = manyarms.fit(study, "delta+ddm")
+    found = fit.parameters.set_index("name").loc[list(true)]
+    assert fit.converged and ((found["mean"] - list(true.values())) / found["sd"]).abs().max() < 3
+    assert fit.summary["constants"]["deadline"] == {"value": 1.2, "source": "the protocol"}
+    assert fit.summary["choices"] == (~missed).sum() == fit.rounds["prediction_error"].count()
+    times = fit.tables["response_times"]
+    assert times["observed"].iloc[-1] == pytest.approx(missed.mean())
+    assert (times["observed"] / times["predicted"] - 1).abs().max() < 0.1
+
+    # Another lab's copy of the same rows does not state the deadline, but shows it.
+    elsewhere = replace(data, protocol=None, settings={})
+    found = manyarms.fit(elsewhere, "delta+ddm", warmup=50, draws=20).summary["constants"]
+    assert found["deadline"] == {"value": 1.2, "source": "the data"}
+
+
+def test_a_longer_horizons_caution_does_not_pass_for_noise(simulated):
+    true = {"log_boundary[6]": 1.0, "random[6]": 0.0, "log_noise": 0.5}
+    study = simulated("horizon-short", "horizon-logistic+ddm", 16, values=true)
+    fit = manyarms.fit(study, "horizon-logistic+ddm", exclude=False, warmup=400, draws=400)
+    found = fit.parameters.set_index("name").loc[list(true)]
+    assert ((found["mean"] - list(true.values())) / found["sd"]).abs().max() < 3
+    assert set(fit.tables["response_times"]["responses"]) == {"horizon 1", "horizon 6"}
+    rows = fit.rounds.merge(manyarms.load(study).horizon, on=["participant", "game", "trial"])
+    assert len(rows) == len(fit.rounds) and (rows["arm"] == rows["side"] + 1).all()
+    assert (rows["reward_x"] == rows["reward_y"]).all()
+
+
+def test_it_is_ranked_only_against_other_models_of_times(simulated):
+    study = simulated("short-games", "hybrid+ddm", 8)
+    with pytest.raises(ManyarmsError, match="cannot be ranked"):
+        manyarms.compare(study, ["hybrid+ddm", "hybrid"])
+    with pytest.raises(ManyarmsError, match="cannot be ranked"):
+        manyarms.recover(study, "hybrid", confusion=["hybrid+ddm", "delta"])
+    found = manyarms.compare(study, ["delta+ddm", "hybrid+ddm"], validate=["temporal"], warmup=300)
+    assert found.tables["validation"]["model"][0] == "hybrid+ddm"
+    data = manyarms.load(study)
+    with pytest.raises(ManyarmsError, match="no response time"):
+        manyarms.fit(replace(data, rounds={"bandit": data.bandit.assign(rt=np.nan)}), "delta+ddm")
