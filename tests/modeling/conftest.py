@@ -5,7 +5,7 @@ import pytest
 import manyarms
 
 
-def _simulated(folder, preset, model, participants, edits=(), **options):
+def _simulated(folder, preset, model, participants, edits=(), redraw=False, **options):
     study = manyarms.new(folder / "design", preset, participants=participants, seed=1).folder
     protocol = study / "protocol.toml"
     text = protocol.read_text(encoding="utf-8")
@@ -13,6 +13,8 @@ def _simulated(folder, preset, model, participants, edits=(), **options):
         assert old in text
         text = text.replace(old, new)
     protocol.write_text(text, encoding="utf-8")
+    if redraw:
+        manyarms.draw(study)
     return manyarms.simulate(study, model, to=folder / "simulated", **options)
 
 

@@ -114,7 +114,7 @@ def test_the_default_model_follows_the_design_however_little_the_files_say(
 def test_constants_come_from_the_protocol_or_else_from_the_data(
     simulated, preset, model, edits, expected
 ):
-    data = manyarms.load(simulated(preset, model, 30, edits))
+    data = manyarms.load(simulated(preset, model, 30, edits, redraw=True))
     stated = constants_for(data, "bandit", model, {})
     assert {x: stated[x].value for x in expected} == pytest.approx(expected, rel=1e-3)
     assert {each.source for each in stated.values()} == {"the protocol"}
@@ -138,6 +138,6 @@ def test_a_safe_arm_is_learned_at_once(simulated):
     study = simulated("safe-risky", "hybrid", 4)
     rounds = manyarms.load(study).bandit
     found = manyarms.fit(study, warmup=50, draws=20).rounds
-    first = rounds.query("round == 1 and arm == 1")
+    first = rounds[(rounds["round"] == 1) & (rounds["arm"] == 1)]
     after = found["uncertainty1"].to_numpy()[first.index + 1] ** 2
     np.testing.assert_allclose(after, np.where(first["sd1"] == 0, 100 / 101, 1600 / 116))

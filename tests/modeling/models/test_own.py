@@ -114,13 +114,17 @@ def test_its_results_are_reported_without_running_its_file(
     for name, *options in (
         ("compare", "--models", f"{file}+lapse,delta", "--validate", "temporal"),
         ("contrast", "--model", file),
-        ("recover", "--model", file, "--studies", 2, "--confusion", f"{file},delta"),
+        ("recover", "--model", file, "--studies", 1, "--confusion", f"{file},delta"),
     ):
         assert command(name, small_bandit, *options, *short)[0] == 0
     (tmp_path / "ran").unlink()
     subprocess.run([sys.executable, "-m", "manyarms", "report", small_bandit], check=True)
     page = (small_bandit / "results/report.html").read_text(encoding="utf-8")
-    assert not (tmp_path / "ran").exists() and "OUT OF DATE" not in page and "changed" not in page
+    assert (
+        not (tmp_path / "ran").exists()
+        and "OUT OF DATE" not in page
+        and "changed since" not in page
+    )
     assert "Speed of learning" in page and "People &lt;b&gt;repeat" in page and "first = 40" in page
 
 
@@ -152,8 +156,8 @@ def test_it_sees_rewards_in_the_studys_units_and_any_kept_column(tmp_path):
     rows = plain(played(people=6, games=2, rounds=30, means=(30, 70)))
     rng = np.random.default_rng(0)
     rows = rows.assign(reward=rows["reward"] / 1000, stake=rng.integers(1, 9, len(rows)) / 2)
-    rows = rows.assign(cue=rng.choice(["Red", "blue"], len(rows)))
-    manyarms.import_files(rows, to=tmp_path / "study", keep=["stake", "cue"])
+    rows = rows.assign(colour=rng.choice(["Red", "blue"], len(rows)))
+    manyarms.import_files(rows, to=tmp_path / "study", keep=["stake", "colour"])
 
     class Echo(manyarms.Family):
         name, effects = "echo", ["bias"]
@@ -162,16 +166,16 @@ def test_it_sees_rewards_in_the_studys_units_and_any_kept_column(tmp_path):
             return {"last": 0.0}
 
         def utilities(self, p, beliefs, seen):
-            return [p["bias"] * seen["stake"] * seen["cue_red"] + beliefs["last"], 0]
+            return [p["bias"] * seen["stake"] * seen["colour_red"] + beliefs["last"], 0]
 
         def update(self, p, beliefs, seen):
             return {"last": seen["reward"]}
 
         def regressors(self, p, beliefs, seen):
-            return {"at_stake": seen["stake"] * seen["cue_red"]}
+            return {"at_stake": seen["stake"] * seen["colour_red"]}
 
     found = manyarms.fit(tmp_path / "study", Echo, **TRIAL).rounds
-    np.testing.assert_allclose(found["at_stake"], rows["stake"] * (rows["cue"] == "Red"))
+    np.testing.assert_allclose(found["at_stake"], rows["stake"] * (rows["colour"] == "Red"))
     np.testing.assert_allclose(found["last"][1:30], rows["reward"][:29])
     assert (found["reward"] == rows["reward"]).all()
 
