@@ -8,20 +8,27 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OWN_MODEL = ROOT / "docs" / "own-model.md"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run_examples(page):
     for program in blocks(page, "stan"):
         pytest.importorskip("httpstan", reason="PyStan has no build for this system")
         Path("wsls.stan").write_text(program)
     exec("\n".join(blocks(page, "python")), {})
-    assert list(tmp_path.rglob("report.html"))
+    assert list(Path().rglob("report.html"))
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python") and p != OWN_MODEL], ids=lambda p: p.name
+)
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

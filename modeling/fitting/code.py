@@ -13,7 +13,7 @@ from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.models.traces import trace
 
 
-def without_prose(source: str | bytes) -> str:
+def without_prose(source: str) -> str:
     """The code alone: comments, docstrings and layout do not change a model."""
     tree = ast.parse(source)
     for node in ast.walk(tree):
@@ -40,11 +40,32 @@ def code_digest(family: Family) -> str:
     return sha256(repr((parts, _hierarchy())).encode()).hexdigest()
 
 
-def file_digest(path: Path | str | None) -> str | None:
-    """Of a model's file, which is read and not run. None if there is no such file."""
+def _names(node: ast.AST, use: type[ast.expr_context]) -> set[str]:
+    return {x.id for x in ast.walk(node) if isinstance(x, ast.Name) and isinstance(x.ctx, use)}
+
+
+def definition_digest(path: str, name: str) -> str | None:
+    """Of a class and of all that it uses in its file, which is read and not run.
+
+    So the rest of an analysis script may change. None if the file has gone.
+    """
     try:
-        return sha256(without_prose(Path(path or "").read_bytes()).encode()).hexdigest()
+        lines = ast.parse(Path(path).read_bytes()).body
     except OSError:
         return None
     except (SyntaxError, ValueError):
         return ""
+    wanted, used = {name}, list[ast.stmt]()
+    defined = [{x.name} if hasattr(x, "name") else _names(x, ast.Store) for x in lines]
+    while used != (found := [x for x, own in zip(lines, defined, strict=True) if own & wanted]):
+        used = found
+        wanted.update(*(_names(x, ast.Load) - _names(x, ast.Store) for x in used))
+    return sha256(without_prose("\n".join(map(ast.unparse, used))).encode()).hexdigest()
+
+
+def source_of(family: type[Family]) -> dict[str, str | None] | None:
+    """Where a researcher's model is written, unless that is a notebook."""
+    if not (file := getattr(sys.modules.get(family.__module__), "__file__", None)):
+        return None
+    path, name = str(Path(file).resolve()), family.__qualname__.partition(".")[0]
+    return {"path": path, "name": name, "code": definition_digest(path, name)}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -16,7 +15,7 @@ from manyarms.modeling.data.dataset import EVERYONE, Arms, Dataset
 from manyarms.modeling.engines.programs import data_names, program_text
 from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.engines.stan_text import identifier
-from manyarms.modeling.fitting.code import code_digest, file_digest
+from manyarms.modeling.fitting.code import code_digest, source_of
 from manyarms.modeling.fitting.columns import require_columns
 from manyarms.modeling.fitting.constants import (
     DEADLINE,
@@ -194,12 +193,8 @@ class Problem:
     @property
     def origin(self) -> dict[str, Any]:
         """What a fit must remember, to tell later whether it is still current."""
-        file = None
-        if self.family.own:
-            module = sys.modules.get(class_of(bare_model(self.model)).__module__)
-            file = getattr(module, "__file__", None)
         return about(self.family) | {
-            "model_file": file and {"path": str(Path(file).resolve()), "code": file_digest(file)},
+            "model_file": source_of(class_of(bare_model(self.model))) if self.family.own else None,
             "notes": self.notes,
             "recipe": self.recipe and json.loads(json.dumps(asdict(self.recipe))),
             "left_out": self.left_out,

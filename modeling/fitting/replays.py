@@ -16,6 +16,7 @@ from manyarms.modeling.models.stepping import best_is_known, play
 
 BLOCKS = 20
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_MOST_GUESSES, _GUESSED_PAYOUTS = 20, 1_000_000
 
 
 def _beside(observed: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
@@ -90,6 +91,12 @@ def replay_tables(
     payouts, tables, measures = payouts_for(games, family.options, rng), {}, {}
     if payouts is None and (not family.timed or "points" in family.columns):
         return {}, {}
+    if payouts is not None and "draw1" not in games.seen:
+        # Guessed rewards bring luck of their own, which the intervals must allow for.
+        more = min(_GUESSED_PAYOUTS // payouts.size, _MOST_GUESSES)
+        payouts = np.array(
+            [payouts, *(payouts_for(games, family.options, rng) for _ in range(more))]
+        )
     replayed, _ = play(family, raw, games, payouts, rng)
     # A block or a kind of response may be empty.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):

@@ -18,7 +18,7 @@ from manyarms.modeling.data.dataset import EVERYONE, Dataset, Source
 from manyarms.modeling.data.loading import load
 from manyarms.modeling.engines.programs import data_names
 from manyarms.modeling.engines.sampling import Sampling
-from manyarms.modeling.fitting.code import file_digest
+from manyarms.modeling.fitting.code import definition_digest
 from manyarms.modeling.fitting.problem import Problem, Recipe
 from manyarms.modeling.fitting.result import DRAWS, Fit
 from manyarms.modeling.models.catalogue import stem_of
@@ -109,8 +109,14 @@ def reusable(data: Dataset, problem: Problem, *, incidental: bool = False) -> Fi
     restore_folders(main.parent)
     for folder, fit in _fits_at(main).items():
         if fit.summary["key"] == problem.key:
-            fit = Fit.open(_file(data, problem, folder, main, incidental))
-            fit.summary |= problem.origin  # other options may have led to the same fit
+            fit, now = (
+                Fit.open(place := _file(data, problem, folder, main, incidental)),
+                problem.origin,
+            )
+            reworded = any(fit.summary.get(key) != now.get(key) for key in ("model_file", "words"))
+            fit.summary |= now  # other options may have led to the same fit
+            if reworded:  # a researcher's file has changed, but not its arithmetic
+                fit.save(place)
             return fit
     require_savable(data.folder, f"fits/{main.name}")
     return None
@@ -149,7 +155,10 @@ def _change(summary: dict, now: Problem) -> str | None:
         same_model = read_text(Path(file)) == summary["program"]
     elif now.program is None and not now.family.effects:  # its file has not been run
         file = summary.get("model_file")
-        same_model = not file or file_digest(file["path"]) in (None, file["code"])
+        same_model = not file or definition_digest(file["path"], file["name"]) in (
+            None,
+            file["code"],
+        )
     else:
         same_model = summary["code"] == now.code
     return None if same_model else MODEL

@@ -70,12 +70,13 @@ def play(
 ) -> tuple[Games, np.ndarray]:
     """Replace the choices with the model's own. Also returns each round's hidden state, or 0.
 
-    `payouts` is from `payouts_for`. With draws in `raw`, they lead the results' axes.
+    `payouts` is from `payouts_for`, or a stack of those for the draws to take in turn. With draws
+    in `raw`, they lead the results' axes.
     """
     if payouts is None and "points" in family.columns:
         raise ManyarmsError(f"The model {family.name} reads rewards that cannot be simulated here.")
     p, rows = family.parameters(raw), np.arange(len(games.lengths))
-    paid = {} if payouts is None else {"reward": payouts}
+    paid = {} if payouts is None else {"reward": payouts.reshape(-1, *payouts.shape[-3:])}
     if paid and "points" in family.columns:
         paid["points"] = np.moveaxis(games.in_points(np.moveaxis(paid["reward"], -1, 0)), 0, -1)
     beliefs, responses, states = family.start(p), list[Beliefs](), []
@@ -93,7 +94,8 @@ def play(
                 response["missed"], responses[-1]["choice"], response["choice"]
             )
         choice = response["choice"].astype(int)
-        response |= {name: table[rows, t, choice] for name, table in paid.items()}
+        draw = np.arange(len(choice))[:, None] if choice.ndim > 1 else 0
+        response |= {name: x[draw % len(x), rows, t, choice] for name, x in paid.items()}
         beliefs = beliefs | family.update(p, beliefs, seen | response)
         responses.append(response)
         states.append(np.broadcast_to(state, choice.shape))

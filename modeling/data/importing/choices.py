@@ -97,7 +97,7 @@ def one_spelling(labels: np.ndarray, name: str, source: str, findings: Findings)
 
 def _kept(sheet: Sheet, findings: Findings) -> dict[str, np.ndarray]:
     """The columns named by --keep that vary within a person. Each label gets one of 0 and 1."""
-    asked, columns = set(map(name_key, sheet.options.keep)), {}
+    asked, columns = set(map(name_key, sheet.options.keep)), dict[str, np.ndarray]()
     for name in (name for name in sheet.spare if name_key(name) in asked):
         cells = sheet.table[name]
         if cells.groupby(sheet.cells("participant").to_numpy()).nunique().max() < 2:

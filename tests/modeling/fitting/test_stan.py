@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import manyarms
-from manyarms.modeling.fitting.own_program import population_variables
+from manyarms.modeling.fitting.own_program import dimensions, population_variables
 
 pytest.importorskip("httpstan", reason="PyStan has no build for this system")
 
@@ -57,6 +57,13 @@ def test_population_parameters_are_those_not_sized_by_people():
     assert population_variables(text) == ["a", "b", "c"]
 
 
+def test_a_variables_dimensions_are_read_from_its_declaration():
+    text = """data { int people; int z; } parameters { matrix<lower=0>[2, people] y, z; }
+    generated quantities { array[games] vector[rounds] q = f(z); real w = z[1, 1]; }"""
+    assert dimensions(text, "z", 2) == ["z_0", "participant"]
+    assert dimensions(text, "q", 2) == ["game", "round"] and dimensions(text, "w", 0) == []
+
+
 def test_writing_a_program_out_never_overwrites(tmp_path, command):
     path = tmp_path / "mine.stan"
     assert command("stan", path, "--model", "kalman+bonus")[0] == 0
@@ -65,7 +72,7 @@ def test_writing_a_program_out_never_overwrites(tmp_path, command):
 
 
 @pytest.mark.parametrize(
-    "model", ["eei-ewa", "delta+lapse", "kalman", "horizon-kalman", "bandit:kalman"]
+    "model", ["eei-ewa", "delta+lapse", "kalman", "horizon-kalman+lapse", "bandit:kalman"]
 )
 def test_every_written_out_program_is_valid_stan(model):
     from manyarms.modeling.engines.stan_server import translate
@@ -77,7 +84,11 @@ def test_every_written_out_program_is_valid_stan(model):
 def test_a_written_out_program_fits_and_validates_like_its_built_in(small_bandit, tmp_path):
     path = tmp_path / "mine.stan"
     path.write_text(manyarms.stan_program("stationary-eei-ewa"))
-    manyarms.fit(small_bandit, stan=path, chains=2)
+    mine = manyarms.fit(small_bandit, stan=path, chains=2)
+    people = mine.tables["individuals"].query("name == 'person_effect[8]'")["mean"]
+    ours = manyarms.fit(small_bandit, "stationary-eei-ewa").tables["individuals"]
+    np.testing.assert_allclose(people, ours.query("name == 'rho_logit'")["mean"], atol=0.2)
+    assert mine.posterior["individuals"]["xi"].dims[-1] == "participant"
     found = manyarms.compare(small_bandit, ["stationary-eei-ewa"], validate=["temporal"])
     assert np.ptp(found.table["waic"]) < 5 and np.ptp(found.table["hit_rate"]) < 0.01
     assert len(found.tables["validation"]) == 2 and np.ptp(found.tables["validation"]["lpd"]) < 2

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent, indent
 
 import numpy as np
@@ -143,7 +144,12 @@ def test_a_fit_goes_out_of_date_with_its_file_whether_or_not_that_has_run(small_
 
     manyarms.fit(small_bandit, written(), **TRIAL)
     del registry.MODELS["sticky"]
-    written("# only a comment")
+    with Path(written("# only a comment")).open("a", encoding="utf-8") as script:
+        script.write("\nanalysis = 'more'\n")
+    assert changed() is None
+    relabelled = written("labels = {'rate': 'speed'}")
+    manyarms.fit(small_bandit, relabelled, **TRIAL)
+    del registry.MODELS["sticky"]
     assert changed() is None
     edited = written("constants = {'first': 10.0}")
     assert changed() == "model"
