@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from manyarms import terminal
-from manyarms.terminal import Code, StudyArgument, print_table
+from manyarms.terminal import Code, ScreenOption, StudyArgument, print_table
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 SET_UP, LAB = "Set up a study", "In the lab"
-
-ScreenOption = Annotated[int, typer.Option(help="Which monitor to use, from 0.")]
 
 
 def _show_drawn(study: Study) -> None:
@@ -104,11 +102,17 @@ def cubicle(
     name: Annotated[str, typer.Option(help="One of the names given to `allot`.")],
     to: Annotated[Path, typer.Option(help="A folder on the cubicle's own disk.")],
     offline: Annotated[bool, typer.Option("--offline", help="The PC has no network.")] = False,
+    trust: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Obey this desk. Repeat it for each.")
+    ] = None,
 ) -> None:
     """Make or update a cubicle's own copy of the shared study."""
     from manyarms.sessions.cubicles import seating as cubicles
+    from manyarms.sessions.desk.keys import desks_of
 
-    cubicles.cubicle(study, name, to, offline=offline)
+    cubicles.cubicle(study, name, to, offline=offline, trust=trust or ())
+    for desk in () if offline else desks_of(to).values():
+        print(f"It obeys desk {desk.id} ({desk.name}).")
     print(f'{name} is ready. On its PC: manyarms check "{to}", then manyarms run "{to}"')
 
 

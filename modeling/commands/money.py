@@ -11,6 +11,7 @@ import typer
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.commands.output import JsonOption, StudyArgument, show
+from manyarms.sessions.desk.commands import IdOption, NumberOption, who
 from manyarms.terminal import Code, Yes, ask_secret, print_table
 
 if TYPE_CHECKING:
@@ -94,6 +95,9 @@ def pay(
             metavar="CODE", help="Record that CODE, or CODE.SESSION, was paid by hand. Repeat it."
         ),
     ] = None,
+    round_up: Annotated[
+        str, typer.Option(metavar="COIN", help="With --paid: round up to this, such as 0.50.")
+    ] = "",
     cancel: Annotated[
         str | None, typer.Option(metavar="BATCH", help="Make a batch that never arrived due again.")
     ] = None,
@@ -133,9 +137,10 @@ def pay(
     address = {"street": payer_street, "postcode": payer_postcode, "town": payer_town}
     address = {part: text for part, text in (address | {"country": payer_country}).items() if text}
     for_bank = payer_name or payer_iban or address or date or unfinished or to
-    if only and not cancel or for_bank and not sepa:
+    if only and not cancel or round_up and not paid or for_bank and not sepa:
         raise ManyarmsError(
-            "--only needs --cancel, and the bank transfer's options need --sepa. Add it."
+            "--only needs --cancel, --round-up needs --paid, and the bank transfer's options need "
+            "--sepa. Add it."
         )
     opened, passphrase = Study.open(study), ""
     spreadsheet = opened.results / balances.SPREADSHEET
@@ -153,9 +158,13 @@ def pay(
             )
         undone = transfers.cancel_payment(opened, cancel, only or ())
         rest = "The rest still count as paid." if only else "Do not send its file."
-        _note(f"{len(undone)} payment(s) of {cancel} are due again. {rest}")
+        if any(undone["amount"]):
+            _note(f"{len(undone)} payment(s) of {cancel} are due again. {rest}")
+        else:
+            _note(f"{len(undone)} extra(s) of {cancel} are taken back.")
     if paid:
-        _note(f"Recorded {len(balances.mark_paid(opened, paid))} payment(s) made by hand.")
+        cash = balances.mark_paid(opened, paid, round_up=round_up or 0)
+        _note(f"Recorded {len(cash)} payment(s) made by hand.")
     if sepa:
         path = transfers.bank_file(
             opened,
@@ -188,6 +197,7 @@ def _print_payments(table: pd.DataFrame) -> None:
         "finished": "Finished",
         "cut short": "Cut short by the time limit or the staff: owed what they earned",
         "unfinished": "Unfinished: owed so far",
+        "sent home": "Reserves who were sent home",
         "conflict": "Played in two places: settle before paying",
         "erased": "Erased, and their payment was then cancelled",
     }
@@ -210,6 +220,39 @@ def _print_payments(table: pd.DataFrame) -> None:
         print("No one has played yet.")
     elif not any(table["total"]):
         _note("Nothing is owed under these terms. Set them under [payment] in protocol.toml.")
+
+
+@app.command()
+def top_up(
+    study: StudyArgument,
+    codes: Annotated[list[str], typer.Argument(metavar="CODE...", help="Or CODE.SESSION.")],
+    reason: Annotated[str, typer.Option(help="Kept in the ledger, so name nobody.")],
+    by: Annotated[str | None, typer.Option(metavar="AMOUNT", help="Add this much.")] = None,
+    minimum: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="Raise the total to this.")
+    ] = None,
+) -> None:
+    """Grant more than a session earned: a top-up, or a minimum payment."""
+    from manyarms.modeling.payments import extras
+
+    print_table(extras.top_up(study, codes, reason=reason, by=by, minimum=minimum))
+    print("That is now due. Pay it with the rest.")
+
+
+@app.command()
+def send_home(
+    study: StudyArgument,
+    recruiting_id: IdOption = "",
+    number: NumberOption = None,
+    fee: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="By default, the show-up fee.")
+    ] = None,
+) -> None:
+    """Grant a show-up fee to a reserve who does not play."""
+    from manyarms.modeling.payments import extras
+
+    payee = extras.send_home(study, who(recruiting_id, number), fee=fee)
+    print(f'Once they have their fee: manyarms pay "{study}" --paid {payee}')
 
 
 @app.command()

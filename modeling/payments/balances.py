@@ -1,7 +1,9 @@
 """What each participant has been paid and is still due, and payments made by hand."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
+from math import ceil
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +21,8 @@ from manyarms.sessions.visits import all_in_words, with_sessions
 from manyarms.table_files import table_bytes
 
 SPREADSHEET = "payments.csv"
+BY_HAND = "by-hand"
+Money = Decimal | str | float
 
 
 def pay(source: Source | Study) -> pd.DataFrame:
@@ -44,14 +48,22 @@ def pay(source: Source | Study) -> pd.DataFrame:
         table = with_sessions(study, balances(study))
         return table[table["participant"].isin(data.participants.index)]
     terms = data.protocol.payment if data.protocol else imported_terms(data)
-    return _with_due(owed_from_data(data, terms), {})
+    return _with_due(owed_from_data(data, terms), {}, {})
 
 
-def _with_due(table: pd.DataFrame, so_far: dict[str, Decimal]) -> pd.DataFrame:
-    # Adding nought gives a payment at least the total's decimals, and never rounds it.
-    rows = table[["participant", "total"]].to_numpy()
-    paid = [so_far.get(code, 0) + total * 0 for code, total in rows]
-    table = table.assign(paid=paid).assign(due=lambda rows: rows["total"] - rows["paid"])
+def _with_due(
+    table: pd.DataFrame, so_far: dict[str, Decimal], extras: dict[str, Decimal]
+) -> pd.DataFrame:
+    # Adding nought gives an amount at least the total's decimals, and never rounds it.
+    rows = table[["participant", "status", "total"]].to_numpy()
+    paid = [so_far.get(code, 0) + total * 0 for code, _, total in rows]
+    # An erased participant's total is what they had been paid, extras and all.
+    extra = [
+        extras.get(code, 0) * (status != ledger.ERASED) + total * 0 for code, status, total in rows
+    ]
+    table.insert(list(table).index("total"), "extra", pd.Series(extra, table.index, object))
+    table = table.assign(total=table["total"] + table["extra"], paid=paid)
+    table = table.assign(due=table["total"] - table["paid"])
     return table.sort_values(
         "status", key=lambda names: names.map(STATUSES.index), kind="stable", ignore_index=True
     )
@@ -64,20 +76,45 @@ def balances(study: Study) -> pd.DataFrame:
         owed = owed_from_data(load(study), study.protocol.payment)
     else:
         owed = owed_in_lab(study, entries)
-    return _with_due(owed, ledger.paid_so_far(entries))
+    return _with_due(owed, ledger.paid_so_far(entries), ledger.extras_so_far(entries))
 
 
-def mark_paid(study: Study | Path | str, codes: Iterable[str] | str) -> pd.DataFrame:
+def as_money(study: Study, given: Money, what: str) -> Decimal:
+    """An amount that staff typed, with a decimal point or comma."""
+    text, places = str(given).strip(), study.protocol.payment.decimals
+    # Three digits after the mark could be thousands, unless the currency has three decimals.
+    if not re.fullmatch(rf"\d{{1,6}}([.,]\d{{0,{places}}})?", text, re.ASCII):
+        raise ManyarmsError(
+            f"'{text[:20]}' cannot be {what}. Give an amount under a million, with up to {places} "
+            f"decimals, such as {Decimal(2):.{places}f}."
+        )
+    return round(Decimal(text.replace(",", ".")), places)
+
+
+def in_coins(due: Decimal, coin: Decimal) -> Decimal:
+    return ceil(due / coin) * coin + due * 0 if coin and due > 0 else due
+
+
+def mark_paid(
+    study: Study | Path | str,
+    codes: Iterable[str] | str,
+    *,
+    round_up: Money = 0,
+    expected: Money | None = None,
+) -> pd.DataFrame:
     """Record that these participants were paid what is due by other means, such as cash.
 
     Args:
         study: The staff's study.
         codes: One participant's code, or several. If money is due for several of someone's
             sessions, add the number, as in "KDW472.2".
+        round_up: The smallest coin, such as "0.50". Each payment is rounded up to it.
+        expected: The sum that was handed over. If another is due by now, nothing is recorded.
 
-    >>> manyarms.mark_paid("my-study", ["KDW472"])
+    >>> manyarms.mark_paid("my-study", ["KDW472"], round_up="0.50")
     """
     study = Study.open(study)
+    coin = as_money(study, round_up, "a coin")
     with ledger.paying(study):
         table = balances(study)
         unsettled = table[(table["due"] > 0) | (table["status"] == CONFLICT)]
@@ -94,5 +131,14 @@ def mark_paid(study: Study | Path | str, codes: Iterable[str] | str) -> pd.DataF
                 f"Nothing is due to {some(settled)}: they were paid already, or have not "
                 "played. Nothing was recorded."
             )
-        batch = ledger.next_batch(study, "by-hand")
-        return with_sessions(study, ledger.add_entries(study, batch, due.assign(amount=due["due"])))
+        amounts = due["due"].map(lambda amount: in_coins(amount, coin))
+        if expected is not None and Decimal(str(expected)) != sum(amounts):
+            raise ManyarmsError(
+                f"The amount due is now {sum(amounts)}, not {expected}. Nothing was recorded. "
+                "Check what you handed over, and mark it again."
+            )
+        rounding = amounts - due["due"]
+        reasons = [f"rounded up to {coin}" if extra else "" for extra in rounding]
+        cash = due.assign(amount=amounts, extra=rounding, reason=reasons)
+        batch = ledger.next_batch(study, BY_HAND)
+        return with_sessions(study, ledger.add_entries(study, batch, cash))

@@ -119,7 +119,9 @@ def _kept_payable(study: Study, code: str, forfeit: bool) -> bool:
     entries = ledger.read_ledger(study)
     own = entries[entries["participant"] == code]
     if len(own) and (forfeit or ledger.ERASED not in set(own["batch"])):
-        ledger.add_entries(study, ledger.ERASED, own[-1:].assign(amount=Decimal(0)))
+        ledger.add_entries(
+            study, ledger.ERASED, own[["participant", "currency"]][-1:].assign(amount=Decimal(0))
+        )
     pending = [
         f for f in bank_files.bank_files(study) if code in ledger.paid_in(entries, {f.batch})
     ]

@@ -1,14 +1,17 @@
 """`paid.csv`: who has been paid what. It holds no names or accounts, and only ever grows.
 
-Each session is paid apart, so `participant` holds the session's code, such as KDW472.2.
+Each session is paid apart, so `participant` holds the session's code, such as KDW472.2. An entry's
+`amount` is money handed over, and its `extra` is money granted beyond what the session earned.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -24,16 +27,18 @@ BACKUP = "paid.backup"
 ERASED = "erased"
 """The batch of an entry of nought, which marks what someone had been paid when they withdrew."""
 _COLUMNS = ["time", "batch", "participant", "amount", "currency"]
+_EXTRA = {"extra": Decimal(0), "reason": ""}
+"""Columns that a ledger may lack, and what it then means."""
 
 
 def read_ledger(study: Study) -> pd.DataFrame:
     entries, written = _read(study, study.folder / LEDGER), _read(study, study.folder / BACKUP)
     if lost := _payments(written) - _payments(entries):
-        batch, code, amount = next(iter(lost))
+        batch, code, amount, extra = next(iter(lost))
         raise ManyarmsError(
-            f"{study.folder / LEDGER} has lost or changed {code}'s {amount} in {batch}, so someone "
-            f"could be paid twice. Restore {LEDGER} by copying {BACKUP} over it. To undo a "
-            "payment, use `manyarms pay --cancel`."
+            f"{study.folder / LEDGER} has lost or changed {code}'s {amount or extra} in {batch}, "
+            f"so someone could be paid twice. Restore {LEDGER} by copying {BACKUP} over it. To "
+            "undo a payment, use `manyarms pay --cancel`."
         )
     return entries
 
@@ -47,22 +52,25 @@ def finish_interrupted(study: Study) -> pd.DataFrame:
     return late
 
 
-def _payments(entries: pd.DataFrame) -> Counter[tuple[str, str, Decimal]]:
-    return Counter(zip(entries["batch"], entries["participant"], entries["amount"], strict=True))
+def _payments(entries: pd.DataFrame) -> Counter[tuple[str, str, Decimal, Decimal]]:
+    return Counter(map(tuple, entries[["batch", "participant", "amount", "extra"]].to_numpy()))
 
 
 def _read(study: Study, path: Path) -> pd.DataFrame:
     if not path.exists():
-        return pd.DataFrame(columns=_COLUMNS, dtype=object)
+        return pd.DataFrame(columns=[*_COLUMNS, *_EXTRA], dtype=object)
     entries = read_table(path, required=_COLUMNS)
-    amounts = to_numbers(entries["amount"])
-    if (damaged := amounts.isna() | (entries["participant"] == "")).any():
+    entries = entries.assign(**{name: "" for name in _EXTRA if name not in entries})
+    entries["extra"] = entries["extra"].mask(entries["extra"] == "", "0")
+    amounts, extras = to_numbers(entries["amount"]), to_numbers(entries["extra"])
+    if (damaged := amounts.isna() | extras.isna() | (entries["participant"] == "")).any():
         line = damaged.idxmax()
         raise ManyarmsError(f"{path}, line {line} needs a participant and an amount. Restore them.")
     spelling = {c.upper(): c for person in study.roster for c in study.session_codes(person)}
     return entries.assign(
         participant=[spelling.get(code.upper(), code) for code in entries["participant"]],
         amount=pd.Series(map(_exact, entries["amount"], amounts), entries.index, dtype=object),
+        extra=pd.Series(map(_exact, entries["extra"], extras), entries.index, dtype=object),
     )
 
 
@@ -76,20 +84,47 @@ def _exact(written: str, number: float) -> Decimal:
 
 def spelled(study: Study, codes: Iterable[str] | str, likely: Collection[str]) -> set[str]:
     typed = [codes] if isinstance(codes, str) else codes
-    return {meant_session(study, code, likely) for code in typed}
+    return {
+        code.lower() if is_reserve(study, code) else meant_session(study, code, likely)
+        for code in typed
+    }
+
+
+def is_reserve(study: Study, code: str) -> bool:
+    """Someone who was sent home has no code, and goes by their number in the attendance list."""
+    return bool(re.fullmatch(r"reserve-\d+", code.lower())) and code not in study.roster
+
+
+def _sums(entries: pd.DataFrame, column: str) -> defaultdict[str, Decimal]:
+    sums = defaultdict[str, Decimal](Decimal)
+    for code, amount in zip(entries["participant"], entries[column], strict=True):
+        sums[code] += amount
+    return sums
 
 
 def paid_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:
-    paid = defaultdict[str, Decimal](Decimal)
-    for code, amount in zip(entries["participant"], entries["amount"], strict=True):
-        paid[code] += amount
-    return paid
+    return _sums(entries, "amount")
+
+
+def extras_so_far(entries: pd.DataFrame) -> defaultdict[str, Decimal]:
+    return _sums(entries, "extra")
+
+
+def standing(entries: pd.DataFrame) -> pd.DataFrame:
+    """The entries that have not been cancelled, and are not cancellations."""
+    kept: dict[tuple[str, str], dict[str, Any]] = {}
+    for entry in entries.to_dict("records"):
+        first = kept.setdefault((entry["batch"], entry["participant"]), entry)
+        if first is not entry:
+            first.update({name: first[name] + entry[name] for name in ("amount", "extra")})
+    rows = [entry for entry in kept.values() if entry["amount"] or entry["extra"]]
+    return pd.DataFrame(rows, columns=entries.columns, dtype=object)
 
 
 def paid_in(entries: pd.DataFrame, batches: set[str]) -> dict[str, Decimal]:
     """Each code's payment in these batches, unless it was cancelled."""
-    standing = paid_so_far(entries[entries["batch"].isin(batches)])
-    return {code: amount for code, amount in standing.items() if amount}
+    paid = paid_so_far(entries[entries["batch"].isin(batches)])
+    return {code: amount for code, amount in paid.items() if amount}
 
 
 def due_after_erasure(entries: pd.DataFrame) -> dict[str, Decimal]:
@@ -109,7 +144,9 @@ def next_batch(study: Study, kind: str) -> str:
 
 def add_entries(study: Study, batch: str, payments: pd.DataFrame) -> pd.DataFrame:
     now = datetime.now().astimezone().isoformat(timespec="seconds")
-    added = payments.assign(time=now, batch=batch)[_COLUMNS].reset_index(drop=True)
+    blank = {name: value for name, value in _EXTRA.items() if name not in payments}
+    added = payments.assign(time=now, batch=batch, **blank)[[*_COLUMNS, *_EXTRA]]
+    added = added.reset_index(drop=True)
     entries = pd.DataFrame([*read_ledger(study).to_dict("records"), *added.to_dict("records")])
     content = table_bytes(entries)
     for name in (LEDGER, BACKUP):

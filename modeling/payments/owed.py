@@ -9,8 +9,9 @@ from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.data.loading import notes
 from manyarms.modeling.data.loading.recorded import records
-from manyarms.modeling.payments.ledger import ERASED, due_after_erasure
+from manyarms.modeling.payments.ledger import ERASED, due_after_erasure, extras_so_far, is_reserve
 from manyarms.sessions.cubicles.copying import conflicts
+from manyarms.sessions.desk.attendance import SENT_HOME
 from manyarms.sessions.running.records import CUT_SHORT, FINISHED, UNFINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.payoff import Payment
@@ -19,7 +20,7 @@ from manyarms.sessions.visits import in_words
 from manyarms.tasks.registry import built_in_tasks
 
 CONFLICT = "conflict"
-STATUSES = [FINISHED, CUT_SHORT, UNFINISHED, CONFLICT, ERASED]
+STATUSES = [FINISHED, CUT_SHORT, UNFINISHED, SENT_HOME, CONFLICT, ERASED]
 
 
 def _tasks(protocol: Protocol | None) -> list[str]:
@@ -70,6 +71,9 @@ def owed_in_lab(study: Study, ledger: pd.DataFrame) -> pd.DataFrame:
     for code in sorted(disputed):  # no copy of it may be in use
         total_only(code, CONFLICT, Decimal(0), study.protocol.payment.currency)
     currencies = dict(ledger[["participant", "currency"]].to_numpy().tolist())
+    for code, extra in extras_so_far(ledger).items():
+        if is_reserve(study, code):
+            total_only(code, SENT_HOME, extra * 0, currencies[code])
     for code, total in due_after_erasure(ledger).items():
         total_only(code, ERASED, total, currencies[code])
     return _table(rows.values(), list(tasks))

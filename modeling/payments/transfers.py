@@ -182,6 +182,8 @@ def cancel_payment(
 ) -> pd.DataFrame:
     """Make a batch's amounts due again, when the money never arrived. Returns the new entries.
 
+    A top-up or a rounding that the batch granted is taken back.
+
     Args:
         study: The staff's study.
         batch: As the ledger names it, such as "transfer-1" or "by-hand-2".
@@ -193,24 +195,27 @@ def cancel_payment(
     study = Study.open(study)
     with ledger.paying(study):
         entries = ledger.read_ledger(study)
-        if batch not in (batches := entries.loc[entries["amount"] != 0, "batch"].unique()):
+        if batch not in (
+            batches := entries.loc[entries["batch"] != ledger.ERASED, "batch"].unique()
+        ):
             raise unknown("batch", batch, batches)
         entries = entries[entries["batch"] == batch]
-        standing = ledger.paid_in(entries, {batch})
-        wanted = ledger.spelled(study, codes, set(entries["participant"])) or set(standing)
+        left = ledger.standing(entries)
+        standing = set(left["participant"])
+        wanted = ledger.spelled(study, codes, set(entries["participant"])) or standing
         late = ledger.finish_interrupted(study)
         if not standing and set(late["batch"]) == {batch}:
             return with_sessions(study, late)
-        if not wanted or wanted - set(standing):
-            whose = some(all_in_words(study, sorted(wanted - set(standing)))) or "anyone"
+        if not wanted or wanted - standing:
+            whose = some(all_in_words(study, sorted(wanted - standing))) or "anyone"
             raise ManyarmsError(
                 f"{batch} has no payment left to cancel for {whose}. See {ledger.LEDGER}."
             )
         require_closed(study.folder / ledger.LEDGER, study.folder / bank_files.REGISTER)
-        if wanted == set(standing):
+        if wanted == standing:
             # Left in place, the file could still be sent, beside the one that replaces it.
             take_over(study)
             bank_files.delete_bank_files(study, {batch})
-        undone = entries[entries["participant"].isin(wanted)].drop_duplicates("participant")
-        amounts = [-standing[code] for code in undone["participant"]]
-        return with_sessions(study, ledger.add_entries(study, batch, undone.assign(amount=amounts)))
+        undone = left[left["participant"].isin(wanted)]
+        undone = undone.assign(amount=-undone["amount"], extra=-undone["extra"])
+        return with_sessions(study, ledger.add_entries(study, batch, undone))

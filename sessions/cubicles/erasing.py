@@ -1,5 +1,6 @@
 """Removing a participant's data from one copy of a study."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from manyarms.disk import delete, replace_file, visible
 from manyarms.sessions.bank.takeover import PRIVATE
 from manyarms.sessions.cubicles.status import STATUS
+from manyarms.sessions.desk.attendance import forget
+from manyarms.sessions.desk.orders import ORDERS
 from manyarms.sessions.running.recorder import holding
 from manyarms.sessions.study.folder import ALLOTMENT, CONFLICTS, ERASED, ROSTER, Study
 from manyarms.sessions.study.roster import CODE, COLUMNS
@@ -53,13 +56,15 @@ def erase_here(study: Study, code: str) -> None:
     """A file in use is reported after all else has gone, and a second call finishes the work."""
     with holding_all(study, code):
         list_as_erased(study, {code})
-        quoted = f'"{code}"'.encode()
-        statuses = [p for p in visible(study.folder / STATUS) if quoted in p.read_bytes()]
+        quoted = re.compile(f'"{code}[".]'.encode())
+        passing = [*visible(study.folder / STATUS), *visible(study.folder / ORDERS)]
+        statuses = [path for path in passing if quoted.search(path.read_bytes())]
         try:
             # Any result may hold the participant, and all of them can be made again.
             delete(*study.results.glob("*"), *_traces(study, code), *statuses)
         finally:
             _clear_staff_notes(study, code)
+            forget(study, code)
 
 
 def erase_codes(study: Study, codes: set[str]) -> None:

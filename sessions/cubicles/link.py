@@ -4,17 +4,22 @@ never holds up a session."""
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from time import time_ns
+from pathlib import Path
+from time import monotonic, time_ns
 from typing import Self
 
 from manyarms.disk import replace_file
 from manyarms.errors import ManyarmsError, explained
 from manyarms.sessions.cubicles import sync
 from manyarms.sessions.cubicles.status import INTERVAL_SECONDS, STATUS, Status
+from manyarms.sessions.desk.intercom import Intercom
+from manyarms.sessions.desk.orders import read_order
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import in_words
 
 PATIENCE_SECONDS = 5.0
+BEAT_SECONDS = 0.5
+"""Between copies, it looks this often for an order to fetch or news to send."""
 
 
 def within(seconds: float, work: Callable[[], object]) -> ManyarmsError | OSError | None:
@@ -36,7 +41,7 @@ def within(seconds: float, work: Callable[[], object]) -> ManyarmsError | OSErro
 
 
 class Link:
-    """While open, keeps copying this PC's data and status to the staff, and their orders back."""
+    """While open, keeps copying this PC's data and status to the staff, and their word back."""
 
     def __init__(
         self,
@@ -44,12 +49,17 @@ class Link:
         status: Callable[[], Status],
         obey: Callable[[], None] = lambda: None,
         interval: float = INTERVAL_SECONDS,
+        intercom: Intercom | None = None,
     ) -> None:
-        """`obey` is called whenever orders may have arrived."""
+        """`obey` is called whenever the staff's decisions may have arrived."""
         self.study, self.status, self.obey, self.interval = study, status, obey, interval
+        self.intercom = intercom or Intercom()
         self.problem = ""
         """Why the shared folder is behind, if it is."""
         self._seen: sync.Seen = {}
+        self._folder: Path = study.folder
+        """Where statuses go and orders lie: the shared folder, while it can be reached."""
+        self._told: dict[str, object] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
 
@@ -81,7 +91,11 @@ class Link:
             self.exchange()
             if last:
                 return
-            self._closing.wait(self.interval)
+            due = monotonic() + self.interval
+            while not self._closing.wait(min(BEAT_SECONDS, due - monotonic())):
+                if monotonic() >= due:
+                    break
+                self._beat()
 
     def exchange(self) -> None:
         problems: list[str] = []
@@ -103,14 +117,24 @@ class Link:
         except (OSError, ManyarmsError) as error:
             problems.append(explained(error))
         if staff:
-            attempt(lambda: sync.take_orders(staff, self.study))
+            attempt(lambda: sync.take_decisions(staff, self.study))
         attempt(self.obey)
         if staff:
             attempt(lambda: deliver(staff))
         self.problem = "".join(problems[:1])
+        self._folder, self._told = (staff or self.study).folder, {}
+        self._beat()
+
+    def _beat(self) -> None:
+        intercom = self.intercom
         with suppress(OSError, ManyarmsError):
-            status = self.status().model_copy(update={"problem": self.problem, "sent": time_ns()})
-            folder = (staff or self.study).folder / STATUS
-            folder.mkdir(exist_ok=True)
-            content = status.model_dump_json().encode()
-            replace_file(folder / f"{status.cubicle}.json", content, durable=False)
+            intercom.receive(read_order(self._folder, intercom.cubicle))
+        with suppress(OSError, ManyarmsError):
+            own = {"receipts": intercom.receipts, "problem": self.problem, "sent": time_ns()}
+            status = self.status().model_copy(update=own)
+            if status.news != self._told:
+                status.ticket = intercom.new_ticket()
+                (folder := self._folder / STATUS).mkdir(exist_ok=True)
+                content = status.model_dump_json().encode()
+                replace_file(folder / f"{status.cubicle}.json", content, durable=False)
+                self._told = status.news

@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from manyarms.sessions.running.records import (
     CUT_SHORT,
     FINISHED,
     UNFINISHED,
+    read_header,
     read_status,
     session_folders,
 )
@@ -23,6 +26,7 @@ from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.roster import split_code
 from manyarms.sessions.visits import all_in_words
 
+NO_SIGNAL, CALLS, NOT_BEGUN = "no signal", "calls for help", "not begun"
 NO_SIGNAL_SECONDS = 15
 LISTEN_SECONDS = 2.5 * INTERVAL_SECONDS
 SILENCE_SECONDS = 120
@@ -66,29 +70,50 @@ class Pulse:
         return content, time.monotonic() - self._heard[path][1]
 
 
-def _row(path: Path, pulse: Pulse, design: str) -> dict[str, object]:
+@dataclass(frozen=True)
+class Reading:
+    """A PC's last status, and what to make of it."""
+
+    status: Status
+    state: str
+    silence: float = 0
+    alerts: tuple[str, ...] = ()
+
+    @property
+    def row(self) -> dict[str, object]:
+        status = self.status
+        return status.model_dump() | {
+            "state": self.state,
+            "session": str(status.session or ""),
+            "time": _minutes(status.elapsed) if status.participant else "",
+            "silence": _minutes(self.silence) if self.silence else "",
+            "attention": "; ".join(self.alerts),
+        }
+
+
+def _unheard(cubicle: str, state: str) -> Reading:
+    return Reading(Status(cubicle=cubicle, state=state), state)
+
+
+def _reading(path: Path, pulse: Pulse, design: str) -> Reading:
     try:
         content, age = pulse.read(path)
         status = Status.model_validate_json(content)
     except (OSError, ValueError):  # the file is being replaced; the next refresh reads it
-        return {"cubicle": path.stem, "state": "unknown"}
+        return _unheard(path.stem, "unknown")
     lost = status.state != "closed" and age > NO_SIGNAL_SECONDS
     silence = status.silence + age if status.state == "playing" and age < inf else 0
     alerts = {
-        "no signal" + (f" for {_minutes(age)}" if age < inf else ""): lost,
-        "waiting for staff": status.state == "paused",
+        CALLS: status.calling and status.state != "closed",
+        NO_SIGNAL + (f" for {_minutes(age)}" if age < inf else ""): lost,
+        "waiting for staff": status.state == "paused" and not status.held,
         "no response": not lost and silence > SILENCE_SECONDS,
         "runs another version of the design": status.fingerprint != design,
         "markers are not being sent": status.markers_failing and status.state == "playing",
         status.problem: bool(status.problem),
     }
-    return status.model_dump() | {
-        "state": "no signal" if lost else status.state,
-        "session": str(status.session or ""),
-        "time": _minutes(status.elapsed) if status.participant else "",
-        "silence": _minutes(silence) if silence else "",
-        "attention": "; ".join(alert for alert, raised in alerts.items() if raised),
-    }
+    raised = tuple(filter(alerts.get, alerts))
+    return Reading(status, NO_SIGNAL if lost else status.state, silence, raised)
 
 
 def monitor(study: Study | Path | str) -> pd.DataFrame:
@@ -103,18 +128,25 @@ def monitor(study: Study | Path | str) -> pd.DataFrame:
     return cubicle_rows(study, Pulse(study))
 
 
-def cubicle_rows(study: Study, pulse: Pulse) -> pd.DataFrame:
-    rows: dict[str, dict[str, object]] = {
-        name: {"cubicle": name, "state": "not started"} for name in study.allotment.values()
-    }
-    design = fingerprint(study)
+def readings(study: Study, pulse: Pulse, expected: Iterable[str] = ()) -> dict[str, Reading]:
+    """By cubicle, in order. The `expected` are listed even if they have never run."""
+    allotted, design = set(study.allotment.values()), fingerprint(study)
+    found = {name: _unheard(name, "not started") for name in allotted or expected}
     for path in visible(study.folder / STATUS):
-        rows[path.stem] = _row(path, pulse, design)
-    if study.allotment:
-        rows.pop(ONE_PC, None)  # left from trying the study out
-    blank = dict.fromkeys(COLUMNS, "") | {"focus_losses": 0}
-    names = sorted(rows, key=lambda name: (len(name), name))
-    table = pd.DataFrame([blank | rows[name] for name in names], columns=COLUMNS)
+        found[path.stem] = _reading(path, pulse, design)
+    if allotted:
+        found.pop(ONE_PC, None)  # left from trying the study out
+    return {name: found[name] for name in sorted(found, key=lambda name: (len(name), name))}
+
+
+def calling(study: Study, pulse: Pulse) -> list[str]:
+    """The cubicles that call for help."""
+    paths = visible(study.folder / STATUS)
+    return [path.stem for path in paths if CALLS in _reading(path, pulse, "").alerts]
+
+
+def cubicle_rows(study: Study, pulse: Pulse) -> pd.DataFrame:
+    table = pd.DataFrame([each.row for each in readings(study, pulse).values()], columns=COLUMNS)
     return table if study.protocol.sessions > 1 else table.drop(columns="session")
 
 
@@ -122,6 +154,40 @@ def _tally(folders: list[Path]) -> str:
     counts = Counter(map(read_status, folders))
     shown = [FINISHED, *[CUT_SHORT] * (CUT_SHORT in counts), UNFINISHED]
     return ", ".join(f"{counts[name]} {name}" for name in shown)
+
+
+def counts(study: Study | Path | str) -> pd.DataFrame:
+    """A row for each condition and session: how many have finished, and how many have not begun.
+
+    Args:
+        study: The staff's study.
+
+    >>> manyarms.counts("my-study")
+    """
+    study = Study.open(study)
+    erased, sessions = study.erased, range(1, study.protocol.sessions + 1)
+    states = {
+        (code, session): (seat.condition, NOT_BEGUN)
+        for code, seat in study.roster.items()
+        for session in sessions
+    }
+    for folder in session_folders(study):
+        states[split_code(folder.name)] = read_header(folder).condition, read_status(folder)
+    tally = Counter(
+        (condition, session, state)
+        for (code, session), (condition, state) in states.items()
+        if code not in erased
+    )
+    table = pd.DataFrame(
+        {"condition": condition, "session": session}
+        | {
+            state.replace(" ", "_"): tally[condition, session, state]
+            for state in (FINISHED, CUT_SHORT, UNFINISHED, NOT_BEGUN)
+        }
+        for condition in study.protocol.conditions or ("",)
+        for session in sessions
+    )
+    return table if len(sessions) > 1 else table.drop(columns="session")
 
 
 def overview(study: Study) -> str:

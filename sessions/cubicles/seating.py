@@ -13,8 +13,9 @@ from manyarms.sessions.bank.sealing import require_bank_key
 from manyarms.sessions.bank.takeover import readable_accounts
 from manyarms.sessions.cubicles.copying import CONFLICT, is_disputed
 from manyarms.sessions.cubicles.dealing import deal
-from manyarms.sessions.cubicles.sync import deliver, pass_back, take_orders
-from manyarms.sessions.running.launch import require_playable
+from manyarms.sessions.cubicles.sync import deliver, pass_back, take_decisions
+from manyarms.sessions.desk.keys import DESKS, desks_to_obey, enrol
+from manyarms.sessions.running.admission import require_playable
 from manyarms.sessions.running.records import read_record
 from manyarms.sessions.study.fingerprint import file_digests, fingerprint
 from manyarms.sessions.study.folder import (
@@ -66,7 +67,8 @@ def _save(study: Study, allotment: dict[str, str]) -> pd.DataFrame:
 def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
     """Deal out the codes that have no cubicle yet, and return the allotment.
 
-    Codes that have a cubicle keep it, since an offline PC may be using them.
+    Codes that have a cubicle keep it, since an offline PC may be using them. Call it on the staff
+    PC: cubicles obey the desk of the account that first does.
 
     Args:
         study: The staff's study.
@@ -85,6 +87,7 @@ def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
     free = [code for code in study.codes if code not in taken and next_session(study, code)]
     if not free and set(names) - set(allotment.values()):
         raise ManyarmsError("Every code has a cubicle already. Use `manyarms move` to change one.")
+    enrol(study)
     return _save(study, allotment | deal([study.roster[code] for code in free], names))
 
 
@@ -124,7 +127,14 @@ def move(study: StudyFolder, code: str, to: str, *, new_cubicle: bool = False) -
     )
 
 
-def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = False) -> Study:
+def cubicle(
+    study: StudyFolder,
+    name: str,
+    to: Path | str,
+    *,
+    offline: bool = False,
+    trust: Sequence[str] = (),
+) -> Study:
     """Make or update a cubicle's own copy. It gets no one else's data or schedules.
 
     Args:
@@ -132,6 +142,8 @@ def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = Fa
         name: A cubicle that was named to `allot`.
         to: The copy's folder, on the cubicle's own disk.
         offline: Whether the PC cannot reach the staff's study. Bring its data in with `merge`.
+        trust: The IDs of all the desks to obey. By default, those that it obeys already, or else
+            the study's first.
 
     >>> manyarms.cubicle("S:/my-study", "c1", "C:/my-study")
     """
@@ -151,6 +163,7 @@ def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = Fa
         staff.require_same(existing)
     shared = "" if offline else str(staff.folder.absolute())
     settings = Cubicle(name=name, fingerprint=fingerprint(staff), shared=shared)
+    desks = desks_to_obey(staff, to, trust)
     with nullcontext(to) if updating else filling(to) as folder:
         (folder / "data").mkdir(exist_ok=True)
         with replacing() as write:
@@ -159,8 +172,9 @@ def cubicle(study: StudyFolder, name: str, to: Path | str, *, offline: bool = Fa
                     (folder / part).parent.mkdir(parents=True, exist_ok=True)
                     write(folder / part, (staff.folder / part).read_bytes())
             write(folder / ROSTER, table_bytes(roster_table(staff.roster)))
+            write(folder / DESKS, settings_file(desks))
             write(folder / CUBICLE, settings_file(settings))
-        take_orders(staff, Study.open(folder))
+        take_decisions(staff, Study.open(folder))
         pass_back(staff, Study.open(folder))
     return Study.open(to)
 
@@ -182,7 +196,7 @@ def merge(study: StudyFolder, copies: Iterable[Path | str]) -> pd.DataFrame:
             raise ManyarmsError(f"{copy.folder} is the study itself. Give a cubicle's copy.")
         if copy.cubicle and readable_accounts(copy):
             require_bank_key(staff)
-        (take_orders if copy.cubicle else follow_purge)(staff, copy)
+        (take_decisions if copy.cubicle else follow_purge)(staff, copy)
         rows += [
             (str(copy.folder), code, outcome + ": see `manyarms settle`" * (outcome == CONFLICT))
             for code, outcome in deliver(copy, staff).items()

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 from manyarms.sessions.running.runner import Session
-from manyarms.sessions.study.roster import split_code
+from manyarms.sessions.study.roster import session_code, split_code
 
 STATUS = "status"
 INTERVAL_SECONDS = 2.0
@@ -11,11 +11,11 @@ ONE_PC = "this-pc"
 
 
 class Status(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
     cubicle: str
     state: str
-    """"start screen", "playing", "paused", "finished", "cut short" or "closed"."""
+    """"opening", "start screen", "playing", "paused", "finished", "cut short" or "closed"."""
     fingerprint: str = ""
     participant: str = ""
     session: int | None = None
@@ -27,8 +27,29 @@ class Status(BaseModel):
     focus_losses: int = 0
     markers_failing: bool = False
     problem: str = ""
+    calling: bool = False
+    held: bool = False
+    """Paused by the desk."""
+    declined: bool = False
+    """The last person here did not consent."""
+    accepts: list[str] = []
+    """The desk's orders that it could carry out now."""
+    desks: list[str] = []
+    """The IDs of the desks that it obeys."""
+    ticket: str = ""
+    receipts: dict[str, str] = {}
+    """What became of its last few orders."""
     sent: int = 0
     """By the PC's own clock, so it shows only that one status is not another."""
+
+    @property
+    def code(self) -> str:
+        return self.participant and session_code(self.participant, self.session or 1)
+
+    @property
+    def news(self) -> dict[str, object]:
+        """Without what changes merely because time passes."""
+        return self.model_dump(exclude={"elapsed", "silence", "ticket", "sent"})
 
     def of(self, session: Session) -> "Status":
         """With the session's details, once the participant has consented."""

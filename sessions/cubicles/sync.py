@@ -48,7 +48,7 @@ def shared_study(cubicle: Study) -> Study | None:
     return staff
 
 
-def take_orders(staff: Study, cubicle: Study) -> None:
+def take_decisions(staff: Study, cubicle: Study) -> None:
     """Give a cubicle the staff's latest decisions, and the data of codes moved to it."""
     list_as_erased(cubicle, staff.erased)
     allotment, before = staff.allotment, cubicle.allotment
@@ -90,7 +90,7 @@ def _fetch(theirs: Copy, cubicle: Study) -> None:
 
 def catch_up(staff: Study, cubicle: Study, person: str) -> None:
     """Before a code starts: learn whether it was moved, and what it has played elsewhere."""
-    take_orders(staff, cubicle)
+    take_decisions(staff, cubicle)
     if person not in cubicle.erased and cubicle.allotment.get(person) == cubicle.cubicle_name:
         for code in staff.session_codes(person):
             _catch_up_session(staff, cubicle, code)

@@ -5,65 +5,25 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
-from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from manyarms.errors import ManyarmsError, explained
-from manyarms.sessions.bank.sealing import require_bank_key
-from manyarms.sessions.cubicles.link import Link
-from manyarms.sessions.cubicles.status import ONE_PC, Status
-from manyarms.sessions.markers.devices import sender_for
-from manyarms.sessions.markers.sender import require_codes
-from manyarms.sessions.running.arrival import confirmed, needs_confirming
+from manyarms.errors import ManyarmsError
+from manyarms.sessions.running.admission import require_playable
 from manyarms.sessions.running.pilot import pilot_start
-from manyarms.sessions.running.recorder import Recorder, open_recorder
-from manyarms.sessions.running.runner import Closed, Dismissed, Player, Session
-from manyarms.sessions.study.fingerprint import fingerprint, require_unchanged
-from manyarms.sessions.study.folder import Study, to_play
-from manyarms.sessions.study.materials import require_published_scoring
-from manyarms.sessions.study.protocol import BankStep
-from manyarms.sessions.study.stimuli import require_stimuli
-from manyarms.sessions.study.wording import require_sound_texts
-from manyarms.sessions.visits import in_words, next_session, person_of
-from manyarms.tasks.prompts import Entry, Pages, ask_until_valid
-from manyarms.tasks.registry import running_own_code
+from manyarms.sessions.running.runner import Closed, Dismissed, Left
+from manyarms.sessions.running.station import Station
+from manyarms.sessions.study.folder import Study
 
 if TYPE_CHECKING:
-    from manyarms.sessions.running.person import Person
     from manyarms.tasks.display.window import Window
-
-
-def require_playable(study: Study, *, pilot: bool = False) -> None:
-    if study.protocol.imported or study.simulated:
-        kind = "simulated" if study.simulated else "imported"
-        raise ManyarmsError(f"{study.folder} holds {kind} data. For people, use `manyarms new`.")
-    require_sound_texts(to_play(study))
-    require_stimuli(study)
-    require_codes(study)
-    if not pilot:
-        require_unchanged(study)
-        require_published_scoring(study.folder, study.scales)
-        if study.protocol.steps_of(BankStep):
-            require_bank_key(study)
 
 
 def require_psychopy() -> None:
     if not find_spec("psychopy"):
         raise ManyarmsError('Sessions need PsychoPy. In the manyarms folder: pip install ".[lab]"')
-
-
-def refusal(study: Study, code: str) -> str:
-    """Why this PC may not play the code, if it may not."""
-    if (code := person_of(code)) in study.erased:
-        return f"{code} withdrew and was erased. Use a new code."
-    allotment = study.allotment
-    if (allotment or study.cubicle) and allotment.get(code) != study.cubicle_name:
-        seat = allotment.get(code, "no cubicle")
-        return f"{code} is allotted to {seat}. Seat them there, or use `manyarms move`."
-    return ""
 
 
 @contextmanager
@@ -95,112 +55,6 @@ def open_window(study: Study, *, locked: bool, screen: int = 0) -> Iterator[Wind
         sys.setswitchinterval(interval)
         gc.unfreeze()
         window.close()
-
-
-class Station:
-    """One PC, while `run` is open on it."""
-
-    def __init__(self, study: Study, pilot: bool, start: str | None = None) -> None:
-        self.study, self.pilot, self.state = study, pilot, "start screen"
-        self.start = start
-        self.blank = Status(
-            cubicle=study.cubicle_name or ONE_PC, state="", fingerprint=fingerprint(study)
-        )
-        self.sitting: tuple[Session, Person] | None = None
-        self.link = Link(study, self.status, self.obey)
-        self.markers = sender_for(study)
-        self.outcomes: dict[str, str] = {}
-
-    def status(self) -> Status:
-        if not self.sitting:
-            return self.blank.model_copy(update={"state": self.state})
-        (session, person), state = self.sitting, self.state
-        if state == "playing" and (person.paused_at or session.saved.finished):
-            state = "paused" if person.paused_at else session.saved.status
-        return self.blank.model_copy(update={"state": state}).of(session)
-
-    def obey(self) -> None:
-        """Stop a session whose code has been moved or erased. A finished one may be read out."""
-        if self.sitting and not self.sitting[0].saved.finished:
-            session, person = self.sitting
-            if refusal(self.study, session.code):
-                person.dismissed = True
-
-    def admit(self, code: str, cleanup: ExitStack) -> Recorder:
-        """Open the session that this participant is due. A pilot's code names its session."""
-        if not self.pilot:
-            self.link.catch_up(code)
-            if reason := refusal(self.study, code):
-                raise ManyarmsError(reason)
-            if (sessions := self.study.protocol.sessions) > 1:
-                if not (due := next_session(self.study, code)):
-                    raise ManyarmsError(
-                        f"{code} has finished all {sessions} sessions. Use a new code for a new "
-                        "participant."
-                    )
-                code = due
-        return cleanup.enter_context(open_recorder(self.study, code, pilot=self.pilot))
-
-    def may_begin(self, recorder: Recorder, player: Player) -> bool:
-        if not needs_confirming(self.study, recorder):
-            return True
-        self.sitting, self.state = None, "paused"  # the monitor brings the staff over
-        return confirmed(self.study, recorder.record.code, player)
-
-    def seat(self, window: Window, recorder: Recorder) -> None:
-        from manyarms.sessions.running.person import Person
-
-        code = recorder.record.code
-        person, name = Person(self.study, window, code), in_words(self.study, code)
-        if not self.may_begin(recorder, person):
-            self.outcomes[name] = "not begun"
-            return
-        session = Session(self.study, recorder, person, sender=self.markers)
-        self.sitting, self.state = (session, person), "playing"
-        try:
-            with (
-                running_own_code(self.study.folder)
-                if self.study.protocol.plugins
-                else nullcontext()
-            ):
-                start, self.start = self.start, None
-                self.outcomes[name] = self.state = session.run(start)
-        except Dismissed:
-            self.outcomes[name] = refusal(self.study, code)
-            raise
-        except BaseException:
-            self.outcomes[name] = recorder.record.status
-            raise
-
-    def explain_dismissal(self, window: Window, code: str) -> None:
-        from manyarms.sessions.running.person import Person
-
-        self.sitting, self.state = None, "paused"
-        person, reason = Person(self.study, window), self.outcomes[in_words(self.study, code)]
-        person.respond(Pages(f"{person.context.say('resume.moved')}\n\n{reason}"), inf)
-
-    def wait_for_participant(self, window: Window, cleanup: ExitStack) -> Recorder:
-        from manyarms.sessions.running.person import Person
-
-        person = Person(self.study, window)
-        say = person.context.say
-        if not (self.sitting and self.sitting[0].saved.finished):
-            self.state = "start screen"
-
-        def problem(typed: str) -> str:
-            known = typed.upper() in map(str.upper, self.study.codes)
-            return "" if known else say("staff.unknown_code")
-
-        while True:
-            entry = Entry(self.study.protocol.title, say("staff.start"), "code")
-            typed = ask_until_valid(lambda entry: person.respond(entry, inf), entry, problem)
-            try:
-                # Read afresh, because the folder may have changed while the start screen was up.
-                self.study = Study.open(self.study.folder)
-                require_playable(self.study, pilot=self.pilot)
-                return self.admit(self.study.code(typed.value), cleanup)
-            except (ManyarmsError, OSError) as error:
-                person.respond(Pages(f"# {say('staff.call')}\n{explained(error)}"), inf)
 
 
 def run(
@@ -249,12 +103,15 @@ def run(
         window = program.enter_context(open_window(study, locked=not pilot, screen=screen))
         program.enter_context(station.markers)
         while True:
-            recorder = recorder or station.wait_for_participant(window, sitting)
             try:
-                with sitting:
-                    station.seat(window, recorder)
-            except Dismissed:
-                station.explain_dismissal(window, recorder.record.code)
+                recorder = recorder or station.wait_for_participant(window, sitting)
+                try:
+                    with sitting:
+                        station.seat(window, recorder)
+                except Dismissed:
+                    station.explain_dismissal(window, recorder.record.code)
+            except Left:
+                closing = False
             recorder = None
             if closing:
                 break

@@ -1,16 +1,20 @@
-"""The player who sits at the window, and the staff menu that can interrupt them."""
+"""The player who sits at the window, and the staff and desk that can interrupt them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from time import perf_counter, sleep
 from typing import Any
 
-from manyarms.sessions.running.runner import Closed, Dismissed, Resumption, StaffCall, WrapUp
-from manyarms.sessions.running.screens import bitmaps_of, screen_context, screen_of
+from manyarms.sessions.desk.intercom import Intercom
+from manyarms.sessions.desk.orders import Action, Order
+from manyarms.sessions.running.runner import Closed, Dismissed, Left, Resumption, StaffCall, WrapUp
+from manyarms.sessions.running.screens import bitmaps_of, help_button, screen_context, screen_of
 from manyarms.sessions.study.folder import Study
-from manyarms.tasks.display.keys import STAFF
-from manyarms.tasks.display.screen import ScreenContext
+from manyarms.tasks.display.keys import HELP, STAFF
+from manyarms.tasks.display.screen import Screen, ScreenContext
+from manyarms.tasks.display.shapes import Shape
 from manyarms.tasks.display.window import Window
 from manyarms.tasks.prompts import Entry, Pages, Question, Response
 
@@ -20,11 +24,20 @@ PIN_SECONDS = 30
 WRONG_PIN_SECONDS = 1.0
 
 
+class _Released(BaseException):
+    """The desk's pause is over."""
+
+
 class Person:
-    def __init__(self, study: Study, window: Window, code: str = "") -> None:
+    def __init__(
+        self, study: Study, window: Window, code: str = "", intercom: Intercom | None = None
+    ) -> None:
         """Without a code there is no session to wrap up, as on the start screen."""
         self.study, self.window = study.as_played(code) if code else study, window
         self.code, self.step = code, ""
+        self.intercom = intercom or Intercom()
+        self.from_desk = False
+        """The desk began this session, so it needs no PIN."""
         self._contexts: dict[str, ScreenContext] = {}
         self.notify: Callable[[str, str], None] = lambda event, detail: None
         self.flipped: Callable[[float], None] = lambda moment: None
@@ -57,7 +70,7 @@ class Person:
         if isinstance(prompt, StaffCall):
             return self._wait_for_staff(prompt)
         response = self._present(prompt, seconds)
-        if isinstance(prompt, Resumption) and response.value:
+        if isinstance(prompt, Resumption) and response.value and not self.from_desk:
             while not self._staff_agree():
                 if not self._present(prompt, inf).value:
                     return Response(False)
@@ -94,17 +107,29 @@ class Person:
             raise Closed
         if self.dismissed:
             raise Dismissed
-        called = any(entry.value == STAFF for entry in self.window.inputs)
+        pressed = {entry.value for entry in self.window.inputs}
         self.window.inputs.clear()
-        if called:
+        if HELP in pressed:
+            self._call_for_help()
+        if STAFF in pressed:
             with self.window.taken_back():
                 self._staff_menu(perf_counter())
+        if order := self.intercom.take():
+            with self.window.taken_back():
+                self._obey(order)
+
+    def _shapes(self, screen: Screen) -> list[Shape]:
+        """The call for help is offered only where a desk could see it."""
+        cubicle = self.study.cubicle
+        if self._with_staff or not (self.from_desk or cubicle and cubicle.shared):
+            return screen.shapes()
+        return [*screen.shapes(), *help_button(self.context, HELP, self.intercom.calling)]
 
     def _present(self, prompt: object, seconds: float, listening: bool = True) -> Response:
         screen = screen_of(prompt, self.study, self.context)
         screen.listening = listening
         window, asked = self.window, perf_counter()
-        shown = window.show(screen.shapes())
+        shown = window.show(self._shapes(screen))
         self.flipped(shown)
         # The flip is due at the first refresh after the request; each further one is a frame lost.
         dropped = max(int((shown - asked) * (window.refresh_rate or USUAL_HZ) - 0.25), 0)
@@ -117,6 +142,9 @@ class Person:
             if self.dismissed:
                 raise Dismissed
             value, device, changed = None, "timer", False
+            if order := self.intercom.take("the staff menu is open there" * self._with_staff):
+                self._obey(order)
+                changed = True
             now = perf_counter() - self._paused_for - onset
             while window.inputs and value is None:
                 device, what, time = window.inputs.popleft()
@@ -127,6 +155,8 @@ class Person:
                     screen.on_text(what)
                 elif what == STAFF:
                     self._staff_menu(time)
+                elif what == HELP:
+                    self._call_for_help()
                 elif listening:
                     value = screen.on_key(what)
             if value is None and screen.animated:
@@ -135,7 +165,7 @@ class Person:
                 return Response(value, now, device, dropped, onset + now + self._paused_for)
             if now > seconds:
                 return Response(None, dropped_frames=dropped)
-            if (changed or screen.animated) and (shapes := screen.shapes()) != window.shapes:
+            if (changed or screen.animated) and (shapes := self._shapes(screen)) != window.shapes:
                 window.show(shapes)
             sleep(POLL_SECONDS)
 
@@ -143,8 +173,41 @@ class Person:
         """What was pressed before the screen appeared is no answer to it."""
         self.window.poll()
         for _ in range(len(self.window.inputs)):
-            if (earlier := self.window.inputs.popleft()).value == STAFF:
+            if (earlier := self.window.inputs.popleft()).value in (STAFF, HELP):
                 self.window.inputs.append(earlier)
+
+    def _call_for_help(self) -> None:
+        """The clock runs on, or a call would buy time to think."""
+        if not self.intercom.calling:
+            self.intercom.calling = True
+            self.notify("help_called", "")
+
+    def _obey(self, order: Order) -> None:
+        match order.action:
+            case Action.START:
+                raise Left
+            case Action.PAUSE:
+                self._hold()
+            case Action.CONTINUE:
+                raise _Released
+            case Action.PAYMENT:
+                raise WrapUp
+            case Action.ANSWER:
+                self.intercom.calling = False
+
+    def _hold(self) -> None:
+        """Until the desk says so. If it cannot, the staff menu ends the pause too."""
+        self.intercom.held = True
+        self._pause(perf_counter())
+        self.notify("paused", "desk")
+        try:
+            with suppress(_Released):
+                self.watch(Pages(self.context.say("desk.paused")), inf)
+            self._drop_earlier_input()
+        finally:
+            self.notify("unpaused", "desk")
+            self._resume()
+            self.intercom.held = False
 
     def _pause(self, since: float) -> None:
         self.paused_at = self.paused_at or since
@@ -195,18 +258,21 @@ class Person:
         try:
             if not self._admits_staff():
                 return
+            self.intercom.calling = False
             # Skipping ahead would lose an answer that is still waiting to be saved.
-            can_wrap_up = self.code and not self.paused_at
-            actions = ("resume", "close", "wrap_up") if can_wrap_up else ("resume", "close")
+            can_wrap_up = bool(self.code) and (self.intercom.held or not self.paused_at)
+            actions = ["resume", "close", *["wrap_up"] * can_wrap_up, *["leave"] * bool(self.code)]
             self._pause(called)
             self.notify("paused", "")
             options = tuple(say(f"staff.{action}") for action in actions)
             menu = Question(say("staff.title"), say("staff.paused"), options)
             action = actions[self.respond(menu, inf).value]
-            self.notify("closed" if action == "close" else "unpaused", "")
+            self.notify("closed" if action in ("close", "leave") else "unpaused", "")
             if can_wrap_up or not self.code:
                 self._resume()
             if action != "resume":
-                raise Closed if action == "close" else WrapUp
+                raise {"close": Closed, "wrap_up": WrapUp, "leave": Left}[action]
+            if self.intercom.held:
+                raise _Released
         finally:
             self._with_staff = False

@@ -15,7 +15,8 @@ from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.cubicles.link import PATIENCE_SECONDS, within
 from manyarms.sessions.cubicles.sync import shared_study
 from manyarms.sessions.markers.devices import sender_for
-from manyarms.sessions.running.launch import open_window, require_playable, require_psychopy
+from manyarms.sessions.running.admission import require_playable
+from manyarms.sessions.running.launch import open_window, require_psychopy
 from manyarms.sessions.running.runner import Closed
 from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint, require_unchanged
 from manyarms.sessions.study.folder import Study, to_play

@@ -46,6 +46,10 @@ class Closed(BaseException):
     """The staff have closed the program."""
 
 
+class Left(BaseException):
+    """The staff want the start screen, or the desk has another session to start."""
+
+
 class Dismissed(BaseException):
     """The code was moved to another PC, or erased, so nothing more may be recorded here."""
 
@@ -121,6 +125,8 @@ class Session:
         self._come_to(self.study.protocol.steps[0])
         self._origin = player.clock() - self.saved.elapsed
         self._ends = inf
+        self.claimed = not recorder.begun
+        """False while a resumed session is waiting to hear that it is the right one."""
         self.last_response = self.elapsed
         codes = markers.codes if (markers := study.protocol.markers) else None
         self.onsets = Onsets(self.saved, player.real_clock(), codes, sender, self._append_aside)
@@ -164,6 +170,7 @@ class Session:
         self._come_to(next((step for step in steps if step.name not in over), steps[-1]))
         if resuming and not self._is_theirs():
             return self.saved.status
+        self.claimed = True
         self._insist(self.recorder.begin)
         self.player.notify = self._note
         self._log("resumed" if resuming else "started", self.player.describe())
@@ -216,7 +223,7 @@ class Session:
     def _take(self, step: typing.Any) -> None:
         self._come_to(step)
         cut_short = self.saved.count("session_timeout", "wrapped_up")
-        if self._logged(*STEP_OVER) or (cut_short and self._can_be_cut):
+        if self._logged(*STEP_OVER) or (cut_short and self.can_be_cut):
             return
         self.mark(Event("resume" if self._logged("step_started") else "step"))
         if not self._logged("step_started"):
@@ -224,7 +231,7 @@ class Session:
         began = float(self._logged("step_started")[0]["elapsed"])
         step_ends = began + (step.limit_seconds or inf)
         session_ends = self.study.protocol.limit_seconds or inf
-        self._ends = min(step_ends, session_ends) if self._can_be_cut else inf
+        self._ends = min(step_ends, session_ends) if self.can_be_cut else inf
         try:
             self._play(step)
             outcome = "step_done"
@@ -241,7 +248,7 @@ class Session:
             self._take(step)  # a step that is always shown, such as bank details, starts again
 
     @property
-    def _can_be_cut(self) -> bool:
+    def can_be_cut(self) -> bool:
         return self.step.kind not in ALWAYS_SHOWN
 
     def _play(self, step: typing.Any) -> None:

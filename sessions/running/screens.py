@@ -12,11 +12,14 @@ from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext, in_direction_of
 from manyarms.tasks.display.shapes import (
     ACCENT,
+    CARD,
     CENTRE,
+    FAINT,
     HEIGHT,
     INK,
     LINE,
     MUTED,
+    WIDTH,
     Bitmap,
     Box,
     Label,
@@ -77,6 +80,19 @@ class BlankScreen(Screen[Blank]):
         x, y = CENTRE, HEIGHT / 2
         cross: list[Shape] = [Box(x - 22, y - 2, 44, 4, INK), Box(x - 2, y - 22, 4, 44, INK)]
         return cross if self.prompt.fixation else []
+
+
+def help_button(context: ScreenContext, key: str, called: bool) -> list[Shape]:
+    """In the margin under any screen. A study hides it by leaving its phrase empty."""
+    text = context.say("desk.called" if called else "desk.help", key=context.key_name(key))
+    if not text:
+        return []
+    width = min(context.typeface.width(text, 13), 600) + 24
+    left, fill, ink = WIDTH - 60 - width, ACCENT if called else FAINT, CARD if called else MUTED
+    return [
+        Box(left, HEIGHT - 19, width, 18, fill, 9, key),
+        Label(text, left + width / 2, HEIGHT - 10, 13, ink, room=600),
+    ]
 
 
 SCREENS: dict[type, Callable[[Any, ScreenContext], Screen]] = {

@@ -34,7 +34,7 @@ _ANY_TASK = {
 _GIVEN_BY_THE_GAME = {"games", "rounds", "block", "blocks", "points"}
 _FIRST_GAME = "before_first_game"
 # Studies made by release 0.1.0 have these phrases' sections, but not the phrases.
-_ADDED_SINCE_RELEASE = {"staff.wrong_pin"}
+_ADDED_SINCE_RELEASE = {"staff.wrong_pin", "staff.leave"}
 
 
 @cache

@@ -9,8 +9,9 @@ import typer
 
 import manyarms
 from manyarms.errors import ManyarmsError, explained
-from manyarms.modeling.commands import describing, files, models, money, planning
+from manyarms.modeling.commands import describing, desk, files, models, money, planning
 from manyarms.sessions import commands
+from manyarms.sessions.desk import commands as room
 
 
 def _show_version(asked: bool) -> None:
@@ -48,7 +49,13 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    panels = {money: "Money", files: "Data", describing: "Data"}
+    panels = {
+        desk: "At the desk",
+        room: "At the desk",
+        money: "Money",
+        files: "Data",
+        describing: "Data",
+    }
     panels |= {models: "Models", planning: "Simulation"}
     for module, panel in panels.items():
         for command in module.app.registered_commands:

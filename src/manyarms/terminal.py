@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study folder.")]
 Code = Annotated[str, typer.Argument(metavar="CODE", help="A participant's code.")]
+ScreenOption = Annotated[int, typer.Option(help="Which monitor to use, from 0.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from pyglet.window import key
 
-STAFF = "staff"
+STAFF, HELP = "staff", "f1"
 DIGITS = "1234567890"
 
 NAMES = {
@@ -22,6 +22,7 @@ NAMES = {
     key.RIGHT: "right",
     key.UP: "up",
     key.DOWN: "down",
+    key.F1: HELP,
     **{ord(character): character for character in "abcdefghijklmnopqrstuvwxyz" + DIGITS},
     **{key.NUM_0 + int(digit): digit for digit in DIGITS},
 }

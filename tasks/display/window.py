@@ -20,7 +20,7 @@ from pyglet.window import key, mouse
 from manyarms.tasks.display.canvas import Canvas
 from manyarms.tasks.display.clicks import Click, Clicks
 from manyarms.tasks.display.grab import take_input
-from manyarms.tasks.display.keys import STAFF, Keyboard
+from manyarms.tasks.display.keys import HELP, STAFF, Keyboard
 from manyarms.tasks.display.painter import Painter
 from manyarms.tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
 from manyarms.tasks.display.typeface import Typeface
@@ -132,7 +132,7 @@ class Window:
 
     def on_key_press(self, symbol: int, modifiers: int) -> bool:
         name = self.keyboard.name(symbol, modifiers)
-        if self._lent and name != STAFF:
+        if self._lent and name not in (STAFF, HELP):
             return False
         if name:
             self.inputs.append(Input("key", name, perf_counter()))

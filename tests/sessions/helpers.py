@@ -10,11 +10,11 @@ from xml.etree import ElementTree
 import manyarms
 from manyarms.sessions.bank.accounts import account_file, open_account
 from manyarms.sessions.bank.sealing import unlock
-from manyarms.sessions.running.launch import Station
 from manyarms.sessions.running.recorder import open_recorder
 from manyarms.sessions.running.records import read_record
 from manyarms.sessions.running.runner import Closed, Dismissed, Session
 from manyarms.sessions.running.simulated import SimulatedPlayer
+from manyarms.sessions.running.station import Station
 from manyarms.sessions.study.folder import Study
 from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Entry, Response

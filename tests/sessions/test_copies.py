@@ -8,7 +8,8 @@ import manyarms
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.cubicles.monitor import overview
-from manyarms.sessions.running.launch import Station, refusal
+from manyarms.sessions.running.admission import refusal
+from manyarms.sessions.running.station import Station
 from manyarms.tasks.game import Turn
 from tests.mishaps import held_open
 from tests.sessions.helpers import (

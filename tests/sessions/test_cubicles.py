@@ -16,9 +16,10 @@ from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.cubicles.link import Link
 from manyarms.sessions.cubicles.monitor import monitor, overview
 from manyarms.sessions.cubicles.status import Status
-from manyarms.sessions.running.launch import Station, refusal
+from manyarms.sessions.running.admission import refusal
 from manyarms.sessions.running.records import read_records
 from manyarms.sessions.running.runner import Session, WrapUp
+from manyarms.sessions.running.station import Station
 from manyarms.sessions.study.folder import Study
 from manyarms.table_files import read_table
 from manyarms.tasks.game import Turn

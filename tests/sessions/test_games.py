@@ -9,7 +9,7 @@ import pytest
 
 import manyarms
 from manyarms.instruments.bomb import BombChoice
-from manyarms.sessions.running.launch import require_playable
+from manyarms.sessions.running.admission import require_playable
 from manyarms.sessions.running.runner import Closed, Receipt
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.wording import untranslated, wording_of

@@ -19,10 +19,10 @@ from manyarms.sessions.markers import devices
 from manyarms.sessions.markers import sender as sending
 from manyarms.sessions.markers.devices import sender_for
 from manyarms.sessions.markers.settings import Codes
-from manyarms.sessions.running.launch import Station
 from manyarms.sessions.running.recorder import open_recorder
 from manyarms.sessions.running.records import read_record
 from manyarms.sessions.running.runner import Closed, Session, StaffCall
+from manyarms.sessions.running.station import Station
 from manyarms.sessions.study.creation import draw
 from manyarms.sessions.study.fingerprint import fingerprint
 from manyarms.sessions.study.folder import Study

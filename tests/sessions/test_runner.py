@@ -5,7 +5,8 @@ import pytest
 
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.bank.details import valid_iban
-from manyarms.sessions.running.launch import require_playable, run
+from manyarms.sessions.running.admission import require_playable
+from manyarms.sessions.running.launch import run
 from manyarms.sessions.running.records import read_records, table_path
 from manyarms.sessions.running.runner import Receipt, Resumption, WrapUp
 from manyarms.sessions.running.simulated import mark_simulated, play_simulated, simulated_scores

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from manyarms.errors import ManyarmsError
-from manyarms.sessions.running.launch import require_playable
+from manyarms.sessions.running.admission import require_playable
 from manyarms.sessions.running.preflight import check
 from manyarms.sessions.study.creation import draw, new
 from manyarms.sessions.study.fingerprint import assignment_digest, fingerprint

@@ -16,6 +16,7 @@ from manyarms.modeling.data.importing.traits import report_missing, typed
 from manyarms.modeling.tasks.analysis import Analysis
 from manyarms.modeling.tasks.registry import analysis_of, built_in_analyses
 from manyarms.sessions.cubicles.copying import conflicts
+from manyarms.sessions.desk.attendance import sitting_names
 from manyarms.sessions.running.records import Record, read_record, session_folders, table_path
 from manyarms.sessions.study.fingerprint import require_unchanged
 from manyarms.sessions.study.folder import Study
@@ -27,6 +28,7 @@ from manyarms.tasks.prompts import Row
 from manyarms.tasks.schedule import by_arm
 
 _COUNTS = ("finished", "missed_deadlines", "timeouts", "focus_losses")
+_SITTING = "lab_sitting"
 _MIXTURE = "Simulated and real data cannot be used together."
 
 
@@ -200,7 +202,9 @@ def _participants(
     codes = pd.Index(list(people), dtype=str, name="participant")
     table = pd.DataFrame(list(people.values()), codes, list(names)).astype({"condition": str})
     for name in table.columns.drop("condition"):
-        if table[name].dtype.kind not in "if":
+        if name.startswith(_SITTING):  # a label, even if it is written as a number
+            table[name] = table[name].where(table[name] != "")
+        elif table[name].dtype.kind not in "if":
             answers = table[name].astype(object).where(table[name].notna(), "").map(str)
             table[name] = typed(answers, findings)
     report_missing(table, study.traits, findings)
@@ -263,9 +267,11 @@ def load_recorded(study: Study) -> AuditedDataset:
     step_rows: dict[str, list[Row]] = {}
     step_columns: dict[str, dict[str, None]] = {}
     items: dict[str, dict[str, dict[str, int]]] = {step: {} for step in study.scales}
+    sittings = sitting_names(study)
     for record in records(study):
         code, session = split_code(record.code)
-        visits.setdefault(code, {})[session] = _person(study, record, findings)
+        sitting = {_SITTING: sittings.get(record.code, "")} if sittings else {}
+        visits.setdefault(code, {})[session] = _person(study, record, findings) | sitting
         fingerprints.update({row["fingerprint"] for rows in record.tables.values() for row in rows})
         for name, table in record.header.own_tables.items():
             if table.scale:

@@ -10,7 +10,7 @@ import pytest
 import manyarms
 from manyarms import ManyarmsError
 from manyarms.sessions.bank.accounts import codes_with_accounts
-from manyarms.sessions.running.launch import refusal
+from manyarms.sessions.running.admission import refusal
 from manyarms.sessions.running.records import read_records
 from tests.mishaps import held_open
 from tests.sessions.helpers import (

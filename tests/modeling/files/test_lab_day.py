@@ -14,8 +14,9 @@ import manyarms
 from manyarms import ManyarmsError
 from manyarms.sessions.cubicles import sync
 from manyarms.sessions.cubicles.copying import conflicts
-from manyarms.sessions.running.launch import Station, refusal
+from manyarms.sessions.running.admission import refusal
 from manyarms.sessions.running.runner import Closed, Receipt, Resumption, WrapUp
+from manyarms.sessions.running.station import Station
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.roster import split_code
 from manyarms.sessions.visits import as_typed, next_session

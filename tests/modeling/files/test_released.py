@@ -10,7 +10,7 @@ import pytest
 import manyarms
 from manyarms import ManyarmsError
 from manyarms.modeling.fitting.saved import saved_fits
-from manyarms.sessions.running.launch import require_playable
+from manyarms.sessions.running.admission import require_playable
 from manyarms.sessions.study.folder import Study
 from tests.sessions.helpers import (
     IBAN,

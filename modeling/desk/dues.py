@@ -1,0 +1,85 @@
+"""What the people of a sitting are due, as the paying page and the printouts show it."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from manyarms.modeling.payments import ledger
+from manyarms.modeling.payments.balances import BY_HAND, balances, in_coins
+from manyarms.modeling.payments.owed import CONFLICT
+from manyarms.sessions.cubicles.status import ONE_PC
+from manyarms.sessions.desk.attendance import Attendee, read_attendance
+from manyarms.sessions.running.records import UNFINISHED
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.visits import as_typed, in_words, person_of
+
+
+@dataclass(frozen=True)
+class Due:
+    code: str
+    """As staff type it."""
+    name: str
+    person: Attendee | None
+    cubicle: str
+    status: str
+    currency: str
+    items: list[tuple[str, Decimal]]
+    """What makes up the total."""
+    total: Decimal
+    paid: Decimal
+    in_cash: Decimal
+    """The part of `paid` that was handed over."""
+    due: Decimal
+    to_pay: Decimal
+    """In coins; nothing while the amount is in dispute."""
+
+    @property
+    def is_final(self) -> bool:
+        return self.status not in (UNFINISHED, CONFLICT)
+
+    @property
+    def cash(self) -> Decimal:
+        """What they sign for, before or after it is marked as paid."""
+        return self.in_cash + self.to_pay
+
+    @property
+    def rounding(self) -> Decimal:
+        return self.to_pay - self.due if self.to_pay else self.to_pay
+
+
+def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
+    """For one sitting, or with None for the whole study."""
+    listed = [each for each in read_attendance(study) if sitting in (None, each.sitting)]
+    people = {person.payee: person for person in listed}
+    table, entries = balances(study), ledger.standing(ledger.read_ledger(study))
+    cash = ledger.paid_so_far(entries[entries["batch"].map(lambda b: BY_HAND in b).astype(bool)])
+    parts = table.loc[:, "show_up":"bomb"].columns
+    labels = {"show_up": "Show-up fee", "bomb": "Boxes"}
+    allotment, found = study.allotment, []
+    for row in table.to_dict("records"):
+        if (code := row["participant"]) not in people and sitting is not None:
+            continue
+        items = [(labels.get(p, p.replace("_", " ").capitalize()), row[p]) for p in parts]
+        own = entries[entries["participant"] == code]
+        items += [(why[:1].upper() + why[1:], x) for why, x in own[["reason", "extra"]].to_numpy()]
+        # Rows may have been lost since the earnings screen, whose total is what counts.
+        items.append(("Other earnings", row["total"] - sum(amount for _, amount in items)))
+        reserve, nought = ledger.is_reserve(study, code), row["total"] * 0
+        payable = row["due"] > 0 and row["status"] != CONFLICT
+        found.append(
+            Due(
+                code=code if reserve else as_typed(study, code),
+                name=code if reserve else in_words(study, code),
+                person=people.get(code),
+                cubicle="" if reserve else allotment.get(person_of(code), ONE_PC),
+                status=row["status"],
+                currency=row["currency"],
+                items=[(label, amount + nought) for label, amount in items if amount],
+                total=row["total"],
+                paid=row["paid"],
+                in_cash=cash[code] + nought,
+                due=row["due"],
+                to_pay=in_coins(row["due"], coin) if payable else nought,
+            )
+        )
+    # An order that paying does not change, so no row moves under the pointer.
+    return sorted(found, key=lambda due: (due.person.number if due.person else 0, due.code))
