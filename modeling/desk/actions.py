@@ -13,10 +13,28 @@ from manyarms.sessions.cubicles import seating, settling
 from manyarms.sessions.desk import room, sittings
 
 _REPORTING = threading.Lock()
+_AT_THE_DESK = {
+    "manyarms settle": "on the Trouble page",
+    "manyarms account": "on the Bank page",
+    "manyarms purge": "on the Bank page",
+    "manyarms pay": "the Paying page",
+    "--paid": "Paid in cash, on the Paying page",
+    "--cancel": "in the ledger, on the Paying page",
+    "--forfeit": "the box about giving up money",
+    "--unfinished": "under 'Date, address and more'",
+    "--payer-street": "under 'Date, address and more'",
+}
+
+
+def directions(messages: list[str]) -> list[str]:
+    """The commands' messages name commands and options. Say where those are here."""
+    named = [name for name in _AT_THE_DESK if any(name in message for message in messages)]
+    places = "; ".join(f"{name} is {_AT_THE_DESK[name]}" for name in named)
+    return [f"At the desk, {places}."] if named else []
 
 
 def order(asked: Asked) -> str:
-    room.send(asked.study, asked["order"], asked["cubicle"].split())
+    room.send(asked.study, asked["order"], asked["cubicle"].split(), asked.at)
     return ""  # each tile says what became of it
 
 

@@ -12,6 +12,8 @@ from manyarms.sessions.study.folder import Study
 class Asked:
     study: Study
     fields: Mapping[str, str]
+    at: float
+    """When the request came."""
 
     def __getitem__(self, name: str) -> str:
         """A field that was not sent is empty."""

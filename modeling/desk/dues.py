@@ -5,12 +5,13 @@ from decimal import Decimal
 
 from manyarms.modeling.payments import ledger
 from manyarms.modeling.payments.balances import BY_HAND, balances, in_coins
+from manyarms.modeling.payments.keys import account_session
 from manyarms.modeling.payments.owed import CONFLICT
 from manyarms.sessions.cubicles.status import ONE_PC
-from manyarms.sessions.desk.attendance import Attendee, read_attendance
-from manyarms.sessions.running.records import UNFINISHED
+from manyarms.sessions.desk.attendance import Attendee, read_attendance, sitting_names
+from manyarms.sessions.running.records import UNFINISHED, session_folders
 from manyarms.sessions.study.folder import Study
-from manyarms.sessions.visits import as_typed, in_words, person_of
+from manyarms.sessions.visits import all_in_words, as_typed, in_words, person_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Due:
     due: Decimal
     to_pay: Decimal
     """In coins; nothing while the amount is in dispute."""
+    by_transfer: bool
+    """They are due money, and the next bank file would pay it."""
 
     @property
     def is_final(self) -> bool:
@@ -39,25 +42,32 @@ class Due:
     @property
     def cash(self) -> Decimal:
         """What they sign for, before or after it is marked as paid."""
-        return self.in_cash + self.to_pay
+        return self.in_cash if self.by_transfer else self.in_cash + self.to_pay
 
     @property
     def rounding(self) -> Decimal:
-        return self.to_pay - self.due if self.to_pay else self.to_pay
+        return self.to_pay - self.due if self.to_pay and not self.by_transfer else Decimal(0)
+
+
+def unlisted(study: Study) -> list[str]:
+    """Sessions that no sitting lists and that nobody has paid, so that they could be overlooked."""
+    paid = ledger.paid_so_far(ledger.read_ledger(study))
+    codes = [folder.name for folder in session_folders(study) if not paid[folder.name]]
+    return all_in_words(study, sorted(set(codes) - sitting_names(study).keys()))
 
 
 def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
     """For one sitting, or with None for the whole study."""
     listed = [each for each in read_attendance(study) if sitting in (None, each.sitting)]
     people = {person.payee: person for person in listed}
-    table, entries = balances(study), ledger.standing(ledger.read_ledger(study))
+    table = balances(study, None if sitting is None else people)
+    entries = ledger.standing(ledger.read_ledger(study))
     cash = ledger.paid_so_far(entries[entries["batch"].map(lambda b: BY_HAND in b).astype(bool)])
     parts = table.loc[:, "show_up":"bomb"].columns
     labels = {"show_up": "Show-up fee", "bomb": "Boxes"}
     allotment, found = study.allotment, []
     for row in table.to_dict("records"):
-        if (code := row["participant"]) not in people and sitting is not None:
-            continue
+        code = row["participant"]
         items = [(labels.get(p, p.replace("_", " ").capitalize()), row[p]) for p in parts]
         own = entries[entries["participant"] == code]
         items += [(why[:1].upper() + why[1:], x) for why, x in own[["reason", "extra"]].to_numpy()]
@@ -79,6 +89,9 @@ def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
                 in_cash=cash[code] + nought,
                 due=row["due"],
                 to_pay=in_coins(row["due"], coin) if payable else nought,
+                by_transfer=payable
+                and row["currency"] == "EUR"
+                and bool(account_session(study, code)),
             )
         )
     # An order that paying does not change, so no row moves under the pointer.

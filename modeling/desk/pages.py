@@ -4,8 +4,9 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 
+from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.desk.asked import Asked
-from manyarms.modeling.desk.dues import dues
+from manyarms.modeling.desk.dues import dues, unlisted
 from manyarms.modeling.desk.tiles import tile
 from manyarms.modeling.payments import bank_files, ledger, sepa
 from manyarms.modeling.payments.balances import as_money, balances
@@ -28,7 +29,8 @@ from manyarms.sessions.visits import as_typed, in_words, person_of, with_session
 
 Values = dict[str, object]
 REPORT = "report.html"
-EVERYONE = "*"
+EVERYONE = " "
+"""In place of a sitting, none of which can have this name."""
 _COINS = {0: ("5", "10", "50", "100"), 1: ("0.5", "1", "5")}
 _CENTS = ("0.05", "0.10", "0.20", "0.50", "1", "5")
 
@@ -76,13 +78,14 @@ def paying(asked: Asked) -> Values:
     rows, totals = dues(study, shown, coin), dict[str, tuple[Decimal, Decimal]]()
     for currency in dict.fromkeys(row.currency for row in rows):
         own = [row for row in rows if row.currency == currency]
-        cash, to_pay = [row.in_cash for row in own], [row.to_pay for row in own]
+        cash, to_pay = [row.in_cash for row in own], [row.cash - row.in_cash for row in own]
         totals[currency] = sum(cash, Decimal()), sum(to_pay, Decimal())
     coins = _COINS.get(study.protocol.payment.decimals, _CENTS)
     return {
         "dues": rows,
         "totals": totals,
         "shown": shown,
+        "unlisted": some(unlisted(study)) if shown else "",
         "sittings": list(read_sittings(study)),
         "coin": coin,
         "coins": [as_money(study, each, "a coin") for each in coins],
@@ -161,8 +164,7 @@ def erase(asked: Asked) -> Values:
     ]
     is_code = typed.upper() in map(str.upper, study.codes)
     code = study.code(person_of(known[-1].code) if typed and known and not is_code else typed)
-    table = balances(study)
-    own = table[table["participant"].map(person_of).astype(object) == code]
+    own = balances(study, study.session_codes(code))
     return {"code": code, "sessions": with_sessions(study, own).to_dict("records")}
 
 

@@ -1,9 +1,11 @@
 """The desk's web server. It keeps nothing of the day in memory, so it can be restarted at will."""
 
 import logging
+import mimetypes
 import secrets
 import socket
 import threading
+import time
 import webbrowser
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,7 +23,7 @@ from starlette.types import ASGIApp
 
 from manyarms.errors import ManyarmsError, explained, unknown
 from manyarms.modeling.data.loading import notes
-from manyarms.modeling.desk.actions import ACTIONS
+from manyarms.modeling.desk.actions import ACTIONS, directions
 from manyarms.modeling.desk.asked import Asked
 from manyarms.modeling.desk.guard import Guard
 from manyarms.modeling.desk.pages import PAGES, REPORT
@@ -61,13 +63,13 @@ class _Site:
         self.folder = opened.folder.absolute()
         self.common = {"title": opened.protocol.title, "desk": enrol(opened)}
 
-    def asked(self, fields: Mapping[str, str]) -> Asked:
+    def asked(self, fields: Mapping[str, str], at: float = 0) -> Asked:
         if not (self.folder / PROTOCOL).is_file():
             raise ManyarmsError(
                 f"The study folder {self.folder} cannot be reached. Check the network. Cubicles "
                 "carry on by themselves, and their data catch up."
             )
-        return Asked(staff_study(self.folder), fields)
+        return Asked(staff_study(self.folder), fields, at)
 
     def shown(self, make: Callable[[Asked, str], Response]) -> Callable[[Request], Response]:
         def endpoint(request: Request) -> Response:
@@ -94,16 +96,18 @@ class _Site:
             fields = _FIELDS.validate_json(await request.body())
         except ValidationError:
             return JSONResponse({"problem": "That is not one of the desk's forms."}, 400)
-        return await run_in_threadpool(self._act, request.path_params["name"], fields)
+        return await run_in_threadpool(self._act, request.path_params["name"], fields, time.time())
 
-    def _act(self, name: str, fields: Mapping[str, str]) -> Response:
+    def _act(self, name: str, fields: Mapping[str, str], at: float) -> Response:
         with _noting() as said:
             try:
                 if name not in ACTIONS:
                     raise unknown("action", name, ACTIONS)
-                return JSONResponse({"message": ACTIONS[name](self.asked(fields)), "notes": said})
+                kind, text = "message", ACTIONS[name](self.asked(fields, at))
             except (ManyarmsError, OSError) as error:
-                return JSONResponse({"problem": explained(error), "notes": said}, 409)
+                kind, text = "problem", explained(error)
+        answer = {kind: text, "notes": said + directions([text, *said])}
+        return JSONResponse(answer, 200 if kind == "message" else 409)
 
 
 def _printout(asked: Asked, kind: str) -> Response:
@@ -124,6 +128,9 @@ def _report(asked: Asked, _: str) -> Response:
 
 def application(study: StudyFolder, key: str, port: int) -> ASGIApp:
     site = _Site(study)
+    # Windows' registry may call these plain text, which the browser would not run.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     routes = [
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         Route("/do/{name}", site.act, methods=["POST"]),

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from manyarms.sessions.cubicles.monitor import NO_SIGNAL
 from manyarms.sessions.desk.keys import Desk
-from manyarms.sessions.desk.orders import ARRIVED, DONE, SENT
+from manyarms.sessions.desk.orders import ARRIVED, DONE, SENT, Order
 from manyarms.sessions.desk.room import RESTARTED, Place
+from manyarms.sessions.running.records import CUT_SHORT, FINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import in_words
 
@@ -28,21 +30,25 @@ class Tile:
     order_failed: bool
 
 
+def _named(order: Order) -> str:
+    return f"{datetime.fromtimestamp(order.given):%H:%M} {order.action.capitalize()}"
+
+
 def tile(study: Study, place: Place, desk: Desk, ids: Mapping[str, str]) -> Tile:
     """`ids` gives recruiting IDs by session."""
     reading, status = place.reading, place.reading.status
     state, alerts = reading.state, list(reading.alerts)
-    ended = status.state in ("finished", "cut short") and not place.code
+    ended = status.has_ended and not place.code
     about_them = bool(status.participant) and (ended or bool(place.playing))
-    if place.code and state in ("start screen", "finished", "cut short"):
+    if place.code and state in ("start screen", FINISHED, CUT_SHORT):
         state = "seated"
-        alerts += ["declined consent"] * status.declined
+        alerts += ["declined consent"] * place.declined
     if status.ticket and desk.id not in status.desks and state not in ("closed", NO_SIGNAL):
         alerts.append(f"does not obey this desk: run `manyarms cubicle` with --trust {desk.id}")
     done, _, total = status.progress.partition("/")
     counted = about_them and done.isdecimal() and total.isdecimal() and len(status.progress) < 20
     order = place.order
-    recent = order and time.time() - order.given < ORDER_SHOWN_SECONDS
+    recent = order and abs(time.time() - order.given) < ORDER_SHOWN_SECONDS
     outcome = place.outcome if recent else ""
     code = place.code or status.code * ended
     return Tile(
@@ -53,6 +59,6 @@ def tile(study: Study, place: Place, desk: Desk, ids: Mapping[str, str]) -> Tile
         figures=reading.row if about_them else {},
         progress=(int(done), int(total)) if counted else (int(ended), 1),
         alerts=alerts,
-        order=f"{order.action.capitalize()}: {outcome}" if order and outcome else "",
+        order=f"{_named(order)}: {outcome}" if order and outcome else "",
         order_failed=outcome not in ("", SENT, ARRIVED, DONE, RESTARTED),
     )

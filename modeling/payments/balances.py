@@ -1,7 +1,7 @@
 """What each participant has been paid and is still due, and payments made by hand."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from math import ceil
 from pathlib import Path
@@ -69,13 +69,15 @@ def _with_due(
     )
 
 
-def balances(study: Study) -> pd.DataFrame:
-    """By session, whose code is under `participant`."""
+def balances(study: Study, only: Collection[str] | None = None) -> pd.DataFrame:
+    """By session, whose code is under `participant`. `only` spares reading the other sessions."""
     entries = ledger.read_ledger(study)
     if study.protocol.imported:
         owed = owed_from_data(load(study), study.protocol.payment)
     else:
-        owed = owed_in_lab(study, entries)
+        owed = owed_in_lab(study, entries, only)
+    if only is not None:
+        owed = owed[owed["participant"].isin(list(only))]
     return _with_due(owed, ledger.paid_so_far(entries), ledger.extras_so_far(entries))
 
 

@@ -92,7 +92,8 @@ def spelled(study: Study, codes: Iterable[str] | str, likely: Collection[str]) -
 
 def is_reserve(study: Study, code: str) -> bool:
     """Someone who was sent home has no code, and goes by their number in the attendance list."""
-    return bool(re.fullmatch(r"reserve-\d+", code.lower())) and code not in study.roster
+    named_so = re.fullmatch(r"reserve-\d+", code.lower())
+    return bool(named_so) and not study.protocol.imported and code not in study.roster
 
 
 def _sums(entries: pd.DataFrame, column: str) -> defaultdict[str, Decimal]:

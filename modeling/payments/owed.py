@@ -1,6 +1,6 @@
 """What each participant has earned, item by item."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 
 import pandas as pd
@@ -47,11 +47,13 @@ def _table(rows: Iterable[dict[str, object]], tasks: list[str]) -> pd.DataFrame:
     return pd.DataFrame([blank | row for row in rows], columns=list(blank))
 
 
-def owed_in_lab(study: Study, ledger: pd.DataFrame) -> pd.DataFrame:
+def owed_in_lab(
+    study: Study, ledger: pd.DataFrame, only: Collection[str] | None = None
+) -> pd.DataFrame:
     """By the terms that each participant was shown, even if the protocol has changed since."""
     disputed, rows = {code for code in conflicts(study) if not study.is_erased(code)}, {}
     tasks = dict.fromkeys(_tasks(study.protocol))
-    for record in records(study):
+    for record in records(study, only):
         code, points = record.code, {task: record.points(task) for task in record.scored}
         status = CONFLICT if code in disputed else record.status
         tasks |= dict.fromkeys(points)

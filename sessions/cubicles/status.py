@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from manyarms.sessions.running.records import CUT_SHORT, FINISHED
 from manyarms.sessions.running.runner import Session
 from manyarms.sessions.study.roster import session_code, split_code
 
@@ -45,6 +46,10 @@ class Status(BaseModel):
     @property
     def code(self) -> str:
         return self.participant and session_code(self.participant, self.session or 1)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in (FINISHED, CUT_SHORT)
 
     @property
     def news(self) -> dict[str, object]:

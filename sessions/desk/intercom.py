@@ -56,11 +56,12 @@ class Intercom:
         self._tickets = fresh | {ticket: (time.monotonic(), time.time())}
         return ticket
 
-    def _is_fresh(self, ticket: str) -> bool:
+    def _is_fresh(self, ticket: str, waited: float = 0) -> bool:
         if not (issued := self._tickets.get(ticket)):
             return False
         # The steady clock may stand still while the PC sleeps, and the other can be set back.
-        return max(time.monotonic() - issued[0], time.time() - issued[1]) <= LAPSE_SECONDS
+        age = max(time.monotonic() - issued[0], time.time() - issued[1])
+        return age + waited <= LAPSE_SECONDS
 
     def receive(self, order: Order | None) -> None:
         if not order or order.id in self._received or not same_run(order.ticket, self._run):
@@ -77,7 +78,7 @@ class Intercom:
         if not self._waiting:
             return None
         order = self._waiting.popleft()
-        if not self._is_fresh(order.ticket):
+        if not self._is_fresh(order.ticket, order.waited):
             self.report(order, LAPSED)
         elif reason := busy or self.objection(order.action, order.code):
             self.report(order, REFUSED + reason)

@@ -5,7 +5,6 @@ study lists only the public half. A cubicle takes the list when it is set up and
 runs, so writing to the share adds no desk.
 """
 
-import getpass
 import platform
 from collections.abc import Sequence
 from contextlib import suppress
@@ -56,7 +55,7 @@ def signing_key() -> SigningKey:
 
 
 def this_desk() -> Desk:
-    name = f"{getpass.getuser()} on {platform.node()}"
+    name = f"{Path.home().name} on {platform.node()}"
     return Desk(name=name, public=bytes(signing_key().verify_key).hex())
 
 

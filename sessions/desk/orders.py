@@ -8,7 +8,7 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 from pydantic import BaseModel, ConfigDict
 
-from manyarms.disk import replace_file
+from manyarms.disk import delete, replace_file
 from manyarms.sessions.desk.keys import Desk, signing_key
 
 ORDERS = "orders"
@@ -38,6 +38,8 @@ class Order(BaseModel):
     """From the cubicle's last status. It dates the order by the cubicle's own clock."""
     given: float
     """By the desk's clock, for the desk to read."""
+    waited: float = 0
+    """Seconds that had passed since then, on a slow share, before the ticket was read."""
     signature: str = ""
 
     @property
@@ -68,6 +70,10 @@ def write_order(folder: Path, order: Order) -> None:
     """It takes the place of the cubicle's last one, whether or not that was read."""
     (folder / ORDERS).mkdir(exist_ok=True)
     replace_file(_path(folder, order.cubicle), order.model_dump_json().encode(), durable=False)
+
+
+def clear_order(folder: Path, cubicle: str) -> None:
+    delete(_path(folder, cubicle))
 
 
 def read_order(folder: Path, cubicle: str) -> Order | None:

@@ -60,6 +60,12 @@ class Place:
         return not (self.code or self.reading.state in ("playing", "paused"))
 
     @property
+    def declined(self) -> bool:
+        """The person seated here was started, and did not consent."""
+        started = self.order and self.order.code == self.code
+        return bool(started and self.reading.status.declined)
+
+    @property
     def actions(self) -> list[Action]:
         """The orders that make sense now."""
         accepts = () if self.reading.state == NO_SIGNAL else self.reading.status.accepts
@@ -103,7 +109,9 @@ def places(study: Study) -> dict[str, Place]:
     seated = [person for person in attendees(study, current_sitting(study)) if person.code]
     found = {}
     for name, reading in readings(study, _pulse(study.folder), [ONE_PC]).items():
-        status, person = reading.status, next((p for p in seated if is_in(p.code, name)), None)
+        status = reading.status
+        over = status.code * status.has_ended  # the status may be ahead of the copied rows
+        person = next((p for p in seated if p.code != over and is_in(p.code, name)), None)
         live = status.state in ("playing", "paused") and status.participant in study.roster
         playing = status.code if live and is_in(status.code, name) else ""
         found[name] = Place(name, reading, person, playing, read_order(study.folder, name))
@@ -116,18 +124,22 @@ def place_named(room: dict[str, Place], name: str) -> Place:
     return room[name]
 
 
-def send(study: Study, action: str, cubicles: Sequence[str] = ()) -> dict[str, str]:
-    """Write the orders, and return their IDs by cubicle. Without names, to all that can take it."""
+def send(study: Study, action: str, cubicles: Sequence[str], given: float) -> dict[str, str]:
+    """Write the orders, and return their IDs by cubicle. Without names, to all that can take it.
+
+    `given` is the time at which staff asked, since reading the share may have hung meanwhile.
+    """
     if action not in list(Action):
         raise unknown("order", action, Action)
     enrol(study)
     room, action = places(study), Action(action)
+    waited = max(time.time() - given, 0)
     chosen = [place_named(room, name) for name in cubicles] or [
         place
         for place in room.values()
         if action in place.actions
         # Someone who declined is asked again only by name.
-        and not (action == Action.START and place.reading.status.declined)
+        and not (action == Action.START and place.declined)
     ]
     if not chosen:
         raise ManyarmsError(f"No cubicle can take the order '{action}' now, so none was sent.")
@@ -146,7 +158,8 @@ def send(study: Study, action: str, cubicles: Sequence[str] = ()) -> dict[str, s
             action=action,
             code=place.code if action == Action.START else place.playing,
             ticket=place.reading.status.ticket,
-            given=time.time(),
+            given=given,
+            waited=waited,
         )
         write_order(study.folder, order.signed())
         sent[place.name] = order.id
@@ -166,8 +179,8 @@ def order(study: StudyFolder, action: str, cubicles: Sequence[str] | str = ()) -
 
     >>> manyarms.order("my-study", "pause", ["c1", "c2"])
     """
-    study = staff_study(study)
-    sent = send(study, action, [cubicles] if isinstance(cubicles, str) else cubicles)
+    given, study = time.time(), staff_study(study)
+    sent = send(study, action, [cubicles] if isinstance(cubicles, str) else cubicles, given)
     outcomes, deadline = dict.fromkeys(sent, SENT), time.monotonic() + 2 * LAPSE_SECONDS
     with progress("Waiting", len(sent), "cubicles", delay=2) as bar:
         while waiting := [name for name in sent if outcomes[name] in (SENT, ARRIVED)]:

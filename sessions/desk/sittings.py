@@ -22,7 +22,7 @@ from manyarms.sessions.desk.attendance import (
     make_current,
     meant_sitting,
 )
-from manyarms.sessions.desk.orders import ARRIVED, SENT, Action
+from manyarms.sessions.desk.orders import ARRIVED, SENT, Action, clear_order
 from manyarms.sessions.desk.room import NO_ANSWER, Place, place_named, places
 from manyarms.sessions.running.records import read_status
 from manyarms.sessions.study.folder import CONFLICTS, Study, StudyFolder, staff_study
@@ -215,6 +215,7 @@ def seat(
                 f"{place.name} has no unused code. Choose another cubicle, or have codes added "
                 "with `manyarms draw` and `manyarms allot`."
             )
+        clear_order(study.folder, place.name)  # it was for whoever sat there before
         person.attendance, person.code = SEATED, due or unused[place.name][0]
     return person_of(person.code), place.name
 

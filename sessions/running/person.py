@@ -1,7 +1,7 @@
 """The player who sits at the window, and the staff and desk that can interrupt them."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from math import inf
 from time import perf_counter, sleep
@@ -115,7 +115,7 @@ class Person:
             with self.window.taken_back():
                 self._staff_menu(perf_counter())
         if order := self.intercom.take():
-            with self.window.taken_back():
+            with nullcontext() if order.action == Action.ANSWER else self.window.taken_back():
                 self._obey(order)
 
     def _shapes(self, screen: Screen) -> list[Shape]:

@@ -69,6 +69,8 @@ class Station:
             return "the cubicle is not ready"
         if action == Action.ANSWER:
             return "" if self.intercom.calling else "nobody is calling"
+        if sitting and sitting[0].saved.finished and code == sitting[0].code:
+            return "they have finished"
         if not sitting or self.state != "playing" or sitting[0].saved.finished:
             return "" if action == Action.START else "nobody is in a session there"
         session, person = sitting
@@ -123,7 +125,7 @@ class Station:
             return
         session = Session(self.study, recorder, person, sender=self.markers)
         self.sitting, self.state = (session, person), "playing"
-        self._report_start(DONE)
+        self.report_start(DONE)
         try:
             with (
                 running_own_code(self.study.folder)
@@ -165,12 +167,12 @@ class Station:
                     raise ManyarmsError(f"By this PC's data, {in_words(self.study, due)} is next.")
                 cleanup.push(attempt.pop_all())
         except (ManyarmsError, OSError) as error:
-            self._report_start(REFUSED + explained(error))
+            self.report_start(REFUSED + explained(error))
             return None
         self.from_desk = True
         return recorder
 
-    def _report_start(self, outcome: str) -> None:
+    def report_start(self, outcome: str) -> None:
         if order := self.intercom.starting:
             self.intercom.starting = None
             self.intercom.report(order, outcome)

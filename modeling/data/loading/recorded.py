@@ -1,7 +1,7 @@
 """A study that was run with manyarms, as a dataset."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,10 +32,10 @@ _SITTING = "lab_sitting"
 _MIXTURE = "Simulated and real data cannot be used together."
 
 
-def records(study: Study) -> Iterator[Record]:
+def records(study: Study, only: Collection[str] | None = None) -> Iterator[Record]:
     """One at a time, since a large study's rows would fill the memory as text."""
     for folder in session_folders(study):
-        if not study.is_erased(folder.name):
+        if (only is None or folder.name in only) and not study.is_erased(folder.name):
             record = read_record(folder)
             marks = {row["simulated"] == "1" for rows in record.tables.values() for row in rows}
             if marks | {record.header.simulated} != {study.simulated}:

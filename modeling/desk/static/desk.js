@@ -1,11 +1,14 @@
 // Keeps the page's live parts current, and sends its forms. The server writes all of the HTML.
 "use strict";
 
-const PATIENCE = 8000;
+const EVERY = Number(document.body.dataset.every);
+const PATIENCE = 16 * (EVERY || 3000);
+const TOLD_FOR = 15000;
 const GONE = "The desk does not answer, so this page is out of date. Cubicles carry on by " +
   "themselves. If the desk was closed, open it again from its shortcut.";
 let asked = 0;
 let applied = 0;
+let fading;
 
 // Changes only what differs, so that the focus and a half-made click survive.
 function morph(old, fresh) {
@@ -52,9 +55,9 @@ async function refresh() {
   }
 }
 
-async function keepFresh(pause) {
+async function keepFresh() {
   await refresh();
-  setTimeout(keepFresh, pause, pause);
+  setTimeout(keepFresh, EVERY);
 }
 
 function tell({ message, problem, notes = [] }) {
@@ -62,6 +65,8 @@ function tell({ message, problem, notes = [] }) {
   const lines = [problem ?? message, ...notes].filter(Boolean);
   box.className = problem ? "bad" : "";
   box.hidden = !lines.length;
+  clearTimeout(fading);
+  if (!problem && !notes.length) fading = setTimeout(() => (box.hidden = true), TOLD_FOR);
   box.firstElementChild.replaceChildren(
     ...lines.map((line) => Object.assign(document.createElement("p"), { textContent: line })),
   );
@@ -121,4 +126,4 @@ if (view && sessionStorage.coin && !new URLSearchParams(location.search).has("co
 }
 tell(JSON.parse(sessionStorage.told ?? "{}"));
 sessionStorage.removeItem("told");
-if (document.body.dataset.every) keepFresh(Number(document.body.dataset.every));
+if (EVERY) keepFresh();
