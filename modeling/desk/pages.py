@@ -1,4 +1,4 @@
-"""What each page shows. A page has the name of its template, and changes nothing."""
+"""What each page shows. A page has the name of its template."""
 
 from collections.abc import Callable
 from datetime import date, datetime

@@ -62,7 +62,7 @@ class Place:
     @property
     def declined(self) -> bool:
         """The person seated here was started, and did not consent."""
-        started = self.order and self.order.code == self.code
+        started = self.code and self.order and self.order.code in ("", self.code)
         return bool(started and self.reading.status.declined)
 
     @property

@@ -189,6 +189,8 @@ def test_start_all_passes_over_someone_who_declined_but_not_over_the_next_person
     station.report_start("done")
     station.blank.declined = True
     station.link.exchange()
+    send(staff, "answer", "c1")
+    taken(station)
     with pytest.raises(ManyarmsError, match="No cubicle can take"):
         send(staff)
     sittings.mark_attendance(staff, 1)
