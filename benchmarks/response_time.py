@@ -157,6 +157,8 @@ def seconds_to_first_flip(program: str, *arguments: str) -> float:
 
 def measure_start(folder: Path, repeats: int) -> dict[str, float]:
     study = new(folder, "study1", seed=1)
+    keying = [sys.executable, "-m", "manyarms", "bank-key", folder]
+    subprocess.run(keying, input=b"four plain words here\n", capture_output=True, check=True)
     command = ("run", str(folder), "--participant", study.codes[0])
     pairs = [
         (seconds_to_first_flip(PSYCHOPY_ALONE), seconds_to_first_flip(MANYARMS_RUN, *command))
