@@ -16,6 +16,8 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.data.loading import audit as audit
     from manyarms.modeling.data.loading import load as load
     from manyarms.modeling.demo import demo as demo
+    from manyarms.modeling.desk.printouts import printout as printout
+    from manyarms.modeling.desk.server import desk as desk
     from manyarms.modeling.diagnostics.describe import describe as describe
     from manyarms.modeling.diagnostics.describe import tables as tables
     from manyarms.modeling.diagnostics.description import Measure as Measure
@@ -33,6 +35,8 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.payments.balances import pay as pay
     from manyarms.modeling.payments.closing import erase as erase
     from manyarms.modeling.payments.closing import purge as purge
+    from manyarms.modeling.payments.extras import send_home as send_home
+    from manyarms.modeling.payments.extras import top_up as top_up
     from manyarms.modeling.payments.keys import delete_account as delete_account
     from manyarms.modeling.payments.keys import set_account as set_account
     from manyarms.modeling.payments.keys import set_bank_key as set_bank_key
@@ -50,6 +54,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.results import Results as Results
     from manyarms.modeling.tasks.analysis import Analysis as Analysis
     from manyarms.modeling.tasks.registry import register_analysis as register_analysis
+    from manyarms.sessions.cubicles.monitor import counts as counts
     from manyarms.sessions.cubicles.monitor import monitor as monitor
     from manyarms.sessions.cubicles.seating import allot as allot
     from manyarms.sessions.cubicles.seating import cubicle as cubicle
@@ -58,6 +63,12 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.sessions.cubicles.seating import set_pin as set_pin
     from manyarms.sessions.cubicles.settling import copies as copies
     from manyarms.sessions.cubicles.settling import settle as settle
+    from manyarms.sessions.desk.room import order as order
+    from manyarms.sessions.desk.shortcuts import shortcuts as shortcuts
+    from manyarms.sessions.desk.sittings import attendance as attendance
+    from manyarms.sessions.desk.sittings import mark_attendance as mark_attendance
+    from manyarms.sessions.desk.sittings import open_sitting as open_sitting
+    from manyarms.sessions.desk.sittings import seat as seat
     from manyarms.sessions.running.launch import run as run
     from manyarms.sessions.running.preflight import check as check
     from manyarms.sessions.study.creation import draw as draw
@@ -82,7 +93,13 @@ _NAMES = {
     "manyarms.sessions.study.creation": "new draw",
     "manyarms.sessions.running.preflight": "check",
     "manyarms.sessions.running.launch": "run",
-    "manyarms.sessions.cubicles.monitor": "monitor",
+    "manyarms.sessions.cubicles.monitor": "counts monitor",
+    "manyarms.modeling.desk.server": "desk",
+    "manyarms.modeling.desk.printouts": "printout",
+    "manyarms.modeling.payments.extras": "send_home top_up",
+    "manyarms.sessions.desk.sittings": "attendance mark_attendance open_sitting seat",
+    "manyarms.sessions.desk.room": "order",
+    "manyarms.sessions.desk.shortcuts": "shortcuts",
     "manyarms.sessions.study.fingerprint": "amend",
     "manyarms.sessions.cubicles.seating": "allot cubicle merge move set_pin",
     "manyarms.sessions.cubicles.settling": "copies settle",

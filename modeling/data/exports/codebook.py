@@ -7,6 +7,7 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import OFFSET_COLUMN, SCALE_COLUMNS, Dataset
 from manyarms.modeling.data.importing.identifiers import holds_iban, identifies
+from manyarms.modeling.data.importing.sheet import KEPT
 from manyarms.modeling.data.loading import notes, scale_items
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.table_files import name_key
@@ -156,6 +157,8 @@ def meanings(data: Dataset, names: list[str]) -> dict[str, Meaning]:
         known[scale.score] = Meaning(f"{known.get(scale.score, ('',))[0]} {text}".strip())
     other = Meaning("A fact about the participant, as answered or as supplied by the researcher.")
     for name in names:
+        if name.startswith(KEPT):
+            known.setdefault(name, Meaning("A column of rounds, kept from the source file."))
         if name not in known and (later := _LATER_SESSION.fullmatch(name)):
             text, units = known.get(later[1], other)
             known[name] = Meaning(f"{text} As taken again in session {later[2]}.", units)
