@@ -15,7 +15,6 @@ from manyarms.modeling.engines.density import build, read
 from manyarms.modeling.engines.driver import Density
 from manyarms.modeling.engines.sampling import (
     MOST_KEPT,
-    TARGET_ACCEPTS,
     Run,
     Sampling,
     diverged,
@@ -44,7 +43,7 @@ def sample(
     bar.total = sampling.warmup + next(_lengths_to_check(sampling))
     sampler.game_dtype = verified_precision(hierarchy, games, priors, sampler.starts[:2])
     sampler.pilot()
-    for target_accept in TARGET_ACCEPTS:
+    for target_accept in sampling.target_accepts:
         run = sampler.until_converged(target_accept)
         if sampler.raise_precision(run.positions):
             sampler.pilot()
@@ -122,7 +121,7 @@ class _Sampler:
             sampling.draws or sampling.budget,
             Thinning(sampling.draws or MOST_KEPT),
             target_accept=target_accept,
-            **self.trajectory,
+            **(self.trajectory or ({} if sampling.patient else {"maxdepth": _PILOT_DEPTH})),
         ) as chains:
             # Checking at fixed lengths keeps the result independent of how fast the chains ran.
             for length in _lengths_to_check(sampling):

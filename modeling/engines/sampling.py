@@ -16,6 +16,7 @@ MOST_KEPT = 4000
 TARGET_ACCEPTS = (0.85, 0.95, 0.99)
 """A run with too many divergences is repeated at the next of these, which takes smaller steps."""
 TOLERABLE_DIVERGENCES = 0.01
+_SIMULATED_BUDGET = 3000
 _LIMITS = {"seed": (0, 2**31 - 1), "chains": (1, 64), "warmup": (1, 100_000), "draws": (1, 200_000)}
 
 
@@ -63,6 +64,8 @@ class Sampling:
     max_r_hat: float = 1.01
     budget: int = 200_000
     """Each chain stops after this many iterations, even if the fit has not converged."""
+    patient: bool = True
+    """If not, a posterior that needs tiny steps is given up on sooner."""
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
@@ -75,14 +78,23 @@ class Sampling:
     def chain_count(self) -> int:
         return self.chains or min(max(2, cores()), _LIMITS["chains"][1])
 
-    def lighter(self, budget: int = 3000) -> "Sampling":
-        """Looser settings for validation, recovery and power, which average over many fits."""
+    @property
+    def target_accepts(self) -> tuple[float, ...]:
+        return TARGET_ACCEPTS if self.patient else TARGET_ACCEPTS[:2]
+
+    def lighter(self, budget: int | None = None) -> "Sampling":
+        """Looser settings for validation, recovery and power, which average over many fits.
+
+        Without a budget they are for simulated studies, of which the prior makes a few all but
+        impossible to sample.
+        """
         return replace(
             self,
             chains=self.chains or 2,
             min_ess=100,
             max_r_hat=1.05,
-            budget=budget,
+            budget=budget or _SIMULATED_BUDGET,
+            patient=budget is not None,
             warmup=min(self.warmup, 500),
         )
 

@@ -20,7 +20,6 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.engines.programs import model_data, program_text
 from manyarms.modeling.engines.sampling import (
     MOST_KEPT,
-    TARGET_ACCEPTS,
     Run,
     Sampling,
     diverged,
@@ -161,7 +160,7 @@ def run_until_converged(
     """
     chains, length = sampling.chain_count, sampling.draws or _FIRST_DRAWS
     longest = min(sampling.budget, _LONGEST_RUN)
-    target, *stricter = TARGET_ACCEPTS
+    target, *stricter = sampling.target_accepts
     while True:
         thin = 1 if sampling.draws else -(-length // most_kept)
         try:
