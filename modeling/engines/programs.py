@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from manyarms.modeling.engines.stan_text import MISSING, column_type, identifier, stan_function
+from manyarms.modeling.engines.stan_text import (
+    MISSING,
+    column_type,
+    identifier,
+    stan_function,
+    typical_parameters,
+)
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import PriorArrays, Priors
@@ -49,6 +55,7 @@ def program_text(family: Family, standalone: bool = False) -> str:
         standalone=standalone,
         family=family,
         columns=[(column_type(family, name), identifier(name)) for name in family.columns],
+        typical=typical_parameters(family) if standalone else [],
         function="" if family.program else stan_function(family),
     )
     if not standalone:
@@ -56,9 +63,7 @@ def program_text(family: Family, standalone: bool = False) -> str:
     lists = {"effect": family.effects, "shared": family.shared}
     legend = [f"// {kind}[{i}]: {x}\n" for kind in lists for i, x in enumerate(lists[kind], 1)]
     legend += [
-        f"// Worked into the numbers below: {n} = {x:g}\n"
-        for n, x in family.constants.items()
-        if x is not None
+        f"// Worked into the numbers below: {n} = {x['value']}\n" for n, x in family.stated.items()
     ]
     return "".join(legend) + text
 

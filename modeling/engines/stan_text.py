@@ -43,7 +43,8 @@ _HELPERS = ("tracing.py", "arithmetic.py", "traces.py", "own.py", "family.py", "
 
 
 def identifier(name: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    spelled = re.sub(r"[^ -~]", lambda found: f"u{ord(found[0]):x}", name)
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", spelled).strip("_")
     return plain if plain[:1].isalpha() and plain not in _TAKEN else f"own_{plain}".rstrip("_")
 
 
@@ -237,6 +238,21 @@ def _indented(lines: Sequence[str], depth: int) -> list[str]:
             else:
                 wrapped.append(" " * (depth + 4) + piece)
     return wrapped
+
+
+def typical_parameters(family: Family) -> list[str]:
+    """Declarations of a typical person's natural parameters, in the study's own units."""
+    writer, raw = (
+        _Writer(family),
+        {x: term("row", "raw", x) for x in family.effects + family.shared},
+    )
+    places = [f"gamma[1, {k + 1}]" for k in range(len(family.effects))]
+    places += [f"shared[{k + 1}]" for k in range(len(family.shared))]
+    writer.names = dict(zip(raw.values(), places, strict=True))
+    natural = family.reported(raw, family.scale.unit)
+    return _indented(
+        [f"real {identifier(f'typical_{x}')} = {writer.text(y)};" for x, y in natural.items()], 2
+    )
 
 
 def stan_function(family: Family, name: str = "log_chances") -> str:

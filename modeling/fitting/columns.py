@@ -1,50 +1,21 @@
-"""The columns of a round that a model may read, beyond the choice and its reward."""
+"""The columns of a round that a model may read, and whether a study's are enough for it."""
 
 import numpy as np
 import pandas as pd
 
 from manyarms.errors import ManyarmsError, unknown
-from manyarms.modeling.data.dataset import GAME, Dataset
+from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.importing.sheet import KEPT
-from manyarms.modeling.fitting.constants import DEADLINE, PROTOCOL
-from manyarms.modeling.fitting.dynamics import Stated, safe_arms
+from manyarms.modeling.fitting.dynamics import safe_arms
+from manyarms.modeling.models.by_condition import condition_column
 from manyarms.modeling.models.family import Family, flat
 from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.stepping import likelihoods
 from manyarms.modeling.models.traces import read_by, trace
 from manyarms.modeling.tasks.registry import analysis_of
 from manyarms.tasks.schedule import by_arm
 
-
-def _deadlines(data: Dataset, task: str, deadline: Stated) -> np.ndarray:
-    rounds = data.rounds[task]
-    if deadline.source != PROTOCOL:
-        return np.full(len(rounds), deadline.value)
-    if task not in data.settings:  # games that are only planned bring their own
-        return rounds.get(DEADLINE, pd.Series(deadline.value, rounds.index)).to_numpy(float)
-    seconds = data.settings[task].map(lambda step: step.deadline_seconds)
-    return seconds.reindex(pd.MultiIndex.from_frame(rounds[["participant", "game"]])).to_numpy(
-        float
-    )
-
-
-def with_deadlines(data: Dataset, task: str, deadline: Stated | None) -> pd.DataFrame:
-    """The task's rounds. If a model has a deadline, those that missed it are filled in to be kept.
-
-    Such a round repeats the last choice, so that it is no switch, and its time is the deadline.
-    """
-    rounds, analysis = data.rounds[task].reset_index(drop=True), analysis_of(task)
-    if not (deadline and deadline.value):
-        return rounds.assign(missed=0.0, deadline=np.nan)
-    seconds, chosen = _deadlines(data, task, deadline), rounds[analysis.choice]
-    missed = chosen.isna() & ~np.isnan(seconds)
-    last = chosen.groupby([rounds[name] for name in GAME]).ffill().fillna(analysis.first_choice)
-    return rounds.assign(
-        **{analysis.choice: chosen.mask(missed, last)},
-        reward=rounds["reward"].mask(missed, data.arms[task].prior_mean),
-        rt=rounds.get("rt", pd.Series(np.nan, rounds.index)).mask(missed, seconds),
-        missed=1.0 * missed,
-        deadline=seconds,
-    )
+_MOST_CONDITIONS = 64
 
 
 def further_columns(data: Dataset, task: str) -> pd.DataFrame:
@@ -59,7 +30,9 @@ def further_columns(data: Dataset, task: str) -> pd.DataFrame:
     own = {name: name.removeprefix(KEPT) for name in table}
     taken = {*table, *rounds, *names, "choice"}
     table = table.rename(columns={name: x for name, x in own.items() if x not in taken})
-    return table.assign(rt=table.get("rt", np.nan))
+    labels = rounds["condition"].unique()
+    marks = {condition_column(x): rounds["condition"] == x for x in labels[:_MOST_CONDITIONS] if x}
+    return table.assign(rt=table.get("rt", np.nan), **marks)
 
 
 def require_columns(family: Family, games: Games, planned: bool = False) -> None:
@@ -84,3 +57,26 @@ def require_columns(family: Family, games: Games, planned: bool = False) -> None
             "Most choices have no response time, which +ddm needs. Import the files with --column "
             "rt=NAME, or leave out +ddm."
         )
+
+
+def replay_cautions(family: Family, rounds: pd.DataFrame) -> list[str]:
+    own = [name for name in family.columns if name in ("rt", "rating") or KEPT + name in rounds]
+    if not (family.own and (own := [x for x in own if x != "rt" or not family.timed])):
+        return []
+    return [
+        f"When {family.name} plays, as in its predictive checks, {', '.join(own)} stay as they "
+        "were with the real choices. For what another arm paid, read draw1, draw2, … instead."
+    ]
+
+
+def require_informed(family: Family, games: Games) -> None:
+    """Refuse a parameter on which no round of these games depends."""
+    names = family.effects + family.shared
+    moved = np.random.default_rng(0).normal(0, 0.2, len(names)) + np.eye(len(names) + 1, len(names))
+    chances = likelihoods(family, dict(zip(names, moved.T[..., None], strict=True)), games)
+    for name, each in zip(names, chances, strict=False):
+        if ((each == chances[-1]) & (each > 0)).all():
+            raise ManyarmsError(
+                f"In the model {family.name}, {name} changes nothing on these data. Check the "
+                "test that it is under, or remove it."
+            )

@@ -8,12 +8,15 @@ import numpy as np
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.fitting import dynamics
-from manyarms.modeling.fitting.dynamics import Stated
+from manyarms.modeling.fitting.deadlines import DEADLINE, PROTOCOL, designed_deadline
+from manyarms.modeling.fitting.dynamics import CELL, Stated
+from manyarms.modeling.models.by_condition import Cell
 from manyarms.modeling.models.catalogue import class_of, constants_of
 from manyarms.modeling.tasks.registry import analysis_of, bare_model
 
 Constants = Mapping[str, float]
-SET, PROTOCOL, DEADLINE = "--set", "the protocol", "deadline"
+"""By NAME, or by NAME@CONDITION."""
+SET = "--set"
 _POSITIVE, _NOT_NEGATIVE = (lambda x: x > 0, "above 0"), (lambda x: x >= 0, "of at least 0")
 _LIMITS = {
     **dict.fromkeys(("prior_variance", "reward_variance", "guess_seconds"), _POSITIVE),
@@ -29,63 +32,82 @@ def names_in(models: Iterable[str]) -> list[str]:
     return [name for model in models for name in constants_of(bare_model(model))]
 
 
+def of_these(given: Constants, names: Collection[str]) -> dict[str, float]:
+    return {key: x for key, x in given.items() if key.partition("@")[0] in names}
+
+
 def require_known(given: Constants | None, names: Collection[str]) -> dict[str, float]:
-    for name, value in (given or {}).items():
-        if name not in names:
+    for key, value in (given or {}).items():
+        if (name := key.partition("@")[0]) not in names:
             raise unknown("constant", name, dict.fromkeys(names))
         if not isinstance(value, int | float | np.number) or not np.isfinite(value):
-            raise ManyarmsError(f"The constant {name} is {value}. Give a number.")
-    return {name: float(value) for name, value in (given or {}).items()}
+            raise ManyarmsError(f"The constant {key} is {value}. Give a number.")
+    return {key: float(value) for key, value in (given or {}).items()}
+
+
+def _with_given(name: str, usual: Stated, given: Constants, cells: list[Cell]) -> Stated:
+    if not (own := of_these(given, [name])):
+        return usual
+    labels = dict.fromkeys(label for label, _ in cells if label)
+    for label in (key.partition("@")[2] for key in own if key != name):
+        if label not in labels:
+            raise unknown("condition", label, labels)
+    values = {x: own.get(f"{name}@{x[0]}", own.get(name, usual.at(x))) for x in cells}
+    source = SET
+    if name not in own and len(own) < len(labels):
+        source += f" and {usual.source}"
+    elif usual.source == PROTOCOL and any(usual.at(x) not in (None, values[x]) for x in cells):
+        source += f", in place of {PROTOCOL}’s"
+    return Stated.by_cell(values, source)
+
+
+def _cells(data: Dataset, task: str) -> list[Cell]:
+    return [*data.rounds[task][CELL].drop_duplicates().itertuples(index=False, name=None)]
 
 
 def deadline_of(data: Dataset, task: str, given: Constants) -> Stated:
-    if DEADLINE in given:
-        return Stated(given[DEADLINE], SET)
-    if data.protocol and not data.protocol.imported:
-        steps = [step for step in data.protocol.every_step if step.kind == task]
-        longest = max(getattr(step, "deadline_seconds", None) or 0 for step in steps)
-        return Stated(longest or None, PROTOCOL)
-    rounds = data.rounds[task]
-    times, missed = rounds["rt"].dropna(), rounds[analysis_of(task).choice].isna()
-    # A deadline that people often miss leaves the times a sharp upper edge.
-    cut = missed.mean() > 0.005 and len(times) > 200 and times.max() < 1.1 * times.quantile(0.995)
-    return Stated(float(np.ceil(times.max() * 100) / 100) if cut else None, "the data")
+    return _with_given(DEADLINE, designed_deadline(data, task), given, _cells(data, task))
 
 
 def constants_for(data: Dataset, task: str, model: str, given: Constants) -> dict[str, Stated]:
     analysis, found = analysis_of(task), {}
-    designed = cache(lambda: analysis.designed_constants(data))
+    designed, cells = (
+        cache(lambda: analysis.designed_constants(data)),
+        cache(lambda: _cells(data, task)),
+    )
 
     @cache
     def measured() -> Mapping[str, Stated]:
-        free = task in data.rounds and not analysis.level_column
-        return dynamics.measured(data.rounds[task], data.arms[task]) if free else {}
+        return (
+            {} if analysis.level_column else dynamics.measured(data.rounds[task], data.arms[task])
+        )
 
     for name, default in constants_of(model).items():
-        if name in given:
-            # A researcher's own constant may share a name, and not its limits.
-            limited = name in _LIMITS and class_of(model).constants.get(name) is None
-            if limited and not _LIMITS[name][0](given[name]):
-                raise ManyarmsError(f"{name} is {given[name]:g}. Give a number {_LIMITS[name][1]}.")
-            stated = designed().get(name) if default is None else None
-            instead = (
-                "" if stated in (None, given[name]) else f", in place of {PROTOCOL}’s {stated:g}"
-            )
-            found[name] = Stated(given[name], SET + instead)
-        elif default is not None:
-            found[name] = Stated(float(default), "the model’s defaults")
+        own = of_these(given, [name])
+        # A researcher's own constant may share a name, and not its limits.
+        if name in _LIMITS and class_of(model).constants.get(name) is None:
+            for key in (key for key, x in own.items() if not _LIMITS[name][0](x)):
+                raise ManyarmsError(f"{key} is {own[key]:g}. Give a number {_LIMITS[name][1]}.")
+        if default is not None and set(own) - {name} and name not in class_of(model).constants:
+            raise ManyarmsError(f"{name} is the same in all conditions. Give it without the @.")
+        if default is not None:
+            usual = Stated(float(default), "the model’s defaults")
         elif name == DEADLINE:
-            found[name] = deadline_of(data, task, given)
+            usual = designed_deadline(data, task)
         elif name in designed():
-            found[name] = Stated(designed()[name], PROTOCOL)
+            usual = Stated.by_cell(designed()[name], PROTOCOL)
+        elif name in own:
+            usual = Stated(None, SET)
         elif name in measured():
-            found[name] = measured()[name]
+            usual = measured()[name]
         else:
             raise ManyarmsError(
                 f"The model {model} needs the constant {name}, which this study does not give. Add "
                 f"--set {name}=NUMBER, or in Python constants={{'{name}': …}}."
             )
-    if given.get("known_arm") and "known_arm" in found and found["known_reward"].value is None:
+        found[name] = _with_given(name, usual, given, cells())
+    known = [found[name] for name in ("known_arm", "known_reward") if name in found]
+    if len(known) == 2 and any(known[0].at(x) and known[1].at(x) is None for x in cells()):
         raise ManyarmsError("Say what the known arm pays too, with --set known_reward=NUMBER.")
     return found
 
@@ -94,6 +116,11 @@ def in_words(constants: Mapping[str, Mapping], model: str) -> str:
     """A sentence from a summary's `constants`."""
     by_source: dict[str, list[str]] = {}
     for name, stated in constants.items():
-        by_source.setdefault(stated["source"], []).append(f"{name} = {stated['value']:g}")
+        each = stated["value"] if isinstance(stated["value"], dict) else {"": stated["value"]}
+        values = [
+            ("none" if x is None else f"{x:g}") + f" in {where}" * bool(where)
+            for where, x in each.items()
+        ]
+        by_source.setdefault(stated["source"], []).append(f"{name} = {' and '.join(values)}")
     parts = (f"{', '.join(names)}, from {source}" for source, names in by_source.items())
     return f"The constants of {model}, in the study’s units, are {'; '.join(parts)}."

@@ -1,6 +1,7 @@
 """How a study's rewards behave, as far as its rounds of free choices show."""
 
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from manyarms.modeling.data.importing.sheet import KEPT
 from manyarms.modeling.diagnostics.patterns import spreads
 from manyarms.modeling.diagnostics.rounds import of_choices
 from manyarms.modeling.models.arithmetic import pick
+from manyarms.modeling.models.by_condition import Cell
 from manyarms.modeling.models.kalman import observed
 from manyarms.modeling.models.trackers import drifted
 from manyarms.tasks.schedule import by_arm
@@ -19,13 +21,39 @@ DAW |= {"drift_variance": 7.84, "decay": 0.9836, "centre": 50.0}
 """The design of Daw et al. (2006), with the first beliefs of Witte, Thalmann and Schulz."""
 SAFE_SHARE = 1 / 16
 """Of the rewards' variance. With none at all, V/TU would be infinite between two safe arms."""
+CELL = ["condition", "session"]
+_MOST_CELLS = 16
 _GAMES_USED, _ROUNDS_USED = 200, 300
 
 
 class Stated(NamedTuple):
     value: float | None
-    """None if the design has no such thing."""
+    """None if the design has no such thing. If cells differ, the largest of theirs."""
     source: str
+    cells: Mapping[Cell, float | None] = {}
+    """Each cell's own, if they differ."""
+
+    @classmethod
+    def by_cell(cls, values: Mapping[Any, float | None], source: str) -> "Stated":
+        largest = max((float(x) for x in values.values() if x is not None), default=None)
+        return cls(largest, source, dict(values) if len(set(values.values())) > 1 else {})
+
+    def at(self, cell: Any) -> float | None:
+        return self.cells.get(cell, self.value)
+
+    def within(self, cells: Collection[Cell]) -> "Stated":
+        return self.by_cell({cell: self.at(cell) for cell in cells}, self.source)
+
+    @property
+    def shown(self) -> float | dict[str, float | None] | None:
+        """The value, or each one by its condition, its session or both."""
+        if not self.cells:
+            return self.value
+        for where in ("{0}", "session {1}", "{0}, session {1}"):
+            named = {where.format(*cell): x for cell, x in self.cells.items()}
+            if all(named[where.format(*cell)] == x for cell, x in self.cells.items()):
+                break
+        return named
 
 
 def safe_arms(rounds: pd.DataFrame, arms: Arms) -> np.ndarray:
@@ -112,8 +140,8 @@ def _are_daws(found: dict[str, float]) -> bool:
     return level and found["decay"] > 0.96 and all(2 / 3 < ratio < 3 / 2 for ratio in ratios)
 
 
-def measured(rounds: pd.DataFrame, arms: Arms) -> dict[str, Stated]:
-    """Every constant of a design's rewards, in the study's units."""
+def _estimates(rounds: pd.DataFrame, arms: Arms) -> tuple[dict[str, Any], dict[str, int]]:
+    """Also gives how many observations are behind each variance."""
     plays, fixed = _plays(rounds, arms), dict[str, float | None]()
     paid = plays.groupby("arm")["reward"].agg(["min", "max"])
     known = paid.index[(paid["min"] == paid["max"]) & plays.groupby("arm")["safe"].all()][:1]
@@ -134,15 +162,45 @@ def measured(rounds: pd.DataFrame, arms: Arms) -> dict[str, Stated]:
         "reward_variance": max(noise, least),
     }
     found |= {"drift_variance": 0.0, "decay": 1.0, "centre": found["prior_mean"]}
-    source = "the data"
     if means_move(rounds, arms):
         found |= _drift(plays, arms, found)
     between = spread - found["reward_variance"] * (1 - firsts["safe"].mean())
     found["prior_variance"] = max(between, found["reward_variance"] / 10, least)
-    if found["drift_variance"] and _are_daws(found):
-        found, source = DAW, "the design of Daw et al. (2006), which the data fit"
     fixed["safe_variance"] = SAFE_SHARE * found["reward_variance"] if plays["safe"].any() else None
-    return {
-        name: Stated(None if x is None else float(f"{x:.4g}"), source)
-        for name, x in {**found, **fixed}.items()
-    }
+    counts = {"prior_variance": len(firsts), "reward_variance": len(risky) - own.ngroups}
+    return found | fixed, counts | {"drift_variance": counts["reward_variance"] // 10}
+
+
+def _differing(cells: list[tuple[dict[str, Any], dict[str, int]]]) -> set[str]:
+    """The constants that differ by more than their estimates would by chance, and by much."""
+    found, counts = (pd.DataFrame(each) for each in zip(*cells, strict=True))
+    names = {name for name in ("known_arm", "known_reward") if found[name].nunique(False) > 1}
+    names |= {"safe_variance"} if found["safe_variance"].isna().nunique() > 1 else set()
+    with_it = {"reward_variance": ["safe_variance"], "drift_variance": ["decay", "centre"]}
+    for name, count in counts.min().clip(lower=1).items():
+        if found[name].max() > found[name].min() * np.exp(0.3 + 8 / count**0.5):
+            names |= {str(name), *with_it.get(str(name), ())}
+    spread = (found["prior_variance"] + found["reward_variance"]).max() ** 0.5
+    if np.ptp(found["prior_mean"]) > spread * (0.3 + 6 / counts["prior_variance"].min() ** 0.5):
+        names |= {"prior_mean", "centre"}
+    return names
+
+
+def measured(rounds: pd.DataFrame, arms: Arms) -> dict[str, Stated]:
+    """Every constant of a design's rewards, in the study's units."""
+    pooled, source = _estimates(rounds, arms)[0], "the data"
+    parts = rounds[rounds["arm"].notna()].groupby(CELL)
+    cells = {x: _estimates(own, arms) for x, own in parts} if 1 < len(parts) <= _MOST_CELLS else {}
+    differing = _differing(list(cells.values())) if cells else set()
+    if not differing and pooled["drift_variance"] and _are_daws(pooled):
+        pooled, source = pooled | DAW, "the design of Daw et al. (2006), which the data fit"
+
+    def stated(name: str) -> Stated:
+        each = (
+            {x: own[name] for x, (own, _) in cells.items()}
+            if name in differing
+            else {"": pooled[name]}
+        )
+        return Stated.by_cell({x: y and float(f"{y:.4g}") for x, y in each.items()}, source)
+
+    return {name: stated(name) for name in pooled}

@@ -8,7 +8,8 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import EVERYONE, Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting import saved
-from manyarms.modeling.fitting.constants import DEADLINE, Constants, names_in, require_known
+from manyarms.modeling.fitting.constants import Constants, names_in, require_known
+from manyarms.modeling.fitting.deadlines import DEADLINE
 from manyarms.modeling.fitting.problem import Problem, main_model, make_problem
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.models.priors import Priors

@@ -10,7 +10,8 @@ import pandas as pd
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import EVERYONE, GROUP, Dataset, levels_in
 from manyarms.modeling.data.loading import scale_items
-from manyarms.modeling.fitting.columns import further_columns, with_deadlines
+from manyarms.modeling.fitting.columns import further_columns
+from manyarms.modeling.fitting.deadlines import with_deadlines
 from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.traits import (
     CONDITION,
@@ -111,8 +112,9 @@ def prepare(
     within = columns.values.loc[:, varies]
     names = [*between.columns, *within.columns]
     examples = {scale.score for scale in scale_items(data) if scale.example}
-    seen = dict(choices.drop(columns=[*_ROW, "round"]).items())
-    further = further_columns(data, task).loc[choices.index]
+    as_shown = choices.filter(regex="_points$")
+    seen = dict(choices.drop(columns=[*_ROW, "round", *as_shown]).items())
+    further = further_columns(data, task).loc[choices.index].assign(**dict(as_shown.items()))
     further = further.drop(columns=list(seen), errors="ignore")
     games = Games(
         people=list(codes),

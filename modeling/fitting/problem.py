@@ -16,15 +16,16 @@ from manyarms.modeling.engines.programs import data_names, program_text
 from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.engines.stan_text import identifier
 from manyarms.modeling.fitting.code import code_digest, source_of
-from manyarms.modeling.fitting.columns import require_columns
+from manyarms.modeling.fitting.columns import replay_cautions, require_columns, require_informed
 from manyarms.modeling.fitting.constants import (
-    DEADLINE,
     Constants,
     constants_for,
     deadline_of,
     in_words,
     names_in,
+    of_these,
 )
+from manyarms.modeling.fitting.deadlines import DEADLINE, with_deadlines
 from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.preparing import prepare, tasks_of
 from manyarms.modeling.models.catalogue import NO_TRAITS, class_of
@@ -78,11 +79,13 @@ class Recipe:
         family = family_for(data, self.task, name, games, levels, stated)
         analysis = analysis_of(self.task)
         cautions = analysis.cautions(name, data)
-        missed = data.rounds[self.task][analysis.choice].isna().sum()
-        if family.timed and missed and not family.constants[DEADLINE]:
+        cautions += replay_cautions(family, data.rounds[self.task])
+        rounds = with_deadlines(data, self.task, stated.get(DEADLINE)) if family.timed else None
+        if rounds is not None and (missed := rounds[analysis.choice].isna().sum()):
             cautions.append(
                 f"{missed:,} rounds with no choice are left out. If they missed a deadline, give "
-                "it with --set deadline=SECONDS, or the times will seem faster than they were."
+                "it with --set deadline=SECONDS or deadline@CONDITION=SECONDS, or the times will "
+                "seem faster than they were."
             )
         problem = Problem(model, family, games, sampling, Priors(), self, left_out)
         return replace(problem, cautions=cautions, arms=data.arms[self.task])
@@ -113,13 +116,23 @@ def family_for(
     planned: bool = False,
 ) -> Family:
     """The model as this study has it, once it is seen to be able to read the study's games."""
+    cells = dict.fromkeys(zip(games.conditions.tolist(), games.sessions.tolist(), strict=True))
+    stated = {name: each.within(cells) for name, each in stated.items()}
+    varying = [name for name in class_of(model).constants if stated[name].cells]
     family = analysis_of(task).family(
         model,
         data.arms[task],
         levels,
         scale=games.scale,
         constants={name: each.value for name, each in stated.items()},
-        sources={name: each.source for name, each in stated.items()},
+        by_cell={
+            cell: {name: stated[name].at(cell) for name in varying} for cell in cells if varying
+        },
+        stated={
+            name: {"value": each.shown, "source": each.source}
+            for name, each in stated.items()
+            if each.value is not None
+        },
     )
     family.require_sound()
     require_columns(family, games, planned)
@@ -128,12 +141,7 @@ def family_for(
 
 def about(family: Family) -> dict[str, Any]:
     """What a result says of its model, so that it can be reported without the model's code."""
-    constants = {
-        name: {"value": value, "source": family.sources[name]}
-        for name, value in family.constants.items()
-        if value is not None
-    }
-    return {"constants": constants} | ({"words": words_of(family)} if family.own else {})
+    return {"constants": dict(family.stated)} | ({"words": words_of(family)} if family.own else {})
 
 
 def _digest(*parts: object) -> str:
@@ -164,8 +172,8 @@ class Problem:
                 f"Rewards are taken to have a first expectation of {mean:.4g} and an SD of "
                 f"{sd:.4g}, from {source}. Natural parameters are in the study's own units."
             )
-        if constants := about(self.family)["constants"]:
-            notes.append(in_words(constants, self.model))
+        if self.family.stated:
+            notes.append(in_words(self.family.stated, self.model))
         return [*notes, *self.cautions]
 
     @cached_property
@@ -224,7 +232,7 @@ def make_problem(
     """With a Stan file, `model` only picks the task. Models `compared` see the same people."""
     traits = None if traits is None else [traits] if isinstance(traits, str) else list(traits)
     task = task_of(model, tasks_of(data))
-    own = {name: x for name, x in (constants or {}).items() if stan or name in names_in([model])}
+    own = of_these(constants or {}, [DEADLINE] if stan else names_in([model]))
     recipe = Recipe(task, group, traits, exclude, constants=own)
     if bare_model(model) == NO_TRAITS:
         recipe = replace(recipe, traits=(), also_needs=traits if compared else ())
@@ -232,6 +240,8 @@ def make_problem(
         problem = replace(recipe.problem(data, model, sampling), priors=priors or Priors())
         # A misspelt prior is reported before any work starts.
         problem.priors.arrays(problem.family, problem.games.traits)
+        if problem.family.own:
+            require_informed(problem.family, problem.games)
         return problem
     if not stan.is_file():
         raise ManyarmsError(f"There is no file {stan}. Start one with `manyarms stan`.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.models import delta, diffusion, eei_ewa, kalman, trackers  # noqa: F401
+from manyarms.modeling.models.by_condition import ByCondition, Cell
 from manyarms.modeling.models.extensions import Lapse, Perseveration
 from manyarms.modeling.models.family import Family
 from manyarms.modeling.models.own import Own
@@ -63,19 +64,27 @@ def _require_possible(model: str, arms: int, has_levels: bool) -> None:
         )
 
 
-def family_of(model: str, arms: int = 3, **settings: Any) -> Family:
-    """`settings` are the attributes that a study gives a `Family`."""
+def family_of(
+    model: str, arms: int = 3, by_cell: Mapping[Cell, Mapping] | None = None, **settings: Any
+) -> Family:
+    """`settings` are the attributes that a study gives a `Family`. `by_cell` has the constants
+    that differ between its conditions or sessions."""
     _require_possible(model, arms, bool(settings.get("level_column")))
     kind, (written, *extensions) = class_of(model), model.split("+")
     if discounted := _DISCOUNTED.fullmatch(written):
         settings["discount"] = float(discounted[2])
     settings |= {x.replace("-", "_"): True for x in extensions if x in kind.variants}
     settings["name"] = model
-    settings["constants"] = {**constants_of(model), **settings.get("constants", {})}
-    family = kind.__new__(kind)  # a researcher's class may be a dataclass
-    Family.__init__(family, options=arms, **settings)
-    if not is_built_in(kind):
-        family = Own(family)
+    constants = {**constants_of(model), **settings.pop("constants", {})}
+
+    def version(own: Mapping) -> Family:
+        family = kind.__new__(kind)  # a researcher's class may be a dataclass
+        Family.__init__(family, options=arms, constants={**constants, **own}, **settings)
+        return family if is_built_in(kind) else Own(family)
+
+    family = (
+        ByCondition({x: version(own) for x, own in by_cell.items()}) if by_cell else version({})
+    )
     for name, extension in _EXTENSIONS.items():
         family = extension(family) if name in extensions else family
     return family

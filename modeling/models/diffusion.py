@@ -54,6 +54,15 @@ class Diffusion(Extension):
         guesses, pauses = self.constants["guess_rate"], self.constants["pause_rate"]
         return (1 - guesses - pauses) * diffusion + (guesses * guess + pauses * pause)
 
+    def _longest_guess(self, seen: Named) -> Number:
+        """A guess beats the deadline."""
+        usual = self.constants["guess_seconds"]
+        if not self.constants["deadline"]:
+            return usual
+        return select(
+            np.isnan(seen["deadline"]) | (seen["deadline"] > usual), usual, seen["deadline"]
+        )
+
     def probability(self, p: Named, beliefs: Named, seen: Named) -> Number:
         drift, boundary, _ = self._process(p, beliefs, seen)
         return self._mixed(logistic((2 * seen["choice"] - 1) * drift * boundary), 0.5, 0.5)
@@ -61,20 +70,20 @@ class Diffusion(Extension):
     def likelihood(self, p: Named, beliefs: Named, seen: Named) -> Number:
         """In a missed round, `rt` is the deadline. A choice with no time counts as a choice."""
         drift, boundary, delay = self._process(p, beliefs, seen)
-        untimed, longest = np.isnan(seen["rt"]), self.constants["guess_seconds"]
+        untimed, usual = np.isnan(seen["rt"]), self.constants["guess_seconds"]
+        longest = self._longest_guess(seen)
         seconds = select(untimed, 1.0, seen["rt"])
         elapsed = select(seconds - delay > _SHORTEST, seconds - delay, _SHORTEST)
-        tail = longest / (longest + seconds)
+        tail = usual / (usual + seconds)
         responded = self._mixed(
             wiener.density(elapsed, (2 * seen["choice"] - 1) * drift, boundary),
             select(seconds <= longest, 0.5 / longest, 0.0),
-            tail**3 * (1 / longest),
+            tail**3 * (1 / usual),
         )
         responded = select(untimed, self.probability(p, beliefs, seen), responded)
         if not self.constants["deadline"]:
             return responded
-        guessing = np.maximum(1 - seconds / longest, 0.0)
-        too_slow = self._mixed(wiener.survival(elapsed, drift, boundary), guessing, tail**2)
+        too_slow = self._mixed(wiener.survival(elapsed, drift, boundary), 0.0, tail**2)
         return select(seen["missed"], too_slow, responded)
 
     def update(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
@@ -93,9 +102,10 @@ class Diffusion(Extension):
             *self._process(p, beliefs, seen), seen["rt"]
         )
         kind, side, moment = rng.random((3, *drift.shape))
-        guesses, longest = self.constants["guess_rate"], self.constants["guess_seconds"]
+        guesses = self.constants["guess_rate"]
         attentive = kind >= guesses + self.constants["pause_rate"]
-        aside = longest * np.where(kind < guesses, moment, (1 - moment) ** -0.5 - 1)
+        pause = self.constants["guess_seconds"] * ((1 - moment) ** -0.5 - 1)
+        aside = np.where(kind < guesses, moment * self._longest_guess(seen), pause)
         seconds = np.where(attentive, delay + wiener.draw_seconds(drift, boundary, rng), aside)
         missed = seconds > seen["deadline"]
         return {

@@ -11,7 +11,7 @@ from manyarms.modeling.models.family import NO_CHOICE, Beliefs, Family, Named
 from manyarms.modeling.models.words import merged, words_beside
 
 _KEPT = (
-    *("name", "constants", "sources", "task", "scaled", "dimensions", "options", "scale"),
+    *("name", "constants", "stated", "task", "scaled", "dimensions", "options", "scale"),
     *("levels", "level_column", "design_effects", "plausible", "own"),
 )
 

@@ -95,8 +95,8 @@ class Family:
     """Of a factor that varies from round to round in the task's design."""
     level_column = ""
     """The column that says which of `levels` a round has, from 0."""
-    sources: Mapping[str, str] = {}
-    """Where each constant came from."""
+    stated: Mapping[str, Mapping[str, Any]] = {}
+    """For the record: each constant's `value`, or those of its conditions, and its `source`."""
 
     # What only built-in models set.
     variants: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Sequence
+from os.path import dirname
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,25 @@ from manyarms.modeling.models.arithmetic import Number
 from manyarms.modeling.models.extensions import Wrapper
 from manyarms.modeling.models.family import Beliefs, Family, Named, flat, shaped_like
 from manyarms.modeling.models.traces import read_by, trace
-from manyarms.modeling.models.tracing import Term, same
+from manyarms.modeling.models.tracing import Term, same, term, topological_order
 from manyarms.tasks.registry import running_own_code
 
 _NAME = re.compile(r"[^\W\d]\w*")
+
+
+def _send_by_value(module: str) -> None:
+    """Workers may lack the model's file, and the files beside it that it imports."""
+    import cloudpickle
+
+    def folder(module: object) -> str:
+        return dirname(getattr(module, "__dict__", {}).get("__file__") or "")  # noqa: PTH120
+
+    if (own := folder(sys.modules.get(module))) and not own.startswith(
+        (sys.prefix, sys.base_prefix)
+    ):
+        for each in list(sys.modules.values()):
+            if folder(each) == own and each.__name__ in sys.modules:
+                cloudpickle.register_pickle_by_value(each)
 
 
 class _Round(dict[str, Number]):
@@ -26,8 +42,10 @@ class _Round(dict[str, Number]):
         self.seen, self.scaled, self.fresh = seen, scaled, fresh
 
     def __missing__(self, name: str) -> Number:
-        stored = name if self.scaled else re.sub(r"^reward$|^draw(?=\d+$)", "points", name)
-        return self.fresh(self.seen[stored])
+        if not self.scaled:
+            name = re.sub(r"^reward$|^draw(?=\d+$)", "points", name)
+            name = re.sub(r"^(reward\d|difference)$", r"\1_points", name)
+        return self.fresh(self.seen[name])
 
     def __contains__(self, *_: object) -> Any:
         raise TypeError('a model cannot look for a column. Write seen["name"]')
@@ -39,11 +57,7 @@ class Own(Wrapper):
     def __init__(self, inner: Family) -> None:
         super().__init__(inner)
         self.own = True
-        module = sys.modules.get(type(inner).__module__)
-        if getattr(module, "__file__", None):
-            import cloudpickle
-
-            cloudpickle.register_pickle_by_value(module)  # workers may not have its file
+        _send_by_value(type(inner).__module__)
 
     def _wrong(self, cause: str) -> ManyarmsError:
         return ManyarmsError(f"In the model {self.name}, {cause}.")
@@ -62,7 +76,19 @@ class Own(Wrapper):
         arguments: list[Any] = [shaped_like(each, [*map(fresh, flat(each))]) for each in named]
         arguments += [] if seen is None else [_Round(seen, self.scaled, fresh)]
         with running_own_code(f"The model {self.name}, in {method}"), np.errstate(all="ignore"):
-            return getattr(self.inner, method)(*arguments)
+            found = getattr(self.inner, method)(*arguments)
+        results = (
+            flat(found)
+            if isinstance(found, dict)
+            else found
+            if isinstance(found, list)
+            else [found]
+        )
+        if traced and any(isinstance(x, np.ndarray) and x.ndim for x in results):
+            raise self._wrong(
+                f"{method} gives a NumPy array. Use a list, as in [0.0] * self.options"
+            )
+        return found
 
     def _number(self, x: Any, method: str) -> Number:
         if not isinstance(x, Term | np.ndarray | np.generic | int | float):
@@ -124,8 +150,12 @@ class Own(Wrapper):
         about = " ".join(inspect.cleandoc(vars(type(self.inner)).get("__doc__") or "").split())
         stem = type(self.inner).name
         natural = self.natural(dict.fromkeys(self.effects + self.shared, 0.0))
-        transformed = read_by(list(trace(self).natural.values()), "raw")
+        sources = {name: read_by([x], "raw") for name, x in trace(self).natural.items()}
+        transformed = [name for names in sources.values() for name in names]
         labels = {name: name for name in (*self.effects, *self.shared, *natural)}
+        for name, label in self.inner.labels.items():
+            if len(own := sources.get(name, ())) == 1:
+                labels[own[0]] = f"{label} (sampled scale)"
         labels |= self.inner.labels
         return {
             "labels": {re.escape(n): text.replace("\\", "\\\\") for n, text in labels.items()},
@@ -134,6 +164,13 @@ class Own(Wrapper):
             ],
             "equations": {stem: [f"The model {stem} was our own. {about}".strip()]},
         }
+
+    def _miscounts_arms(self, step: Term) -> bool:
+        choice = term("row", "seen", "choice")
+        if step.operation == "pick":
+            shifted = (choice - 1, choice + 1)
+            return any(same(step.operands[1], x) for x in shifted)
+        return step is term("equal", choice, float(self.options))
 
     def require_sound(self) -> None:
         """Refuse what the model's arithmetic alone shows to be wrong."""
@@ -154,10 +191,20 @@ class Own(Wrapper):
                 )
             if not isinstance(value, Term):
                 raise self._wrong(f"{name} depends on no parameter. Move it to constants")
-        if "points" in (read := read_by([traced.probability])) or "reward" in read:
+        if unknown := [
+            x for x in (*self.dimensions, *self.inner.labels) if x not in traced.parameters
+        ]:
+            raise self._wrong(f"labels or dimensions name {unknown[0]}, which is not a parameter")
+        if self.dimensions and not self.scaled:
+            raise self._wrong("dimensions needs scaled = True. Without it, leave them out")
+        if any(map(self._miscounts_arms, topological_order(traced.round))):
             raise self._wrong(
-                "the choice depends on its own reward, which is not known until afterwards. Keep "
-                "the last reward as a belief, in update"
+                f'seen["choice"] is taken to count from 1, but runs from 0 to {self.options - 1}'
+            )
+        if any(re.fullmatch(r"reward|(points|draw)\d*", x) for x in read_by([traced.probability])):
+            raise self._wrong(
+                "the choice depends on the round's own reward, which is not known until "
+                "afterwards. Keep the last reward as a belief, in update"
             )
         used = read_by([*traced.round, *flat(traced.start)], "p")
         if idle := [

@@ -1,6 +1,7 @@
 """The models by name. Built-in ones register as a researcher's own do."""
 
 import re
+import sys
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -72,6 +73,8 @@ def model_name(model: Model) -> str:
         return register_model(model).name
     if not (file := _FILE.fullmatch(str(model))):
         return str(model)
+    if (folder := str(Path(file[2]).resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # so that it can import the files beside it
     module = load_plugin(file[2])
     names = [name for name, each in MODELS.items() if each.__module__ == module.__name__]
     if len(names) != 1:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms, Dataset, Source
-from manyarms.modeling.fitting.constants import DEADLINE, Constants, constants_for
+from manyarms.modeling.fitting.constants import Constants, constants_for
+from manyarms.modeling.fitting.deadlines import DEADLINE
 from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.preparing import prepare, tasks_of
 from manyarms.modeling.fitting.problem import family_for
@@ -30,7 +31,6 @@ from manyarms.tasks.task import Seat, Task
 
 MAX_LENGTH = 1000
 _SAMPLED = 8
-"""How many participants' games show what kind of design it is."""
 
 
 def steps_played(study: Study, code: str, task: str) -> Iterator[tuple[Seat, Task, Any]]:
@@ -98,13 +98,19 @@ class Design:
         return self.study.protocol.tasks
 
     @cached_property
-    def usual_models(self) -> dict[str, list[str]]:
+    def _sample(self) -> Dataset:
+        """Enough games, in every condition, to show what kind of design it is."""
         if self.study is None:
-            return usual_models(self.data)
-        seats = {code: code for code in self.study.codes[:_SAMPLED]}
+            return self.data
+        conditions = pd.Series({x: self.study.seat(x).condition for x in self.study.codes})
+        seats = {str(x): str(x) for x in conditions.groupby(conditions).head(_SAMPLED).index}
         rng = np.random.default_rng(0)
         rounds = {task: self._unplayed(task, seats, None, rng) for task in self.tasks}
-        return usual_models(replace(self.data, rounds=rounds))
+        return replace(self.data, rounds=rounds)
+
+    @property
+    def usual_models(self) -> dict[str, list[str]]:
+        return usual_models(self._sample)
 
     @property
     def main_model(self) -> str:
@@ -136,7 +142,7 @@ class Design:
     def _plan_of(self, model: str, data: Dataset) -> Plan:
         task, name = task_of(model, self.tasks), bare_model(model)
         if model not in self._stated:
-            self._stated[model] = constants_for(data, task, name, self.constants)
+            self._stated[model] = constants_for(self._sample, task, name, self.constants)
         stated, traits = self._stated[model], () if name == NO_TRAITS else None
         games, levels, _ = prepare(data, task, traits, deadline=stated.get(DEADLINE))
         family = family_for(data, task, name, games, levels, stated, planned=True)

@@ -26,7 +26,8 @@ def hierarchy(repeated: bool) -> str:
 
 def _scale(summary: dict[str, Any]) -> str:
     if not (scale := summary.get("reward_scale")):
-        return ""
+        unscaled = f"The model {summary['model']} saw rewards in the study’s own units."
+        return unscaled * ("words" in summary)
     text = (
         f"Rewards in the {summary['task']} task were taken to have a first expectation of "
         f"{scale['mean']:.4g} and an SD of {scale['sd']:.4g}, from {scale['source']}"

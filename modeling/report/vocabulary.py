@@ -1,7 +1,7 @@
 """A result's parameters and equations in words."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -62,8 +62,17 @@ class Vocabulary:
                 return self.label(effect).replace("sampled scale", "in points"), points * unit
         return self.label(effect), 1
 
-    def titles(self, names: Iterable[str]) -> list[str]:
-        return [capital(self.label(name)) if self.words else name for name in names]
+    def titles(self, names: Collection[str]) -> list[str]:
+        """A name that has no words keeps its own letter case."""
+        effects = {name: name.partition("~")[0].rpartition(":")[2] for name in names}
+        return (
+            [
+                self.label(x) if self.label(effects[x]) == effects[x] else capital(self.label(x))
+                for x in names
+            ]
+            if self.words
+            else list(names)
+        )
 
     def worded(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table, with each `name` in words before it."""

@@ -17,6 +17,7 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import MEASURED, SCALE_COLUMNS, Arms, Dataset
 from manyarms.modeling.diagnostics.description import Description, Measure
 from manyarms.modeling.models import catalogue
+from manyarms.modeling.models.by_condition import Cell
 from manyarms.modeling.models.family import REWARD_SD, Family
 from manyarms.modeling.models.games import Games, on_model_scale
 from manyarms.modeling.models.registry import MODELS
@@ -212,8 +213,8 @@ class Analysis:
         """`models`, or others that suit this study's design."""
         return self.models
 
-    def designed_constants(self, data: Dataset) -> Mapping[str, float | None]:
-        """What the protocol says of the models' constants. None is a thing that it lacks."""
+    def designed_constants(self, data: Dataset) -> Mapping[str, Mapping[Cell, float | None]]:
+        """What the protocol says of each constant in each cell. None is a thing that it lacks."""
         return {}
 
     def cautions(self, model: str, data: Dataset) -> list[str]:
@@ -241,6 +242,7 @@ class Analysis:
 
         Beliefs carry through the rows of one `participant` and `label`, in the order of `round`.
         Models see `choice`, from 0, and any further columns. The index is that of the task's table.
+        A column NAME_points is NAME before it was moved to the models' scale.
         """
         rounds, arms = data.rounds[self.task], data.arms[self.task]
         if arms.count > MAX_ARMS:

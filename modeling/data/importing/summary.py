@@ -48,9 +48,15 @@ def _columns(sheet: Sheet, imported: set[str]) -> str:
     ]
     spare = [n for n in sheet.spare if not re.fullmatch(sheet.layout.trial_columns, name_key(n))]
     about_people = [name for name in spare if name_key(name) in imported]
-    unused = [name for name in spare if name not in about_people]
+    kept = [
+        n
+        for n in spare
+        if n not in about_people and name_key(n) in map(name_key, sheet.options.keep)
+    ]
+    unused = [name for name in spare if name not in about_people + kept]
     parts = [f"{len(sheet.table):,} rows of {sheet.layout.title}.", f"Roles: {'; '.join(roles)}."]
     parts += [f"Participant columns: {some(about_people, 30)}."] if about_people else []
+    parts += [f"Kept: {some(kept, 30)}."] if kept else []
     return " ".join([*parts, f"Unused: {some(unused, 30) or 'none'}."])
 
 

@@ -75,6 +75,9 @@ generated quantities {
 {% if standalone %}
   array[games] vector[rounds] log_lik = rep_array(rep_vector(0, rounds), games);
   matrix[people, n_effects] person_effect = rep_matrix(0, people, n_effects);  // over their games
+{% for line in typical %}
+{{ line }}
+{% endfor %}
 {% else %}
   vector[people] log_likelihood = rep_vector(0, people);
 {% endif %}

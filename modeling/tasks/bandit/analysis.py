@@ -11,6 +11,7 @@ import pandas as pd
 
 from manyarms.modeling.data.dataset import Arms, Dataset
 from manyarms.modeling.diagnostics.description import Description
+from manyarms.modeling.models.by_condition import Cell
 from manyarms.modeling.tasks.analysis import Analysis
 from manyarms.modeling.tasks.registry import register_analysis
 from manyarms.tasks.bandit import sets
@@ -164,7 +165,7 @@ class BanditAnalysis(Analysis):
 
         return suited_models(data)
 
-    def designed_constants(self, data: Dataset) -> Mapping[str, float | None]:
+    def designed_constants(self, data: Dataset) -> Mapping[str, Mapping[Cell, float | None]]:
         from manyarms.modeling.tasks.bandit.constants import designed_constants
 
         return designed_constants(data)

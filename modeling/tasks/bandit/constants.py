@@ -4,6 +4,7 @@ import numpy as np
 
 from manyarms.modeling.data.dataset import GAME, Dataset
 from manyarms.modeling.fitting.dynamics import SAFE_SHARE, means_move
+from manyarms.modeling.models.by_condition import Cell
 from manyarms.tasks.bandit.design import BanditDesign, BanditStep
 from manyarms.tasks.bandit.rewards import Rewards
 
@@ -63,20 +64,31 @@ def _of_step(step: BanditStep, rewards: Rewards) -> dict[str, float | None]:
     }
 
 
-def designed_constants(data: Dataset) -> dict[str, float | None]:
-    """Averaged over the steps. A table of rewards states none, and nor does an imported study."""
-    if data.protocol is None or data.protocol.imported:
-        return {}
-    design: BanditDesign = data.protocol.shared("bandit")
-    shared = Rewards.model_validate({"means": design.means, "sd": design.sd})
-    steps = [step for step in data.protocol.every_step if isinstance(step, BanditStep)]
-    if any(step.rewards and step.rewards.table for step in steps):
-        return {}
-    each = [_of_step(step, step.rewards or shared) for step in steps]
+def _averaged(steps: list[dict[str, float | None]], offset: float) -> dict[str, float | None]:
+    """Models see each condition's rewards less its `offset`."""
     found: dict[str, float | None] = {}
-    for name in each[0]:
-        values = [x for own in each if (x := own[name]) is not None]
-        found[name] = float(f"{np.mean(values):.5g}") if values else None
-    if len({(own["known_arm"], own["known_reward"]) for own in each}) > 1:
+    for name in steps[0]:
+        values = [x for own in steps if (x := own[name]) is not None]
+        shift = offset * (name in ("prior_mean", "centre", "known_reward"))
+        found[name] = float(f"{round(np.mean(values) - shift, 9):.5g}") if values else None
+    if len({(own["known_arm"], own["known_reward"]) for own in steps}) > 1:
         found |= {"known_arm": None, "known_reward": None}
     return found
+
+
+def designed_constants(data: Dataset) -> dict[str, dict[Cell, float | None]]:
+    """Averaged over each cell's steps. A table of rewards states none, nor does an import."""
+    if (protocol := data.protocol) is None or protocol.imported:
+        return {}
+    design: BanditDesign = protocol.shared("bandit")
+    shared = Rewards.model_validate({"means": design.means, "sd": design.sd})
+    steps: dict[Cell, list[dict[str, float | None]]] = {}
+    for condition, session in protocol.cases:
+        for step in protocol.version(condition, session).steps_of(BanditStep):
+            if step.rewards and step.rewards.table:
+                return {}
+            own = _of_step(step, step.rewards or shared)
+            steps.setdefault((step.label(condition), session), []).append(own)
+    offsets = data.arms["bandit"].offsets
+    cells = {cell: _averaged(own, offsets.get(cell[0], 0)) for cell, own in steps.items()}
+    return {name: {x: own[name] for x, own in cells.items()} for name in [*cells.values()][0]}

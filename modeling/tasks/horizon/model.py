@@ -31,6 +31,7 @@ def scaled_choices(choices: pd.DataFrame, arms: Arms) -> pd.DataFrame:
     """Move the rewards, and the differences between them, to the scale of Wilson et al. (2014)."""
     rewards = [f"reward{play}" for play in FORCED]
     return choices.assign(
+        **{f"{name}_points": choices[name] for name in ("difference", *rewards)},
         difference=choices["difference"] * (REWARD_SD / arms.sd),
         **{name: on_model_scale(choices[name].to_numpy(), arms, REWARD_SD) for name in rewards},
     )

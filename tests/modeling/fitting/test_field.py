@@ -12,6 +12,7 @@ from manyarms.modeling.fitting.constants import constants_for
 from manyarms.modeling.fitting.problem import main_model, make_problem
 from manyarms.modeling.models.stepping import likelihoods
 from manyarms.modeling.planning.design import Design
+from tests.modeling.planning.test_recover import two_conditions
 
 GERSHMAN = {"prior_mean": 0, "prior_variance": 100, "reward_variance": 10}
 HDDM = {"arm": "response", "game": "split_by", "correct": "response"}
@@ -107,7 +108,7 @@ def test_the_default_model_follows_the_design_however_little_the_files_say(
         ("safe-risky", "hybrid", [], {"reward_variance": 16, "safe_variance": 1}),
         (
             *("restless", "restless", [("drift = 2.8", "drift = 1.5"), ("sd = 4", "sd = 6")]),
-            {"reward_variance": 36, "drift_variance": 2.25, "prior_variance": 500, "centre": 50},
+            {"reward_variance": 36, "drift_variance": 2.25, "centre": 50},
         ),
     ],
 )
@@ -132,6 +133,31 @@ def test_constants_come_from_the_protocol_or_else_from_the_data(
 def test_a_wrong_constant_is_refused(small_bandit, given, message):
     with pytest.raises(ManyarmsError, match=message):
         manyarms.fit(small_bandit, "restless", constants=given)
+
+
+def test_noisier_rewards_do_not_pass_for_an_effect_on_exploration(tmp_path):
+    design = two_conditions(tmp_path / "design", "short-games")
+    protocol = design / "protocol.toml"
+    text = protocol.read_text(encoding="utf-8").replace("sd = 3.1623", "sd = 16", 1)
+    protocol.write_text(text.replace("games = 6", "games = 20"), encoding="utf-8")
+    manyarms.draw(design)
+    same = {f"tau_within:raw_{x}_weight": 0.1 for x in ("value", "directed", "random")}
+    data = manyarms.load(manyarms.simulate(design, values=same))
+    for each in (data, as_from_elsewhere(data, "mean", "draw")):
+        fit = manyarms.fit(each, warmup=400, draws=300)
+        constants = {name: stated["value"] for name, stated in fit.summary["constants"].items()}
+        assert constants["reward_variance"] == pytest.approx({"a": 256, "b": 10}, rel=0.1)
+        assert constants["prior_variance"] == pytest.approx(100, rel=0.2)
+        effects = fit.parameters[fit.parameters["name"].str.contains("~condition")]
+        assert len(effects) == 3 and (effects["mean"] / effects["sd"]).abs().max() < 3
+    second = fit.rounds[fit.rounds["round"] == 2]
+    learned = (
+        second[["uncertainty1", "uncertainty2"]].min(axis=1).groupby(second["condition"]).mean()
+    )
+    noise, prior = np.array([*constants["reward_variance"].values()]), constants["prior_variance"]
+    np.testing.assert_allclose(learned**2, prior * noise / (prior + noise))
+    alone = make_problem(data, "hybrid", Sampling(), group="b", constants={"prior_mean@b": 1})
+    assert {"reward_variance": 10, "prior_mean": 1}.items() < alone.family.constants.items()
 
 
 def test_a_safe_arm_is_learned_at_once(simulated):

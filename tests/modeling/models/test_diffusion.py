@@ -6,7 +6,10 @@ from scipy.integrate import quad
 
 import manyarms
 from manyarms.errors import ManyarmsError
+from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.fitting.problem import make_problem
 from manyarms.modeling.models import wiener
+from tests.modeling.planning.test_recover import two_conditions
 from tests.modeling.toy_games import any_family
 
 PROCESSES = [(0.0, 1.0), (1.3, 1.7), (-4.0, 2.5), (0.4, 0.5), (12.0, 3.0)]
@@ -41,7 +44,9 @@ def test_responses_and_misses_add_up_to_one_and_are_simulated_as_often():
     p, beliefs = family.parameters(dict.fromkeys(family.effects, 0.5)), {"value": [48.0, 53.0]}
 
     def likelihood(rt, choice=0, missed=0):
-        return family.likelihood(p, beliefs, {"choice": choice, "rt": rt, "missed": missed})
+        return family.likelihood(
+            p, beliefs, {"choice": choice, "rt": rt, "missed": missed, "deadline": 1.6}
+        )
 
     shares = [quad(likelihood, 0, 1.6, (arm,), points=[0.39])[0] for arm in (0, 1)]
     shares.append(likelihood(1.6, missed=1))
@@ -74,6 +79,42 @@ def test_a_study_with_a_deadline_gives_back_its_true_values(simulated):
     elsewhere = replace(data, protocol=None, settings={})
     found = manyarms.fit(elsewhere, "delta+ddm", warmup=50, draws=20).summary["constants"]
     assert found["deadline"] == {"value": 1.2, "source": "the data"}
+
+
+def test_each_condition_has_its_own_deadline(tmp_path):
+    design = two_conditions(tmp_path / "design", "reversal")
+    text = (design / "protocol.toml").read_text(encoding="utf-8").replace("= 160", "= 80")
+    for label, name, seconds in (("a", "calm", 1.4), ("b", "hurried", 0.8)):
+        text = text.replace(
+            f'"{label}"\ndeadline_seconds = 3', f'"{name}"\ndeadline_seconds = {seconds}'
+        )
+    (design / "protocol.toml").write_text(text, encoding="utf-8")
+    manyarms.draw(design)
+    ours = manyarms.load(
+        manyarms.simulate(design, "delta+ddm", values={"tau_within:log_boundary": 0.1})
+    )
+    data = replace(ours, protocol=None, settings={})
+    fit = manyarms.fit(data, "delta+ddm", warmup=400, draws=300)
+    expected = pytest.approx({"calm": 1.4, "hurried": 0.8}, abs=0.02)
+    assert fit.summary["constants"]["deadline"]["value"] == expected
+    boundary = fit.parameters.set_index("name").loc["log_boundary~condition=hurried"]
+    assert abs(boundary["mean"]) < 3 * boundary["sd"] < 0.3
+
+    def stated(data, **given):
+        return make_problem(data, "delta+ddm", Sampling(), constants=given).family.stated[
+            "deadline"
+        ]
+
+    kept = replace(
+        data,
+        rounds={"bandit": data.bandit.assign(kept_deadline=1400 - 600 * (data.bandit["game"] - 1))},
+    )
+    assert stated(ours) == {"value": expected, "source": "the protocol"}
+    assert stated(kept) == {"value": expected, "source": "the column deadline"}
+    assert stated(data, **{"deadline@calm": 1.5})["value"]["calm"] == 1.5
+    for seconds, message in ((1400, "in seconds"), (0.8, "after their deadline")):
+        with pytest.raises(ManyarmsError, match=message):
+            stated(data, deadline=seconds)
 
 
 def test_a_longer_horizons_caution_does_not_pass_for_noise(simulated):

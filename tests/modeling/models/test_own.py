@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -12,6 +13,7 @@ import pytest
 
 import manyarms
 from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.dataset import Arms
 from manyarms.modeling.fitting.saved import saved_fits
 from manyarms.modeling.models import registry
 from tests.modeling.files.played import plain, played
@@ -186,6 +188,46 @@ def test_it_sees_rewards_in_the_studys_units_and_any_kept_column(tmp_path):
     assert (found["reward"] == rows["reward"]).all()
 
 
+def test_values_that_are_utilities_get_no_prediction_error_of_rewards(
+    small_bandit, written, tmp_path
+):
+    (tmp_path / "beside_it.py").write_text("def utility(reward):\n    return reward**0.8\n")
+    learning = """
+    from beside_it import utility as felt
+
+    def update(self, p, beliefs, seen):
+        expected = manyarms.pick(beliefs["value"], seen["choice"])
+        learned = expected + p["rate"] * (Sticky.felt(seen["reward"]) - expected)
+        values = manyarms.put(beliefs["value"], seen["choice"], learned)
+        return {"value": values, "previous": seen["choice"]}
+
+    def regressors(self, p, beliefs, seen):
+        return {"reward": beliefs["previous"]}
+    """
+    manyarms.compare(small_bandit, [written(learning)], validate=[], **TRIAL)
+    rounds = manyarms.Fit.open(small_bandit / "results/fits/sticky").rounds
+    assert rounds["prediction_error"].isna().all() and rounds["own_reward"][0] == -1
+
+
+def test_a_model_of_the_horizon_task_sees_the_studys_own_units(simulated):
+    data = manyarms.load(simulated("horizon-short", "horizon-logistic", 3))
+    tenfold = data.horizon.assign(reward=data.horizon["reward"] * 10)
+    data = replace(data, rounds={"horizon": tenfold}, arms={"horizon": Arms(2, 500, 80)})
+
+    class Lead(manyarms.Family):
+        name, task, effects = "lead", "horizon", ["slope"]
+
+        def utilities(self, p, beliefs, seen):
+            return [0, p["slope"] * seen["difference"] / 100]
+
+        def regressors(self, p, beliefs, seen):
+            return {"first": seen["reward1"], "lead": seen["difference"]}
+
+    rounds = manyarms.fit(data, Lead, exclude=False, **TRIAL).rounds
+    assert rounds["first"].tolist() == tenfold.query("trial == 1")["reward"].tolist()
+    assert rounds["lead"].abs().mean() > 80
+
+
 UTILITIES = "def utilities(self, p, beliefs, seen):\n    x = p['rate'] * p['tau'] * p['stay']\n    "
 CHANCE = UTILITIES.replace("utilities", "probability")
 
@@ -200,7 +242,7 @@ CHANCE = UTILITIES.replace("utilities", "probability")
         (UTILITIES + "return [math.exp(x), 0, 0]", "line 32: .*np.exp"),
         (UTILITIES + "return [x, p['rat'], 0]", "line 32: KeyError: 'rat'"),
         (UTILITIES + "return [x, 0]", "list for the study's 3 arms"),
-        (UTILITIES + "return [x * seen['reward'], 0, 0]", "depends on its own reward"),
+        (UTILITIES + "return [x * seen['reward'], 0, 0]", "round's own reward"),
         (UTILITIES + "return [x * seen['stak'], 0, 0]", "Unknown column 'stak'.*--keep stak"),
         (UTILITIES + "return [x * np.random.random(), 0, 0]", "two runs differ"),
         (UTILITIES + "return [np.log(-1 - abs(x)), 0, 0]", "chance of nan .* in round 1"),
@@ -215,6 +257,15 @@ CHANCE = UTILITIES.replace("utilities", "probability")
         ("def update(self, p, beliefs, seen): return {'valu': 1}", "valu, which start does not"),
         ("def update(self, p, beliefs, seen): return {'value': 1}", "list of 3 in start"),
         ("def update(self, p, beliefs, seen): pass", "must return a dict"),
+        ("def start(self, p): return {'value': np.zeros(3)}", "start gives a NumPy array"),
+        (UTILITIES + "return [x * seen['draw1'], 0, 0]", "round's own reward"),
+        (
+            UTILITIES + "return [p['stay'] * (seen['round'] > 99), p['rate'] * p['tau'], 0]",
+            "stay changes nothing on these",
+        ),
+        (UTILITIES + "return [manyarms.pick([x, 0, 1], seen['choice'] - 1), 0, 0]", "from 0 to 2"),
+        ("labels = {'rat': 'speed'}", "rat, which is not a parameter"),
+        ("dimensions = {'tau': 1}", "needs scaled = True"),
         ("name = 'delta'", "built-in delta"),
         ("name = 'horizon-kalman'", "built-in horizon-kalman"),
         ("constants = {'first': None}", "needs the constant first.*--set first="),
