@@ -128,8 +128,9 @@ class Chain:
             except TimeoutError:
                 pass
             except RuntimeError as error:
+                cause = str(error).partition("\n")[0]  # the rest is a backtrace
                 raise ManyarmsError(
-                    f"The sampler stopped: {error}. Look for extreme traits or rewards."
+                    f"The sampler stopped: {cause}. Look for extreme traits or rewards."
                 ) from None
         return self.iterations > self._warmup + length
 
