@@ -39,7 +39,7 @@ def order(asked: Asked) -> str:
 
 
 def open_sitting(asked: Asked) -> str:
-    sittings.open_sitting(asked.study, asked["name"], re.split(r"[\r\n\t,;]", asked["expected"]))
+    sittings.open_sitting(asked.study, asked["name"], re.split(r"[\r\n,;]", asked["expected"]))
     return ""
 
 
@@ -66,6 +66,16 @@ def send_home(asked: Asked) -> str:
     return f"They are listed as {payee}. Mark their fee as paid when you hand it over."
 
 
+def call_back(asked: Asked) -> str:
+    extras.send_home(asked.study, asked.who, undo=True)
+    return "They are listed as here again, with no fee."
+
+
+def forget_id(asked: Asked) -> str:
+    sittings.forget_id(asked.study, asked["id"])
+    return "That ID is deleted from every sitting."
+
+
 def mark_paid(asked: Asked) -> str:
     try:
         shown = Decimal(asked["amount"])
@@ -79,12 +89,12 @@ def mark_paid(asked: Asked) -> str:
 def top_up(asked: Asked) -> str:
     amount = {"minimum" if asked["kind"] == "minimum" else "by": asked["amount"]}
     added = extras.top_up(asked.study, asked["codes"].split(), reason=asked["reason"], **amount)
-    return f"{len(added)} top-up(s) are now due, {sum(added['extra'])} in all."
+    return f"Granted {added['currency'].iloc[0]} {sum(added['extra'])} in all. It is now due."
 
 
 def cancel(asked: Asked) -> str:
     undone = transfers.cancel_payment(asked.study, asked["batch"], asked["code"].split())
-    return f"Cancelled {len(undone)} of {asked['batch']}'s entries."
+    return f"Cancelled {asked['batch']} for {', '.join(undone['participant'])}."
 
 
 def bank_file(asked: Asked) -> str:
@@ -147,7 +157,7 @@ def report(asked: Asked) -> str:
 ACTIONS: dict[str, Callable[[Asked], str]] = {
     action.__name__.replace("_", "-"): action
     for action in (
-        *(order, open_sitting, attend, seat, move, send_home, mark_paid, top_up, cancel),
-        *(bank_file, account, purge, merge, settle, erase, report),
+        *(order, open_sitting, attend, seat, move, send_home, call_back, mark_paid, top_up, cancel),
+        *(bank_file, account, purge, merge, settle, erase, forget_id, report),
     )
 }

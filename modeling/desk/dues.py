@@ -94,5 +94,12 @@ def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
                 and bool(account_session(study, code)),
             )
         )
+    # The cash box must still add up after someone has withdrawn.
+    for code, currency in dict(entries[["participant", "currency"]].to_numpy().tolist()).items():
+        shown = (sitting is None or code in people) and code not in set(table["participant"])
+        if shown and (paid := cash[code]) and study.is_erased(code):
+            names, nought = (as_typed(study, code), in_words(study, code)), paid * 0
+            whose = (*names, people.get(code), "", ledger.ERASED, currency, [("Paid", paid)])
+            found.append(Due(*whose, paid, paid, paid, nought, nought, by_transfer=False))
     # An order that paying does not change, so no row moves under the pointer.
     return sorted(found, key=lambda due: (due.person.number if due.person else 0, due.code))

@@ -120,8 +120,11 @@ def ledger_page(asked: Asked) -> Values:
 
 def cancel(asked: Asked) -> Values:
     entries = [entry for entry in _entries(asked.study) if entry["batch"] == asked["batch"]]
+    entries = [entry for entry in entries if asked["code"] in ("", entry["code"])]
+    due = balances(asked.study, [str(entry["participant"]) for entry in entries])
+    due = due.set_index("participant")["due"]
     return {
-        "entries": [entry for entry in entries if asked["code"] in ("", entry["code"])],
+        "entries": [entry | {"due": due.get(entry["participant"], 0)} for entry in entries],
         "purged": was_purged(asked.study, asked["batch"]),
     }
 
@@ -159,10 +162,13 @@ def settle(asked: Asked) -> Values:
 
 def erase(asked: Asked) -> Values:
     study, typed = asked.study, asked["code"].strip()
-    known = [
-        p for p in read_attendance(study) if p.code and p.recruiting_id.upper() == typed.upper()
+    listed = [
+        p for p in read_attendance(study) if typed and p.recruiting_id.upper() == typed.upper()
     ]
+    known = [person for person in listed if person.code]
     is_code = typed.upper() in map(str.upper, study.codes)
+    if listed and not (known or is_code):
+        return {"code": "", "listed": listed}
     code = study.code(person_of(known[-1].code) if typed and known and not is_code else typed)
     own = balances(study, study.session_codes(code))
     return {"code": code, "sessions": with_sessions(study, own).to_dict("records")}

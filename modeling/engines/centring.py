@@ -13,6 +13,9 @@ import numpy as np
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.population import Population
 
+_FAR = 4
+"""From a pilot's mean: in its SDs, and at least this far on an effect's own scale."""
+
 
 class LikelihoodApproximation(NamedTuple):
     """A log likelihood at effects δ is near gradient_at_zero·δ − δ·curvature·δ / 2."""
@@ -76,3 +79,20 @@ def approximate_likelihood(
     curvature = (vectors * values.clip(0)[:, None]) @ vectors.mT / scale
     gradient_at_zero = y.mean(axis=1) + (curvature @ mean[:, :size, None])[..., 0]
     return LikelihoodApproximation(gradient_at_zero, curvature)
+
+
+def mended(
+    approximation: LikelihoodApproximation, effects: np.ndarray, starting: np.ndarray
+) -> LikelihoodApproximation:
+    """Where it would start a cell far from the pilot's `effects`, go by their mean and SD instead.
+
+    A likelihood with a wall, as a non-decision time has at the fastest response, fits no parabola.
+    """
+    mean, sd = effects.mean(axis=0), effects.std(axis=0).clip(1e-3)
+    near = (abs(starting - mean) < _FAR * np.maximum(sd, 1)).all(axis=(0, 2))
+    return LikelihoodApproximation(
+        np.where(near[:, None], approximation.gradient_at_zero, mean / sd**2),
+        np.where(
+            near[:, None, None], approximation.curvature, np.eye(sd.shape[1]) / sd[:, None] ** 2
+        ),
+    )

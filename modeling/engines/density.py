@@ -210,7 +210,7 @@ def read(density: Density, positions: np.ndarray, n_shared: int = 0) -> PersonVa
         np.empty((draws, len(block))),
         np.empty((draws, len(block), n_effects), np.float32),
         np.empty((draws, len(line), n_effects)),
-        np.empty((draws, len(line), n_effects + n_shared), np.float32),
+        np.empty((draws, len(line), n_effects + n_shared)),
     )
     require_size(density, positions.shape[1])
     position, gradient = np.empty((2, positions.shape[1]))

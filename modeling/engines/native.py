@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from manyarms.modeling.engines.centring import Centring, approximate_likelihood
+from manyarms.modeling.engines.centring import Centring, approximate_likelihood, mended
 from manyarms.modeling.engines.chains import Chain
 from manyarms.modeling.engines.density import build, read
-from manyarms.modeling.engines.driver import Density, evaluate
+from manyarms.modeling.engines.driver import Density
 from manyarms.modeling.engines.sampling import (
     MOST_KEPT,
     Run,
@@ -102,25 +102,22 @@ class _Sampler:
         positions = positions[:: ceil(len(positions) / _PILOT_DRAWS_USED)]
         values, population = read(self.density(), positions), self.hierarchy.decode(positions)
         cells = approximate_likelihood(values.cell_effects, population.shared, values.gradients)
-        self.centring = Centring.of(cells, self.games, population.map(lambda x: x.mean(axis=0)))
-        size, first_starts = self.hierarchy.population_size, self.starts.copy()
+        typical = population.map(lambda x: x.mean(axis=0))
+        self.centring = Centring.of(cells, self.games, typical)
+        size = self.hierarchy.population_size
         # People's parameters are not carried over, since the approximation changes their meaning.
         self.starts[:, :size] = by_chain[:, -1, :size]
+        starting = read(self.density(), self.starts).cell_effects
+        self.centring = Centring.of(
+            mended(cells, values.cell_effects, starting), self.games, typical
+        )
         self.pilot_iterations = warmup + length
-        if not self._can_start():  # the pilot strayed so far that a person's effects overflow
-            self.centring, self.starts = None, first_starts
         if self.hierarchy.family.switches:
             # Hidden-state models mix as well with trajectories of one length as with NUTS's own.
             # All chains then run at one speed, so none runs ahead making draws that go unused.
             step = np.median([chain.statistics(length)["step_size"] for chain in chains])
             depth = np.clip(np.ceil(np.log2(_HIDDEN_STATE_INTEGRATION_TIME / step)), 6, 10)
             self.trajectory = {"maxdepth": int(depth), "check_turning": False}
-
-    def _can_start(self) -> bool:
-        density, gradient = self.density(), np.empty(self.starts.shape[1])
-        return all(
-            np.isfinite(evaluate(density, x, gradient) + gradient.sum()) for x in self.starts
-        )
 
     def until_converged(self, target_accept: float) -> Run:
         sampling, bar = self.sampling, self.bar

@@ -154,7 +154,7 @@ class Own(Wrapper):
         transformed = [name for names in sources.values() for name in names]
         labels = {name: name for name in (*self.effects, *self.shared, *natural)}
         for name, label in self.inner.labels.items():
-            if len(own := sources.get(name, ())) == 1:
+            if len(own := sources.get(name, [])) == 1:
                 labels[own[0]] = f"{label} (sampled scale)"
         labels |= self.inner.labels
         return {

@@ -1,5 +1,6 @@
 """Money that staff grant beyond what a session earned. It is then due like the rest."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -10,7 +11,14 @@ from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.payments import ledger
 from manyarms.modeling.payments.balances import Money, as_money, balances
 from manyarms.modeling.payments.owed import CONFLICT
-from manyarms.sessions.desk.attendance import SENT_HOME, editing, meant_sitting
+from manyarms.modeling.payments.transfers import cancel_payment
+from manyarms.sessions.desk.attendance import (
+    CAME,
+    SENT_HOME,
+    editing,
+    meant_sitting,
+    read_attendance,
+)
 from manyarms.sessions.desk.sittings import Who, attendee, one_line, unseat
 from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
@@ -42,6 +50,11 @@ def top_up(
     >>> manyarms.top_up("my-study", "KDW472", by="2.00", reason="Waited for a spare PC")
     """
     study, reason = staff_study(study), one_line(reason, "a reason")
+    ids = {person.recruiting_id.casefold() for person in read_attendance(study)}
+    if named := [word for word in re.findall(r"[\w@.-]{4,}\b", reason) if word.casefold() in ids]:
+        raise ManyarmsError(
+            f"{named[0]} is a recruiting ID, and a reason is kept for good. Reword it."
+        )
     if (by is None) == (minimum is None):
         raise ManyarmsError("Give either the amount to add (--by), or the minimum (--minimum).")
     amount = as_money(study, str(minimum if by is None else by), "a top-up")
@@ -67,7 +80,27 @@ def top_up(
     return with_sessions(study, added)
 
 
-def send_home(study: StudyFolder, who: Who = None, *, fee: Money | None = None) -> str:
+def _call_back(study: Study, who: Who) -> str:
+    person = attendee(read_attendance(study), meant_sitting(study, None), who)
+    if person.attendance != SENT_HOME:
+        raise ManyarmsError(f"{person.name} has not been sent home. Nothing was changed.")
+    entries = ledger.standing(ledger.read_ledger(study))
+    entries = entries[entries["participant"] == person.payee]
+    if any(entries["amount"]):
+        raise ManyarmsError(
+            f"{person.name} has been paid their fee. If they hand it back, cancel that payment "
+            "first, with --cancel."
+        )
+    for batch in entries["batch"]:
+        cancel_payment(study, batch, [person.payee])
+    with editing(study) as people:
+        attendee(people, person.sitting, person.number).attendance = CAME
+    return person.payee
+
+
+def send_home(
+    study: StudyFolder, who: Who = None, *, fee: Money | None = None, undo: bool = False
+) -> str:
     """Grant a show-up fee to someone who came and does not play. Returns what the ledger calls
     them, such as "reserve-7", which `mark_paid` takes in place of a code.
 
@@ -76,10 +109,13 @@ def send_home(study: StudyFolder, who: Who = None, *, fee: Money | None = None) 
         who: Their recruiting ID as text, or their number in the attendance list. Without it,
             someone new is added, with no ID.
         fee: By default, the protocol's `show_up_fee`.
+        undo: Call them back instead, so that they can be seated. Their unpaid fee is cancelled.
 
     >>> manyarms.mark_paid("my-study", manyarms.send_home("my-study", "40117", fee="5.00"))
     """
     study = staff_study(study)
+    if undo:
+        return _call_back(study, who)
     terms = study.protocol.payment
     amount = terms.earnings({}).show_up if fee is None else as_money(study, fee, "a fee")
     with ledger.paying(study):

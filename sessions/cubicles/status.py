@@ -33,6 +33,8 @@ class Status(BaseModel):
     """Paused by the desk."""
     declined: bool = False
     """The last person here did not consent."""
+    unread: bool = False
+    """They have finished, and their debriefing is still to come."""
     accepts: list[str] = []
     """The desk's orders that it could carry out now."""
     desks: list[str] = []

@@ -118,13 +118,13 @@ def _save(study: Study, people: list[Attendee]) -> None:
 
 
 def forget(study: Study, person: str) -> None:
-    """Leave only that somebody came, and withdrew."""
+    """Leave only that somebody came, and withdrew. Their code ties their pay to its sitting."""
     if (study.folder / ATTENDANCE).exists():
         with editing(study) as people:
             theirs = [each for each in people if split_code(each.code)[0] == person]
             ids = {each.recruiting_id.casefold() for each in theirs} - {""}
             for each in theirs:
-                each.attendance, each.code = WITHDREW, ""
+                each.attendance = WITHDREW
             for each in people:
                 if each.recruiting_id.casefold() in ids:
                     each.recruiting_id = ""

@@ -115,3 +115,14 @@ def counts(study: StudyArgument) -> None:
     from manyarms.sessions.cubicles import monitor
 
     print_table(monitor.counts(study))
+
+
+@app.command("forget-id")
+def forget_id(
+    study: StudyArgument, recruiting_id: Annotated[str, typer.Argument(metavar="ID")]
+) -> None:
+    """Delete the recruiting ID of someone who has no data, such as a reserve."""
+    from manyarms.sessions.desk.sittings import forget_id
+
+    forget_id(study, recruiting_id)
+    print("That ID is deleted from every sitting.")

@@ -57,7 +57,12 @@ class Place:
     @property
     def is_free(self) -> bool:
         # Someone who is reading the consent form has no code yet in the status.
-        return not (self.code or self.reading.state in ("playing", "paused"))
+        return not (self.code or self.reading.state in ("playing", "paused") or self.unread)
+
+    @property
+    def unread(self) -> bool:
+        """The next person would take the screen before this one's debriefing."""
+        return self.reading.status.unread and self.reading.state != NO_SIGNAL
 
     @property
     def declined(self) -> bool:

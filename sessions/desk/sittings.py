@@ -68,6 +68,8 @@ def open_sitting(study: StudyFolder, name: str, expected: Iterable[str] = ()) ->
     """
     study, name = staff_study(study), one_line(name, "the sitting's name")
     ids = [expected] if isinstance(expected, str) else [each for each in expected if each.strip()]
+    if any("\t" in each.strip() for each in ids):
+        raise ManyarmsError("That is several columns. Paste only the column of IDs.")
     if len(ids) > MAX_EXPECTED:
         raise ManyarmsError(f"That is {len(ids):,} IDs. List up to {MAX_EXPECTED} at a time.")
     with editing(study) as people:
@@ -122,6 +124,25 @@ def mark_attendance(study: StudyFolder, who: Who = None, *, came: bool = True) -
     return person
 
 
+def forget_id(study: StudyFolder, recruiting_id: str) -> None:
+    """Delete the recruiting ID of someone who has no data, such as a reserve, from every sitting.
+
+    Args:
+        study: The staff's study.
+        recruiting_id: As listed. For someone who has a code, use `erase`.
+
+    >>> manyarms.forget_id("my-study", "40117")
+    """
+    study, given = staff_study(study), one_line(recruiting_id, "the recruiting ID").casefold()
+    with editing(study) as people:
+        if not (theirs := [each for each in people if each.recruiting_id.casefold() == given]):
+            raise ManyarmsError(f"No sitting lists {recruiting_id}. Check the ID.")
+        if codes := [person_of(each.code) for each in theirs if each.code]:
+            raise ManyarmsError(f"{recruiting_id} has the code {codes[0]}. Erase that instead.")
+        for each in theirs:
+            each.recruiting_id = ""
+
+
 def unused_codes(study: Study, people: list[Attendee]) -> dict[str, list[str]]:
     """By cubicle, in the roster's order, which is what keeps the conditions balanced."""
     begun = [*visible(study.data), *visible(study.folder / CONFLICTS)]
@@ -167,14 +188,13 @@ def _require_free(place: Place, code: str) -> None:
 
 def _choose(room: dict[str, Place], usable: Iterable[str]) -> Place:
     """One that is running, if there is one. Then as `usable` prefers."""
-    if not (free := [room[name] for name in usable if name in room and room[name].is_free]):
+    free = [room[name] for name in usable if name in room and room[name].is_free]
+    if not (alive := [place for place in free if place.reading.state != NO_SIGNAL]):
+        silent = f" {free[0].name} gives no signal; if it works, choose it by name." if free else ""
         raise ManyarmsError(
-            "No cubicle is free and has an unused code. Wait for one, or send them home."
+            f"No cubicle is free and has an unused code. Wait for one, or send them home.{silent}"
         )
-    return min(
-        free,
-        key=lambda p: Action.START not in p.reading.status.accepts or p.reading.state == NO_SIGNAL,
-    )
+    return min(alive, key=lambda place: Action.START not in place.reading.status.accepts)
 
 
 def seat(
@@ -198,7 +218,7 @@ def seat(
         if person.attendance in (SEATED, SENT_HOME, WITHDREW) or person.sitting != sitting:
             raise ManyarmsError(
                 f"{person.name} is listed in '{person.sitting}' as {person.attendance}, so was "
-                "not seated."
+                "not seated." + " Call them back first." * (person.attendance == SENT_HOME)
             )
         room, unused = places(study), unused_codes(study, people)
         due = _returning(study, people, person, code)
@@ -242,7 +262,7 @@ def attendance(
     study = staff_study(study)
     allotment, rows = study.allotment, []
     for each in attendees(study, meant_sitting(study, sitting)):
-        code, state = person_of(each.code), ""
+        code, state = person_of(each.code) * (each.attendance != WITHDREW), ""
         if code:
             state = (
                 read_status(study.data / each.code) if has_begun(study, each.code) else NOT_BEGUN

@@ -51,6 +51,7 @@ class Station:
                 "state": state,
                 "calling": intercom.calling,
                 "held": intercom.held,
+                "unread": self.debriefing_is_unread,
                 "accepts": [action for action in Action if not self.objection(action)],
                 "desks": list(intercom.desks()),
             }
@@ -62,6 +63,14 @@ class Station:
             status.state = "paused" if person.paused_at else session.saved.status
         return status.of(session)
 
+    @property
+    def debriefing_is_unread(self) -> bool:
+        if not (sitting := self.sitting) or self.state != "playing":
+            return False
+        step, steps = sitting[0].step, sitting[0].study.protocol.steps
+        later = [each.kind for each in steps[steps.index(step) + 1 :]]
+        return sitting[0].saved.finished and "debriefing" in later
+
     def objection(self, action: Action, code: str = "") -> str:
         """Why the desk cannot have this done now, if it cannot."""
         sitting, held = self.sitting, self.intercom.held
@@ -71,6 +80,8 @@ class Station:
             return "" if self.intercom.calling else "nobody is calling"
         if sitting and sitting[0].saved.finished and code == sitting[0].code:
             return "they have finished"
+        if action == Action.START and self.debriefing_is_unread:
+            return "the last person has yet to see the debriefing"
         if not sitting or self.state != "playing" or sitting[0].saved.finished:
             return "" if action == Action.START else "nobody is in a session there"
         session, person = sitting

@@ -3,9 +3,11 @@
 import json
 from decimal import Decimal
 
+import pytest
 from playwright.sync_api import expect
 
 import manyarms
+from manyarms.errors import ManyarmsError
 from manyarms.modeling.payments.extras import top_up
 from manyarms.sessions.cubicles.copying import conflicts
 from manyarms.sessions.desk.sittings import attendance, open_sitting, seat
@@ -139,10 +141,11 @@ def test_text_stays_text_and_every_page_fits_a_laptop(fresh, lab, page):
     names = ["room", "sitting", "paying", "bank", "trouble", "results", "ledger", "top-up"]
     names += [f"{name}?code={code}" for name in ("move", "settle", "erase", "top-up")]
     names += ["send-home?number=1", "cancel?batch=top-up-1", f"erase?code={MARKUP}"]
+    names.append(unknown := f"erase?code={MARKUP}x")
     names += ["print-signatures", "print-receipts", "print-cards"]
     with desk(staff) as address:
         for name in names:
-            assert page.goto(address + name).ok == (MARKUP not in name), name
+            assert page.goto(address + name).ok == (name != unknown), name
             assert MARKUP in page.locator("body").inner_text(), name
             assert not page.locator("#planted").count(), name
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
@@ -186,3 +189,30 @@ def test_someone_is_seated_by_keyboard_alone_and_the_focus_survives_updates(lab,
         page.keyboard.press("Enter")
         expect(tile(page, "c2")).to_contain_text(pcs[1].own_codes[0])
         expect(tile(page, "c2")).to_be_focused()
+
+
+def test_a_reserve_is_called_back_and_the_cash_adds_up_after_an_erasure(fresh, page):
+    study = fresh()
+    open_sitting(study, "Monday", ["sona-1", "sona-2", "sona-3"])
+    play(study, code := seat(study, "sona-1")[0])
+    paid = manyarms.mark_paid(study, code)["amount"].sum()
+    with pytest.raises(ManyarmsError, match="sona-1 is a recruiting ID"):
+        top_up(study, code, by=1, reason="sona-1 waited")
+    manyarms.erase(study, code)
+    manyarms.send_home(study, "sona-2", fee=3)
+    manyarms.mark_paid(study, manyarms.send_home(study, "sona-3", fee=2))
+    with desk(study) as address:
+        page.goto(address + "sitting")
+        press(page, "Call back sona-3")
+        told(page, "has been paid their fee")
+        press(page, "Call back sona-2")
+        press(page, "Seat sona-2")
+        told(page, "Seated in")
+        go(page, "Paying")
+        expect(page.locator("tfoot")).to_contain_text(f"handed out: EUR {paid + 2}")
+        expect(page.locator("tfoot")).to_contain_text("to pay: EUR 0.00")
+        page.goto(address + "cancel?batch=show-up-2")
+        expect(page.locator("main")).to_contain_text("would count as overpaid")
+        page.goto(address + "erase?code=sona-3")
+        submit(page, "Delete it")
+    assert list(attendance(study)["recruiting_id"]) == ["", "sona-2", ""]

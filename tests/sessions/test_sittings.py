@@ -7,6 +7,7 @@ import pytest
 import manyarms
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.cubicles.monitor import counts
+from manyarms.sessions.desk.room import places
 from manyarms.sessions.desk.sittings import attendance, mark_attendance, open_sitting, seat
 from manyarms.sessions.running.runner import WrapUp
 from manyarms.table_files import read_table
@@ -51,6 +52,34 @@ def test_a_code_that_may_be_in_use_is_not_taken_back(lab):
     sit(pc, code, script)
     with pytest.raises(ManyarmsError, match="has begun"):
         mark_attendance(staff, "a1")
+
+
+def test_a_cubicle_is_not_free_before_its_debriefing_nor_while_it_is_dead(fresh, lab, monkeypatch):
+    earnings = 'kind = "earnings"'
+    ((study := fresh()).folder / "text/debriefing.txt").write_text("Thank you.")
+    staff, pc, _ = lab(edit(study, earnings, f'{earnings}\n\n[[steps]]\nkind = "debriefing"'))
+    open_sitting(staff, "Monday")
+    code, _ = seat(staff, "a1")
+    seen = {}
+
+    def script(prompt, station):
+        if station.sitting[0].saved.finished:
+            station.sitting[1].paused_at = None
+            station.link.exchange()
+            seen[station.sitting[0].step.kind] = (
+                places(staff)["c1"].is_free,
+                station.objection("start"),
+            )
+
+    sit(pc, code, script)
+    assert seen["debriefing"] == (True, "") and seen["earnings"][0] is False
+    assert "yet to see the debriefing" in seen["earnings"][1]
+    monkeypatch.setattr("manyarms.sessions.cubicles.monitor.NO_SIGNAL_SECONDS", -1)
+    assert seat(staff)[1] == "c2"
+    with pytest.raises(ManyarmsError, match="c1 gives no signal"):
+        seat(staff)
+    with pytest.raises(ManyarmsError, match="several columns"):
+        open_sitting(staff, "Monday", ["a2\tA Name"])
 
 
 def test_desks_that_seat_at_once_hand_out_no_code_twice(lab):

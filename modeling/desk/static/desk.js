@@ -5,7 +5,7 @@ const EVERY = Number(document.body.dataset.every);
 const PATIENCE = 16 * (EVERY || 3000);
 const TOLD_FOR = 15000;
 const GONE = "The desk does not answer, so this page is out of date. Cubicles carry on by " +
-  "themselves. If the desk was closed, open it again from its shortcut.";
+  "themselves. If the desk was closed or restarted, use the new page that its shortcut opens.";
 let asked = 0;
 let applied = 0;
 let fading;
@@ -119,11 +119,13 @@ document.addEventListener("keydown", (event) => event.key === "Escape" && tell({
 document.querySelector("#told button").addEventListener("click", () => tell({}));
 
 // The coin stays chosen from one visit of the paying page to the next.
-const view = document.getElementById("view");
-if (view && sessionStorage.coin && !new URLSearchParams(location.search).has("coin")) {
-  view.elements.coin.value = sessionStorage.coin;
-  view.elements.coin.dispatchEvent(new Event("change", { bubbles: true }));
+const view = document.getElementById("view"), query = new URLSearchParams(location.search);
+if (view && sessionStorage.coin && !query.has("coin")) {
+  document.body.style.display = "none"; // its amounts are not rounded
+  query.set("coin", sessionStorage.coin);
+  location.replace(`?${query}`);
+} else {
+  tell(JSON.parse(sessionStorage.told ?? "{}"));
+  sessionStorage.removeItem("told");
+  if (EVERY) keepFresh();
 }
-tell(JSON.parse(sessionStorage.told ?? "{}"));
-sessionStorage.removeItem("told");
-if (EVERY) keepFresh();

@@ -15,7 +15,7 @@ from manyarms import modeling
 PROBE = """
 from numba import types
 from manyarms.modeling.engines.compiling import cfunc, njit
-from manyarms.modeling.engines.lanes import LANES
+from manyarms.modeling.engines.vectors import LANES
 
 @njit()
 def lanes():
@@ -63,7 +63,7 @@ def test_code_is_reused_until_any_file_of_the_engine_changes(run, tmp_path):
     assert run() == COMPILED
     assert len(list((tmp_path / "cache/manyarms/numba").rglob("*.nbc"))) == 2
     assert run() == RECALLED
-    lanes = tmp_path / "installed/manyarms/modeling/engines/lanes.py"
+    lanes = tmp_path / "installed/manyarms/modeling/engines/vectors.py"
     lanes.write_bytes(lanes.read_bytes().replace(b"LANES = 16", b"LANES = 32"))
     assert run() == COMPILED | {"values": [32, 42]}
 

@@ -9,6 +9,7 @@ from manyarms.modeling.engines.centring import (
     Centring,
     LikelihoodApproximation,
     approximate_likelihood,
+    mended,
 )
 from manyarms.modeling.engines.driver import evaluate
 from manyarms.modeling.fitting.states import state_chances
@@ -127,3 +128,12 @@ def test_the_approximation_recovers_a_normal_likelihood():
     )
     np.testing.assert_allclose(approximation.curvature, [curvature] * 3, atol=1e-3)
     np.testing.assert_allclose(approximation.gradient_at_zero, [gradient] * 3, atol=1e-3)
+
+
+def test_an_approximation_that_would_start_a_cell_far_away_is_replaced():
+    effects = np.random.default_rng(0).normal([1, -2], [0.5, 0.1], (4000, 2, 2))
+    starting = np.array([[[1.5, -2], [1, 300]]])
+    found = mended(LikelihoodApproximation.flat(2, 2), effects, starting)
+    assert not found.curvature[0].any() and not found.gradient_at_zero[0].any()
+    np.testing.assert_allclose(found.curvature[1], np.diag([4, 100]), rtol=0.1)
+    np.testing.assert_allclose(np.linalg.solve(*(x[1] for x in found[::-1])), [1, -2], atol=0.05)

@@ -41,8 +41,8 @@ def test_the_horizon_models_see_the_same_in_any_units(wilson):
         prepare(each, "horizon").games for each in (data, in_other_units(data, "horizon", 0.1, 2))
     )
     assert (usual.scale.unit, other.scale.unit) == (1, pytest.approx(0.1))
-    for name, values in usual.seen.items():
-        np.testing.assert_allclose(other.seen[name], values, atol=1e-7, err_msg=name)
+    for name in usual.seen.keys() - usual.further:  # the rest are in the study's own units
+        np.testing.assert_allclose(other.seen[name], usual.seen[name], atol=1e-7, err_msg=name)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_an_unconverged_fit_is_marked_everywhere_and_gives_no_finding(study):
     for name in ("comparison", "validation_bandit_temporal"):
         assert "NOT ALL CONVERGED" in (tables / f"{name}.tex").read_text(encoding="utf-8")
     modelled = [f for name, f in manyarms.figures(study).items() if not name.startswith("bandit")]
-    assert len(modelled) == 8
+    assert len(modelled) == 9
     assert all("do not rely" in figure.get_suptitle() for figure in modelled)
 
 
