@@ -47,8 +47,8 @@ def test_distinct_models_are_told_apart(tmp_path):
     assert found.tables["individuals"].set_index("name")["correlation"]["perseveration"] > 0.4
 
 
-def two_conditions(folder, preset):
-    """Sixteen people, who each play the preset's game twice."""
+def two_conditions(folder, preset, labels="ab"):
+    """Sixteen people, who play the preset's game once under each label."""
     study = manyarms.new(folder, preset, participants=16, seed=1).folder
     text = (study / "protocol.toml").read_text(encoding="utf-8")
     pattern = r'\[\[steps]]\n(kind = "(bandit|horizon)"\n(.+\n)+(\n\[steps.rewards]\n(.+\n)+)?)'
@@ -56,7 +56,7 @@ def two_conditions(folder, preset):
     settings = settings.replace("games = 20", "games = 6").replace("break_every = 10\n", "")
     deadline = "deadline_seconds = 3\n" * (preset == "reversal")
     twice = "".join(
-        f'[[steps]]\nname = "game_{x}"\ncondition = "{x}"\n{deadline}{settings}\n' for x in "ab"
+        f'[[steps]]\nname = "game_{x}"\ncondition = "{x}"\n{deadline}{settings}\n' for x in labels
     )
     (study / "protocol.toml").write_text(text.replace(step, twice), encoding="utf-8")
     manyarms.draw(study)
@@ -69,7 +69,7 @@ def test_intervals_cover_truths_drawn_from_the_prior(model, tmp_path):
     preset, length = FAMILIES[model]
     if model in ("horizon-logistic", "horizon-kalman"):
         pytest.xfail("The prior gives players almost no noise; their fits diverge and take hours")
-    study = two_conditions(tmp_path / "study", preset)
+    study = two_conditions(tmp_path / "study", preset, "a" if "ddm" in model else "ab")
     found = manyarms.recover(study, model, studies=100, length=length)
     estimates = found.tables["estimates"]
     covered = estimates["true"].between(estimates["low"], estimates["high"])
