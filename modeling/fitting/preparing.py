@@ -50,6 +50,11 @@ def tasks_of(data: Dataset) -> list[str]:
     return tasks
 
 
+def require_played(data: Dataset, task: str) -> None:
+    if task not in tasks_of(data):
+        raise ManyarmsError(f"This study has no {task} choices. Choose a model of its own task.")
+
+
 def prepare(
     data: Dataset,
     task: str,
@@ -62,8 +67,7 @@ def prepare(
     Without a `deadline`, a missed round counts for nothing. Traits are centred on the whole study,
     so that the intercepts of its groups can be compared.
     """
-    if task not in tasks_of(data):
-        raise ManyarmsError(f"This study has no {task} choices. Choose a model of its own task.")
+    require_played(data, task)
     analysis, arms = analysis_of(task), data.arms[task]
     data = replace(data, rounds={**data.rounds, task: with_deadlines(data, task, deadline)})
     choices, levels = analysis.choices(data)

@@ -27,7 +27,7 @@ from manyarms.modeling.fitting.constants import (
 )
 from manyarms.modeling.fitting.deadlines import DEADLINE, with_deadlines
 from manyarms.modeling.fitting.dynamics import Stated
-from manyarms.modeling.fitting.preparing import prepare, tasks_of
+from manyarms.modeling.fitting.preparing import prepare, require_played, tasks_of
 from manyarms.modeling.models.catalogue import NO_TRAITS, class_of
 from manyarms.modeling.models.family import PRIOR_MEAN, Family
 from manyarms.modeling.models.games import Games
@@ -72,7 +72,7 @@ class Recipe:
         return games, levels, left_out | lacking
 
     def problem(self, data: Dataset, model: str, sampling: Sampling) -> Problem:
-        tasks_of(data)
+        require_played(data, self.task)
         name = bare_model(model)
         stated = constants_for(data, self.task, name, self.constants)
         games, levels, left_out = self.follow(data, stated.get(DEADLINE))
@@ -94,6 +94,7 @@ class Recipe:
         self, data: Dataset, model: str, sampling: Sampling, read: set[str], program: str | None
     ) -> Problem:
         """For a Stan program, or a model whose file has not been run, that reads these columns."""
+        require_played(data, self.task)
         deadline = deadline_of(data, self.task, self.constants) if "missed" in read else None
         games, _, left_out = self.follow(data, deadline)
         family = Family(
