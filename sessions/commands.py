@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 SET_UP, LAB = "Set up a study", "In the lab"
+StepOption = Annotated[str | None, typer.Option(help="In a pilot, start at this step.")]
+ConditionOption = Annotated[str | None, typer.Option(help="In a pilot, take this condition.")]
+SessionOption = Annotated[int | None, typer.Option(help="In a pilot, take this session.")]
 
 
 def _show_drawn(study: Study) -> None:
@@ -33,6 +36,7 @@ def _show_drawn(study: Study) -> None:
         likeness = table.round(digits).astype({"optimal_total": int})
         print_table(likeness)
     print(f'Try it:    manyarms run "{study.folder}" --pilot')
+    print(f'Or online: manyarms serve "{study.folder}" --pilot')
     if study.protocol.steps_of(BankStep) and not bank_key_of(study):
         print(f'Payer:     manyarms bank-key "{study.folder}"')
     print(f'For real:  manyarms run "{study.folder}" --participant {study.codes[0]}')
@@ -141,9 +145,9 @@ def run(
     pilot: Annotated[bool, typer.Option("--pilot", help="In a window; never analysed.")] = False,
     stay: Annotated[bool, typer.Option("--stay", help="Go to the start screen after.")] = False,
     screen: ScreenOption = 0,
-    step: Annotated[str | None, typer.Option(help="In a pilot, start at this step.")] = None,
-    condition: Annotated[str | None, typer.Option(help="In a pilot, take this condition.")] = None,
-    session: Annotated[int | None, typer.Option(help="In a pilot, take this session.")] = None,
+    step: StepOption = None,
+    condition: ConditionOption = None,
+    session: SessionOption = None,
 ) -> None:
     """Run a code's next session, or resume an unfinished one. Staff menu: Ctrl+Shift+S."""
     from manyarms.sessions.running import launch
@@ -160,6 +164,26 @@ def run(
     )
     for code, outcome in outcomes.items():
         print(f"{'Pilot' if pilot else code}: {outcome}")
+
+
+@app.command(rich_help_panel="Online")
+def serve(
+    study: StudyArgument,
+    pilot: Annotated[bool, typer.Option("--pilot", help="Try it out; never analysed.")] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="By default 8600; in a pilot, any.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    step: StepOption = None,
+    condition: ConditionOption = None,
+    session: SessionOption = None,
+) -> None:
+    """Run the study in participants' browsers, until Ctrl+C."""
+    from manyarms.sessions.web import server
+
+    server.serve(
+        study, pilot=pilot, port=port, host=host, step=step, condition=condition, session=session
+    )
 
 
 @app.command(rich_help_panel=LAB)

@@ -1,7 +1,7 @@
 """What the rules of any step need: someone to ask, somewhere to record, and the words to use.
 
 Rules describe each moment as a prompt: plain data, with nothing in it that the player may not know.
-A window draws it; a simulated participant reads it.
+A window or a browser draws it; a simulated participant reads it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +17,8 @@ class Response:
     """None when the deadline passed."""
     rt: float | None = None
     device: str = ""
-    dropped_frames: int = 0
+    dropped_frames: int | None = 0
+    """None where it cannot be known, as in a browser."""
     moment: float | None = field(default=None, compare=False)
     """When it was given, by the player's real clock."""
 

@@ -108,6 +108,12 @@ def pay(
         ),
     ] = None,
     yes: Yes = False,
+    prolific: Annotated[
+        bool, typer.Option("--prolific", help="Write the list of bonuses to paste into Prolific.")
+    ] = False,
+    unfinished: Annotated[
+        bool, typer.Option("--unfinished", help="With --sepa or --prolific: pay these too.")
+    ] = False,
     sepa: Annotated[bool, _bank_option("Write a bank file for all who are due.", "--sepa")] = False,
     payer_name: Annotated[str, _bank_option("The holder of the lab's account.")] = "",
     payer_iban: Annotated[str, _bank_option("The lab's account.")] = "",
@@ -119,9 +125,6 @@ def pay(
     date: Annotated[
         datetime | None, _bank_option("The day to pay; today unless given.", formats=["%Y-%m-%d"])
     ] = None,
-    unfinished: Annotated[
-        bool, _bank_option("Pay unfinished sessions too.", "--unfinished")
-    ] = False,
     schema: Annotated[
         str, _bank_option("Or pain.001.001.03, for older systems.")
     ] = "pain.001.001.09",
@@ -131,12 +134,12 @@ def pay(
 ) -> None:
     """Show what each participant is owed, and write the spreadsheet or a bank file."""
     from manyarms.disk import require_closed, require_writable
-    from manyarms.modeling.payments import balances, transfers
+    from manyarms.modeling.payments import balances, bonuses, transfers
     from manyarms.sessions.study.folder import Study
 
     address = {"street": payer_street, "postcode": payer_postcode, "town": payer_town}
     address = {part: text for part, text in (address | {"country": payer_country}).items() if text}
-    for_bank = payer_name or payer_iban or address or date or unfinished or to
+    for_bank = payer_name or payer_iban or address or date or (unfinished and not prolific) or to
     if only and not cancel or round_up and not paid or for_bank and not sepa:
         raise ManyarmsError(
             "--only needs --cancel, --round-up needs --paid, and the bank transfer's options need "
@@ -165,6 +168,9 @@ def pay(
     if paid:
         cash = balances.mark_paid(opened, paid, round_up=round_up or 0)
         _note(f"Recorded {len(cash)} payment(s) made by hand.")
+    if prolific:
+        path = bonuses.bonus_list(opened, unfinished=unfinished)
+        _note(f"Paste {path} into Prolific's bulk bonuses, once. Its people now count as paid.")
     if sepa:
         path = transfers.bank_file(
             opened,

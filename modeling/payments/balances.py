@@ -1,7 +1,7 @@
 """What each participant has been paid and is still due, and payments made by hand."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from math import ceil
 from pathlib import Path
@@ -13,11 +13,12 @@ from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.data.importing import imported_terms
 from manyarms.modeling.data.importing.findings import some
-from manyarms.modeling.data.loading import load
+from manyarms.modeling.data.loading import load, notes
 from manyarms.modeling.payments import ledger
 from manyarms.modeling.payments.owed import CONFLICT, STATUSES, owed_from_data, owed_in_lab
 from manyarms.sessions.study.folder import Study
-from manyarms.sessions.visits import all_in_words, with_sessions
+from manyarms.sessions.visits import all_in_words, person_of, with_sessions
+from manyarms.sessions.web.places import prolific_ids
 from manyarms.table_files import table_bytes
 
 SPREADSHEET = "payments.csv"
@@ -78,7 +79,20 @@ def balances(study: Study, only: Collection[str] | None = None) -> pd.DataFrame:
         owed = owed_in_lab(study, entries, only)
     if only is not None:
         owed = owed[owed["participant"].isin(list(only))]
-    return _with_due(owed, ledger.paid_so_far(entries), ledger.extras_so_far(entries))
+    paid, from_prolific = ledger.paid_so_far(entries), prolific_ids(study)
+    for code, fee in zip(owed["participant"], owed["show_up"], strict=True):
+        if person_of(code) in from_prolific:  # the base reward, which Prolific pays itself
+            paid[code] += fee
+    return _with_due(owed, paid, ledger.extras_so_far(entries))
+
+
+def without(study: Study, due: pd.DataFrame, held_back: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """Leave out the rows that are marked for any reason, and say who they are."""
+    for reason, held in held_back.items():
+        if left_out := all_in_words(study, due.loc[held[due.index], "participant"]):
+            notes.warning(f"Note: left out, because they {reason}: {some(left_out, 50)}.")
+        due = due[~held[due.index]]
+    return due
 
 
 def as_money(study: Study, given: Money, what: str) -> Decimal:

@@ -11,7 +11,8 @@ from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.data.loading import notes
 from manyarms.modeling.payments import bank_files, ledger, sepa
-from manyarms.modeling.payments.balances import balances
+from manyarms.modeling.payments.balances import balances, without
+from manyarms.modeling.payments.bonuses import withdraw_list
 from manyarms.modeling.payments.keys import account_session, take_over
 from manyarms.modeling.payments.owed import CONFLICT
 from manyarms.sessions.bank.accounts import (
@@ -99,10 +100,7 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
         "are paid across the EEA's border (add --payer-street, --payer-postcode and "
         "--payer-town)": codes.isin(abroad),
     }
-    for reason, held in held_back.items():
-        if left_out := all_in_words(study, due.loc[held[due.index], "participant"]):
-            notes.warning(f"Note: left out, because they {reason}: {some(left_out, 50)}.")
-        due = due[~held[due.index]]
+    due = without(study, due, held_back)
     if repeats := len(set(map(person_of, table["participant"][table["paid"] > 0]))):
         notes.warning(f"Note: what {repeats} participant(s) were paid before is not paid again.")
     if due.empty:
@@ -216,6 +214,7 @@ def cancel_payment(
             # Left in place, the file could still be sent, beside the one that replaces it.
             take_over(study)
             bank_files.delete_bank_files(study, {batch})
+            withdraw_list(study, batch)
         undone = left[left["participant"].isin(wanted)]
         undone = undone.assign(amount=-undone["amount"], extra=-undone["extra"])
         return with_sessions(study, ledger.add_entries(study, batch, undone))

@@ -13,6 +13,7 @@ from manyarms.sessions.desk.orders import ORDERS
 from manyarms.sessions.running.recorder import holding
 from manyarms.sessions.study.folder import ALLOTMENT, CONFLICTS, ERASED, ROSTER, Study
 from manyarms.sessions.study.roster import CODE, COLUMNS
+from manyarms.sessions.web import places
 from manyarms.table_files import name_key, read_table, table_bytes
 
 OWN_COLUMNS = "participants.csv"
@@ -65,6 +66,7 @@ def erase_here(study: Study, code: str) -> None:
         finally:
             _clear_staff_notes(study, code)
             forget(study, code)
+            places.forget(study, code)
 
 
 def erase_codes(study: Study, codes: set[str]) -> None:

@@ -32,6 +32,7 @@ from manyarms.sessions.study.lab import Cubicle, settings_file
 from manyarms.sessions.study.roster import require_file_name, roster_table, with_staff_columns
 from manyarms.sessions.study.stimuli import DRAWN_WITH
 from manyarms.sessions.visits import in_words, next_session, with_sessions
+from manyarms.sessions.web.places import read_places
 from manyarms.table_files import table_bytes
 from manyarms.tasks.settings import validated
 
@@ -83,7 +84,7 @@ def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
     every = {*names, *allotment.values()}
     if len({name.lower() for name in every}) < len(every) or len(set(names)) < len(names):
         raise ManyarmsError("Two cubicles have the same name. Give each its own.")
-    taken = study.erased | allotment.keys()
+    taken = study.erased | allotment.keys() | read_places(study).keys()
     free = [code for code in study.codes if code not in taken and next_session(study, code)]
     if not free and set(names) - set(allotment.values()):
         raise ManyarmsError("Every code has a cubicle already. Use `manyarms move` to change one.")

@@ -12,6 +12,7 @@ from manyarms.sessions.markers.settings import Codes
 from manyarms.sessions.running.records import ONSETS, Record
 from manyarms.tasks.prompts import Event
 
+OUTCOMES = ("gain", "loss", "zero")
 BEGINNINGS = ("step", "resume", "game")
 """On a shared flip these go last, so that the marker of what is seen is not kept waiting."""
 
@@ -49,6 +50,7 @@ class Onsets:
         self._sitting = record.count("started", "resumed") + 1
         self._writer = ThreadPoolExecutor(1)
         self._unwritten: list[tuple[str, Mapping[str, object]]] = []
+        self._responded: float | None = None
         self.failing = False
 
     def flipped(self, moment: float) -> None:
@@ -65,6 +67,10 @@ class Onsets:
             sending = self.sender.send(code, moment)
         row = event._asdict() | {"event": event.name, "step": step, "code": code or None}
         row |= {"onset": self._on_clock(moment), "sitting": self._sitting}
+        if event.name == "response":
+            self._responded = moment
+        elif event.name in OUTCOMES and self._responded is not None:
+            row["delay"] = f"{moment - self._responded:.4f}"
         if self.sender:
             self._writer.submit(self._note, row, sending)
         else:

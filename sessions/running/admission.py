@@ -12,7 +12,8 @@ from manyarms.sessions.study.wording import require_sound_texts
 from manyarms.sessions.visits import person_of
 
 
-def require_playable(study: Study, *, pilot: bool = False) -> None:
+def require_playable(study: Study, *, pilot: bool = False, accounts: bool = True) -> None:
+    """`accounts` is False if nobody will be asked for their bank details."""
     if study.protocol.imported or study.simulated:
         kind = "simulated" if study.simulated else "imported"
         raise ManyarmsError(f"{study.folder} holds {kind} data. For people, use `manyarms new`.")
@@ -22,7 +23,7 @@ def require_playable(study: Study, *, pilot: bool = False) -> None:
     if not pilot:
         require_unchanged(study)
         require_published_scoring(study.folder, study.scales)
-        if study.protocol.steps_of(BankStep):
+        if accounts and study.protocol.steps_of(BankStep):
             require_bank_key(study)
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.running.admission import require_playable
-from manyarms.sessions.running.pilot import pilot_start
+from manyarms.sessions.running.pilot import pilot_start, require_pilot
 from manyarms.sessions.running.runner import Closed, Dismissed, Left
 from manyarms.sessions.running.station import Station
 from manyarms.sessions.study.folder import Study
@@ -88,8 +88,7 @@ def run(
     """
     study = Study.open(study)
     require_playable(study, pilot=pilot)
-    if not pilot and (step or condition or session):
-        raise ManyarmsError("Only a pilot can pick its step, condition or session. Add --pilot.")
+    require_pilot(pilot, step, condition, session)
     code = participant and study.code(participant)
     if pilot:
         code, step = pilot_start(study, code, step, condition, session or 1)

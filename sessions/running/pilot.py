@@ -21,6 +21,11 @@ def _first_step(study: Study, code: str, condition: str | None) -> str | None:
     return None
 
 
+def require_pilot(pilot: bool, *picked: object) -> None:
+    if not pilot and any(picked):
+        raise ManyarmsError("Only a pilot can pick its step, condition or session. Add --pilot.")
+
+
 def pilot_start(
     study: Study, person: str | None, step: str | None, condition: str | None, session: int
 ) -> tuple[str, str]:

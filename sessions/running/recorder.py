@@ -17,6 +17,7 @@ from manyarms.disk import flush, replace_file, sync_folder
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.running.records import (
     HEADER,
+    ONLINE,
     ONSET_COLUMNS,
     ONSETS,
     RESPONSE,
@@ -147,13 +148,15 @@ def holding(study: Study, code: str) -> Iterator[None]:
 
 @contextmanager
 def open_recorder(
-    study: Study, code: str, *, durable: bool = True, pilot: bool = False
+    study: Study, code: str, *, durable: bool = True, pilot: bool = False, online: str = ""
 ) -> Iterator[Recorder]:
     """Begin or resume a code's record. A pilot's is always new, and kept under pilot/."""
     files, seat = fingerprint.file_digests(study), study.seat(code)
     several = ("session",) * (study.protocol.sessions > 1)
     more = {task.name: (*several, *task.more_columns) for task in study.tasks}
     more[ONSETS] = ONSET_COLUMNS if study.protocol.has_onsets else ()
+    if online:  # the network delays feedback, so its onset is always kept
+        more[ONSETS] = (*ONSET_COLUMNS, "delay")
     header = Header(
         participant=code,
         condition=seat.condition,
@@ -167,12 +170,13 @@ def open_recorder(
         own_tables=_own_tables(study),
         more_columns={name: columns for name, columns in more.items() if columns},
         blocks=seat.blocks,
+        online=online,
     )
     stamp = {
         "participant": split_code(code)[0],
         "session": seat.session,
         "condition": header.condition,
-        "cubicle": study.cubicle_name,
+        "cubicle": ONLINE if online else study.cubicle_name,
         "simulated": int(study.simulated),
         "fingerprint": header.fingerprint,
     }
@@ -208,6 +212,9 @@ def _resumed(folder: Path, fresh: Header) -> Record:
     record = read_record(folder)
     if record.finished:
         raise ManyarmsError(f"{code} has already finished. Use a new code for a new participant.")
+    if bool(record.header.online) != bool(fresh.online):
+        place = "online" if record.header.online else "in the lab"
+        raise ManyarmsError(f"{code} began this session {place}, and can only finish it there.")
     if _fixed(record.header) != _fixed(fresh):
         raise ManyarmsError(
             f"{code}'s condition, stimuli or payment changed after their session began. Undo the "

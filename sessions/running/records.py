@@ -28,6 +28,8 @@ HEADER = "session.json"
 FINISHED, CUT_SHORT, UNFINISHED = "finished", "cut short", "unfinished"
 _SHOWN = re.compile(r"earned [A-Z]{3} (\d+(?:\.\d+)?)")
 _SECONDS = re.compile(r"\d+(\.\d+)?")
+ONLINE = "online"
+"""Stands for the cubicle in the rows of a session in a browser."""
 ANSWERS, EVENTS, ONSETS = "answers", "events", "onsets"
 ONSET_COLUMNS = ("onset", "event", "code", "sent", "sitting", "phase", "game", "round", "button")
 RESPONSE = ("rt", "device", "timed_out", "dropped_frames")
@@ -83,6 +85,8 @@ class Header(BaseModel):
     """What this design adds to a task's table, and the table of onsets if it has one."""
     blocks: tuple[str, ...] = ()
     """In the order played."""
+    online: str = ""
+    """If it is played in a browser, how they came: "prolific", "sona", "link" or "pilot"."""
 
     @cached_property
     def columns(self) -> dict[str, Columns]:

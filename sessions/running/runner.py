@@ -23,13 +23,14 @@ from manyarms.sessions.markers.sender import Sender
 from manyarms.sessions.running.recorder import Recorder
 from manyarms.sessions.study.folder import Study, function_of
 from manyarms.sessions.study.protocol import ALWAYS_SHOWN, BankStep, EarningsStep
-from manyarms.sessions.study.wording import wording_of
+from manyarms.sessions.study.wording import Wording, wording_of
 from manyarms.tasks.game import play_step
 from manyarms.tasks.game_step import GameStep
 from manyarms.tasks.prompts import Event, Pages, Response, Row
 from manyarms.tasks.python_step import PythonStep, StepRecorder
 from manyarms.tasks.registry import built_in_tasks, failure_in
 
+DECLINED = "declined"
 STEP_OVER = ("step_done", "step_timeout")
 
 
@@ -59,6 +60,11 @@ class Resumption:
     """The response is whether this is the right session. With a PIN set, staff must agree."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Declined(Pages):
+    """The last words to someone who does not consent."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,18 @@ class Player(typing.Protocol):
 
     def describe(self) -> str:
         """The apparatus, for the record."""
+
+
+def consent_form(study: Study, wording: Wording) -> Pages:
+    text = wording.fill(study.materials.pages[study.protocol.steps[0].name])
+    return Pages(text, (wording.say("consent.agree"), wording.say("consent.decline")))
+
+
+def _closing(steps: Sequence[typing.Any]) -> Sequence[typing.Any]:
+    first = len(steps)
+    while first and steps[first - 1].kind in ("earnings", "debriefing"):
+        first -= 1
+    return steps[first:]
 
 
 class Session:
@@ -162,10 +180,10 @@ class Session:
         steps, resuming = self.study.protocol.steps, self.recorder.begun
         steps = steps[[step.name for step in steps].index(start) if start else 0 :]
         if steps[0].kind == "consent" and not resuming and not self._consents():
+            returning = self.study.seat(self.code).session > 1
             with suppress(WrapUp):
-                returning = self.study.seat(self.code).session > 1
-                self.ask(Pages(self.say("visit.declined" if returning else "consent.declined")))
-            return "declined"
+                self.ask(Declined(self.say("visit.declined" if returning else "consent.declined")))
+            return DECLINED
         over = {row["step"] for row in self.saved.tables["events"] if row["event"] in STEP_OVER}
         self._come_to(next((step for step in steps if step.name not in over), steps[-1]))
         if resuming and not self._is_theirs():
@@ -176,19 +194,21 @@ class Session:
         self._log("resumed" if resuming else "started", self.player.describe())
         # The session counts as finished before the closing screens, which record nothing, so
         # that someone who leaves while reading them is still paid.
-        farewell = len(steps)
-        while farewell and steps[farewell - 1].kind in ("earnings", "debriefing"):
-            farewell -= 1
-        for step in steps[:farewell]:
+        closing = _closing(steps)
+        for step in steps[: len(steps) - len(closing)]:
             self._take(step)
         earned = self.saved.earnings
         self.onsets.settle()  # a copy that has the next event must have every row
         self._log("finished", f"earned {earned.currency} {earned.total}")
-        for step in steps[farewell:]:
+        self.close(steps)
+        return self.saved.status
+
+    def close(self, steps: Sequence[typing.Any]) -> None:
+        """Show the closing screens among these steps."""
+        for step in _closing(steps):
             self._come_to(step)
             with suppress(WrapUp):
                 self._play(step)
-        return self.saved.status
 
     def _is_theirs(self) -> bool:
         """Until the session is claimed no time counts, and only a wrong PIN is recorded."""
@@ -214,9 +234,8 @@ class Session:
         return claimed
 
     def _consents(self) -> bool:
-        choices = (self.say("consent.agree"), self.say("consent.decline"))
         try:
-            return self.ask(Pages(self._pages(), choices)).value == 0
+            return self.ask(consent_form(self.study, self.wording)).value == 0
         except WrapUp:
             return False
 

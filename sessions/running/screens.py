@@ -6,7 +6,7 @@ from typing import Any
 
 from manyarms.instruments.bomb import BombChoice, BombOutcome
 from manyarms.instruments.screens import BombOutcomeScreen, BombScreen, RatingScreen
-from manyarms.sessions.running.runner import Receipt, Resumption
+from manyarms.sessions.running.runner import Declined, Receipt, Resumption
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.study.wording import wording_of
 from manyarms.tasks.display.screen import FOOT, Screen, ScreenContext, in_direction_of
@@ -98,6 +98,7 @@ def help_button(context: ScreenContext, key: str, called: bool) -> list[Shape]:
 SCREENS: dict[type, Callable[[Any, ScreenContext], Screen]] = {
     Blank: BlankScreen,
     Pages: PagesScreen,
+    Declined: PagesScreen,
     Question: QuestionScreen,
     Entry: EntryScreen,
     BombChoice: BombScreen,

@@ -83,10 +83,10 @@ def _with_first_game(phrases: Mapping[str, str]) -> dict[str, str]:
     return {**stand_ins, **phrases}
 
 
-def untranslated(study: Study) -> list[str]:
+def untranslated(study: Study, *, online: bool = False) -> list[str]:
     """What the study's own file lacks, so that built-in English is shown."""
     own = _with_first_game(study.materials.phrases)
-    unused = ("visit.",) * (study.protocol.sessions == 1)
+    unused = ("visit.",) * (study.protocol.sessions == 1) + ("online.",) * (not online)
     missing = [key for key in english(study) if key not in own and not key.startswith(unused)]
     sections = {key.split(".")[0] for key in study.materials.phrases}
     whole = [f"[{key.split('.')[0]}]" for key in missing if key.split(".")[0] not in sections]

@@ -33,6 +33,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.models.registry import register_model as register_model
     from manyarms.modeling.payments.balances import mark_paid as mark_paid
     from manyarms.modeling.payments.balances import pay as pay
+    from manyarms.modeling.payments.bonuses import bonus_list as bonus_list
     from manyarms.modeling.payments.closing import erase as erase
     from manyarms.modeling.payments.closing import purge as purge
     from manyarms.modeling.payments.extras import send_home as send_home
@@ -74,6 +75,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.sessions.study.creation import draw as draw
     from manyarms.sessions.study.creation import new as new
     from manyarms.sessions.study.fingerprint import amend as amend
+    from manyarms.sessions.web.server import serve as serve
     from manyarms.tasks.display.screen import ScreenContext as ScreenContext
     from manyarms.tasks.display.screen import TurnScreen as TurnScreen
     from manyarms.tasks.display.shapes import Bitmap as Bitmap
@@ -93,6 +95,8 @@ _NAMES = {
     "manyarms.sessions.study.creation": "new draw",
     "manyarms.sessions.running.preflight": "check",
     "manyarms.sessions.running.launch": "run",
+    "manyarms.sessions.web.server": "serve",
+    "manyarms.modeling.payments.bonuses": "bonus_list",
     "manyarms.sessions.cubicles.monitor": "counts monitor",
     "manyarms.modeling.desk.server": "desk",
     "manyarms.modeling.desk.printouts": "printout",

@@ -1,12 +1,18 @@
 """Telling a new click from the rest of a double click."""
 
+from collections.abc import Iterable
 from math import dist
 from typing import NamedTuple
 
-from manyarms.tasks.display.shapes import Box
+from manyarms.tasks.display.shapes import Box, Shape
 
 DOUBLE_CLICK_SECONDS = 0.5  # Windows' default
 SLIP = 8  # how far the pointer may move on the sheet; less than the gap between two banners
+
+
+def target_at(shapes: Iterable[Shape], point: tuple[float, float]) -> Box | None:
+    targets = (box for box in shapes if isinstance(box, Box) and box.key)
+    return next((box for box in targets if box.holds(*point)), None)
 
 
 class Click(NamedTuple):

@@ -39,6 +39,7 @@ class ScreenContext:
         proceed: The key that goes on.
         picture: Gives the shapes of a task's picture, from its name and this context.
         step: In a picture, the name of the task's step that it illustrates.
+        real_fields: Whether typing goes into a browser's own field, so is not to be drawn.
 
     >>> manyarms.Label(context.say("leapfrog.choose"), 640, 100)
     """
@@ -50,6 +51,7 @@ class ScreenContext:
     proceed: str
     picture: Callable[[str, "ScreenContext"], list[Shape]]
     step: str = ""
+    real_fields: bool = False
 
 
 class Screen(Generic[Prompt]):

@@ -1,8 +1,7 @@
 """The fonts: measuring, wrapping and drawing text, and finding the characters that they lack."""
 
 import re
-from functools import cache
-from importlib.util import find_spec
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from unicodedata import category, normalize
@@ -12,6 +11,9 @@ from PIL import Image, ImageDraw, ImageFont
 from manyarms.errors import ManyarmsError
 from manyarms.tasks.display.direction import as_part_of, as_seen, joined, needs_ordering
 
+REGULAR, BOLD = (
+    Path(__file__).with_name("fonts") / f"NotoSans-{x}.ttf" for x in ("Regular", "Bold")
+)
 _MEASURING_SIZE = 100
 _ALIGNMENTS = {"left": 0, "centre": 0.5, "right": 1}
 
@@ -38,15 +40,12 @@ def _has(path: Path, letter: str) -> bool:
 
 
 class Typeface:
-    """Each character comes from the first of the study's fonts that has it, or else from the
-    Noto Sans that comes with PsychoPy."""
+    """Each character comes from the first of the study's fonts that has it, or else from
+    Noto Sans."""
 
     def __init__(self, *own: Path) -> None:
-        psychopy = find_spec("psychopy")
-        assert psychopy and psychopy.origin
-        fonts = Path(psychopy.origin).parent / "assets" / "fonts"
-        self.files = (*own, fonts / "NotoSans-Regular.ttf")
-        self._bold_files = (*own, fonts / "NotoSans-Bold.ttf")
+        self.files, self._bold_files = (*own, REGULAR), (*own, BOLD)
+        self._length = lru_cache(maxsize=20_000)(self._measure)
         for path in self.files:
             try:
                 # Given a missing path, Pillow would look for its name among this PC's fonts.
@@ -71,9 +70,11 @@ class Typeface:
             runs.append((file, before + letter))
         return [(_font(file, pixels, ordered), run) for file, run in runs]
 
+    def _measure(self, text: str, bold: bool) -> float:
+        return sum(font.getlength(run) for font, run in self._runs(text, _MEASURING_SIZE, bold))
+
     def width(self, text: str, size: float, bold: bool = False) -> float:
-        runs = self._runs(text, _MEASURING_SIZE, bold)
-        return sum(font.getlength(run) for font, run in runs) * size / _MEASURING_SIZE
+        return self._length(text, bold) * size / _MEASURING_SIZE
 
     def stencil(
         self, text: str, size: float, bold: bool, align: str, room: float

@@ -176,6 +176,8 @@ class Field:
 
     def __init__(self) -> None:
         self.typed, self.problem = "", ""
+        self.area: tuple[float, float, float, float] | None = None
+        """Where it was last drawn: left, top, width and height."""
 
     def on_text(self, text: str) -> None:
         typed = self.typed[:-1] if text == "\b" else self.typed + text
@@ -188,10 +190,14 @@ class Field:
         reach = min(context.typeface.width(shown, 30), width - 60) / 2 + 4
         caret = x - reach - 2 if right_to_left(shown) else x + reach
         edge = BAD if self.problem else ACCENT
-        return [
-            *card(x - width / 2, y - 36, width, 72, edge=edge, border=2, radius=12),
+        self.area = (x - width / 2, y - 36, width, 72)
+        typing: list[Shape] = [
             Label(shown, x, y, 30, room=width - 60),
             Box(caret, y - 18, 2, 36, edge),
+        ]
+        return [
+            *card(*self.area, edge=edge, border=2, radius=12),
+            *(() if context.real_fields else typing),
             Label(self.problem, x, y + 64, 20, BAD, room=width + 100),
         ]
 

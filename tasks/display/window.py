@@ -18,11 +18,11 @@ from psychopy import event, logging, visual
 from pyglet.window import key, mouse
 
 from manyarms.tasks.display.canvas import Canvas
-from manyarms.tasks.display.clicks import Click, Clicks
+from manyarms.tasks.display.clicks import Click, Clicks, target_at
 from manyarms.tasks.display.grab import take_input
 from manyarms.tasks.display.keys import HELP, STAFF, Keyboard
 from manyarms.tasks.display.painter import Painter
-from manyarms.tasks.display.shapes import HEIGHT, PAPER, WIDTH, Box, Shape
+from manyarms.tasks.display.shapes import HEIGHT, PAPER, WIDTH, Shape
 from manyarms.tasks.display.typeface import Typeface
 
 REGRAB_SECONDS = 0.25
@@ -159,8 +159,7 @@ class Window:
         now = perf_counter()
         density = self.size[0] / self.handle.width  # 2 on a Retina screen
         point = self.painter.to_sheet(x * density, self.size[1] - y * density)
-        targets = (box for box in self.shapes if isinstance(box, Box) and box.key)
-        target = next((box for box in targets if box.holds(*point)), None)
+        target = target_at(self.shapes, point)
         if self.clicks.counts(Click(point, target, now)) and target:
             self.inputs.append(Input("mouse", target.key, now))
         return True

@@ -242,7 +242,7 @@ def test_resuming_shows_the_code_and_progress_and_a_wrong_code_changes_nothing(f
 @pytest.mark.parametrize(
     ("preset", "old", "new", "said", "unsaid"),
     [
-        ("horizon-short", "", "", "EUR 5.00 for coming. Your choices do not change", "You earn"),
+        ("horizon-short", "", "", "EUR 5.00 for taking part. Your choices do not change", "You earn"),
         (
             "horizon-short",
             "# horizon_p",
@@ -250,7 +250,7 @@ def test_resuming_shows_the_code_and_progress_and_a_wrong_code_changes_nothing(f
             "EUR 1.00 for every 20000 points",
             "not change",
         ),
-        ("horizon-short", "fee = 5.00", "fee = 0", "This study is not paid", "for coming"),
+        ("horizon-short", "fee = 5.00", "fee = 0", "This study is not paid", "for taking part"),
         ("study1", "", "", "EUR 1.00 for every 1500 clicks. You can also earn", "not change"),
         ("bandit", "bandit_points", "# bandit_points", "do not change this amount", "You earn"),
     ],

@@ -26,6 +26,7 @@ _MEANINGS = {
     "block_order": Meaning("The order in which the participant played the protocol's blocks."),
     "sessions_finished": Meaning("How many of the study's sessions the participant finished."),
     "lab_sitting": Meaning("The name of the sitting at which the desk seated the participant."),
+    "online": Meaning("1 if the participant played a session in a browser, else 0."),
     "session": Meaning("The participant's visit, from 1."),
     "game": Meaning("The game's number, from 1. It runs on through a participant's sessions."),
     "round": Meaning("The paid round within the game, from 1."),

@@ -173,7 +173,8 @@ def _person(study: Study, record: Record, findings: Findings) -> dict[str, objec
             code,
         )
     order = {"block_order": ", ".join(record.header.blocks)} if record.header.blocks else {}
-    return {**facts, **scores, **order, "condition": record.header.condition}
+    online = {"online": 1} if record.header.online else {}
+    return {**facts, **scores, **order, **online, "condition": record.header.condition}
 
 
 def _over_sessions(study: Study, sessions: Mapping[int, dict[str, Any]]) -> dict[str, object]:
@@ -185,7 +186,7 @@ def _over_sessions(study: Study, sessions: Mapping[int, dict[str, Any]]) -> dict
                 person[name] = value
             elif name in _COUNTS:
                 person[name] += value
-            elif name not in ("condition", "block_order"):
+            elif name not in ("condition", "block_order", "online"):
                 person[f"{name}_session{session}"] = value
     if study.protocol.sessions > 1:
         done = person["finished"]
@@ -207,6 +208,8 @@ def _participants(
         elif table[name].dtype.kind not in "if":
             answers = table[name].astype(object).where(table[name].notna(), "").map(str)
             table[name] = typed(answers, findings)
+    if "online" in table:
+        table["online"] = table["online"].fillna(0)
     report_missing(table, study.traits, findings)
     return table
 

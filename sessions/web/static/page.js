@@ -1,0 +1,155 @@
+// Shows each screen that the server sends, times it, and sends back input. It knows no task.
+
+import { listen } from "./input.js";
+import { addFonts, addPicture, draw, fit, placeField, sheet, showEnding, small } from "./sheet.js";
+
+const RETRY_MS = 1000, SILENCE_MS = 15000, TICK_MS = 50, FOLLOW_MS = 3000, FRAME_MS = 1000 / 60;
+const connecting = document.getElementById("connecting");
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const nextFrame = () => new Promise(requestAnimationFrame);
+const random = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (n) => n.toString(16).padStart(2, "0")).join("");
+
+// A browser may forbid storage.
+function kept(storage, name, value, anew = false) {
+  try {
+    if (anew || window[storage].getItem(name) === null) window[storage].setItem(name, value);
+    return window[storage].getItem(name);
+  } catch {
+    return value;
+  }
+}
+
+const who = {
+  query: Object.fromEntries([...new URLSearchParams(location.search)].filter(([name]) => /^(link|PROLIFIC_PID|STUDY_ID|survey_code)$/.test(name)).map(([name, value]) => [name, value.slice(0, 100)])),
+  secret: kept("localStorage", "manyarms-secret", random()),
+  tab: kept("sessionStorage", "manyarms-tab", random()),
+  page: random(),
+};
+const windowSize = () => `window ${innerWidth}x${innerHeight} at ${+devicePixelRatio.toFixed(2)}x`;
+
+let socket, ended = false, watchdog;
+let current = null; // the screen on show: its frame, onset, and how much input it has had
+let latest = ""; // the server's screen, which may not be on show yet
+let unheard = []; // input that the server has not answered, to be sent again on a new line
+let heldUntil = 0;
+let work = Promise.allSettled(["1em Sheet", "bold 1em Sheet"].map((font) => document.fonts.load(font)));
+
+function send(message) {
+  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+}
+
+function stamped(message, time = performance.now()) {
+  const rt = current?.onset === undefined ? 0 : Math.max(time - current.onset + current.earlier, 0) / 1000;
+  return { ...message, screen: current?.frame.screen ?? "", clock: time / 1000, rt };
+}
+
+function answer(message, time = performance.now()) {
+  // What was pressed before the screen appeared is no answer to it.
+  if (!current?.frame.listening || current.frame.screen !== latest || !(time >= current.onset) || ended) return;
+  if (!small.hidden && message.kind !== "over") return;
+  unheard.push({ ...stamped(message, time), number: ++current.count, seen: current.frame.animation ?? 0 });
+  sheet.ariaBusy = true;
+  send(unheard.at(-1));
+  watchdog ??= setTimeout(redial, SILENCE_MS);
+}
+
+async function begin(frame) {
+  // It appears one refresh after it is drawn.
+  const wait = heldUntil - performance.now() - 2 * FRAME_MS;
+  if (wait > 0) await sleep(wait);
+  while ((await nextFrame()) < heldUntil - 1.5 * FRAME_MS || !small.hidden);
+  // A reload must not start the clock again, or it would buy time.
+  const [screen, earlier] = kept("sessionStorage", "manyarms-seen", "").split(" ");
+  const mine = (current = { frame, count: frame.heard, earlier: screen === frame.screen ? +earlier : 0 });
+  draw(frame.shapes);
+  placeField(frame.field, frame.shapes);
+  mine.onset = await nextFrame();
+  send((mine.shown = stamped({ kind: "shown" }, mine.onset)));
+  sheet.dataset.screen = frame.screen;
+  if (frame.seconds === null) return;
+  const ends = mine.onset - mine.earlier + 1000 * frame.seconds;
+  if (!frame.listening) heldUntil = ends;
+  else setTimeout(() => current === mine && answer({ kind: "over" }), Math.min(ends - performance.now(), 2 ** 31 - 1));
+}
+
+async function show(frame, again) {
+  if (frame.screen !== latest) return;
+  if (frame.screen !== current?.frame.screen) await begin(frame);
+  else {
+    current.frame = frame;
+    draw(frame.shapes);
+    if (again) [current.shown, ...unheard].forEach(send);
+  }
+  sheet.ariaBusy = unheard.length > 0 || !frame.listening;
+  if (frame.animation === null) return;
+  const mine = current, tick = () => current === mine && (small.hidden ? unheard.length || answer({ kind: "tick" }) : later());
+  const later = () => {
+    clearTimeout(mine.ticking);
+    mine.ticking = setTimeout(() => requestAnimationFrame(tick), TICK_MS);
+  };
+  later();
+}
+
+async function end(ending) {
+  await sleep(heldUntil - performance.now());
+  showEnding(ending);
+  if (ending.link?.follow) setTimeout(() => location.assign(ending.link.address), FOLLOW_MS);
+}
+
+function dial() {
+  let shapes = null;
+  const line = (socket = new WebSocket(new URL("socket", location.href).href.replace(/^http/, "ws")));
+  const queue = (job) => (work = work.then(job).catch(reportError));
+  line.onopen = () => send({ kind: "hello", clock: performance.now() / 1000, value: `${windowSize()}; ${navigator.userAgent.slice(0, 250)}`, ...who });
+  line.onclose = redial;
+  line.onmessage = ({ data }) => {
+    const message = JSON.parse(data), again = !shapes;
+    connecting.hidden = true;
+    clearTimeout(watchdog);
+    watchdog = null;
+    if (message.kind === "frame") {
+      shapes = message.shapes = message.shapes.map((shape) => (typeof shape === "number" ? shapes[shape] : shape));
+      unheard = unheard.filter((input) => input.screen === message.screen && input.number > message.heard);
+      latest = message.screen;
+      return queue(() => show(message, again));
+    }
+    ended ||= message.kind === "end";
+    queue(() => ({ end, picture: addPicture, fonts: addFonts })[message.kind](message));
+  };
+}
+
+function redial() {
+  if (ended || !socket.onclose) return;
+  socket.onclose = socket.onmessage = socket.onopen = null;
+  socket.close();
+  connecting.hidden = false;
+  setTimeout(dial, RETRY_MS * (0.5 + Math.random()));
+}
+
+const note = (event, value = "") => send(stamped({ kind: "note", event, value }));
+let awaySince = null, resizing;
+
+function attend(present) {
+  if (present === (awaySince === null)) return;
+  if (present) note("focus_regained", `${((performance.now() - awaySince) / 1000).toFixed(3)} s`);
+  else note("focus_lost");
+  awaySince = present ? null : performance.now();
+}
+
+addEventListener("blur", () => attend(false));
+addEventListener("focus", () => attend(true));
+document.addEventListener("visibilitychange", () => attend(!document.hidden));
+addEventListener("resize", () => {
+  fit();
+  clearTimeout(resizing);
+  resizing = setTimeout(() => note("resized", windowSize()), 500);
+});
+addEventListener("pagehide", () => {
+  const { screen, rt } = stamped({});
+  if (screen) kept("sessionStorage", "manyarms-seen", `${screen} ${1000 * rt}`, true);
+  awaySince ??= performance.now(); // the server logs a reload as such
+});
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+fit();
+listen(answer);
+dial();

@@ -1,0 +1,91 @@
+"""Using the page as a participant would.
+
+With MANYARMS_SCREENSHOTS set to a folder, each kind of screen on the way is saved there.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from tests.sessions.helpers import IBAN
+
+LAPTOP = {"viewport": {"width": 1366, "height": 650}}
+TABLET = {"viewport": {"width": 820, "height": 1100}, "has_touch": True, "is_mobile": True}
+_SETTLED = """async () => {
+  const get = (id) => document.getElementById(id);
+  while (get("ending").hidden && get("sheet").ariaBusy !== "false") await new Promise((r) => setTimeout(r, 2));
+  const words = get("ending").hidden ? "#shapes p" : "#ending :is(h1, p, a)";
+  return [...document.querySelectorAll(words)].map((each) => each.textContent).join("\\n");
+}"""  # noqa: E501
+_CUE = """[...document.querySelectorAll("#shapes div")]
+  .filter((box) => box.style.background === "rgb(18, 137, 79)")
+  .map((box) => (box.offsetLeft < 640 ? "left" : "right"))"""
+
+
+def usual_answer(study, text):
+    """What to type, if anything, and the keys to press, on any screen but a Horizon game's."""
+    forms = study.materials.forms.values()
+    right = {q.text[:30]: q.correct or 1 for form in forms for q in form.questions}
+    if found := re.search(r"Round (\d+)", "Press" not in text and text or ""):
+        return "", [str(int(found[1]) ** 2 % 7 % 3 + 1)]
+    if "How many boxes" in text:
+        return "37", ["enter"]
+    if "Type your answer" in text:
+        known = {"account holder": "Zoë 山田", "IBAN": IBAN, "old are you": "31"}
+        return next((typed for words, typed in known.items() if words in text), ""), ["enter"]
+    if "to confirm" in text:
+        return "", [str(next((n for words, n in right.items() if words in text), 1)), "space"]
+    return "", ["space"]
+
+
+class Tab:
+    def __init__(self, context, address):
+        self.page, self.frames, self._kept = context.new_page(), [], set()
+        self.page.on("websocket", lambda line: line.on("framereceived", self._hear))
+        self.page.goto(address)
+
+    def _hear(self, frame):
+        self.frames.append(frame)
+
+    @property
+    def text(self):
+        """Once the page waits for an answer."""
+        return self.page.evaluate(_SETTLED)
+
+    def press(self, *keys):
+        for key in keys:
+            assert self.text
+            arrow = "Arrow" * (key in ("left", "right"))
+            self.page.keyboard.press(arrow + key.capitalize() if len(key) > 1 else key)
+
+    def button(self, key):
+        assert self.text
+        return self.page.locator(f"button[value='{key}']").first
+
+    def consent(self, choice="1"):
+        while "I do not agree" not in self.text:
+            self.press("space")
+        self.press(choice, "space")
+
+    def keep(self, name, text=""):
+        kind = re.sub(r"[^a-z]", "", text)[:30] + re.sub(r"[^a-z]", "", text)[-12:]
+        if (folder := os.environ.get("MANYARMS_SCREENSHOTS")) and (name, kind) not in self._kept:
+            self._kept.add((name, kind))
+            self.page.screenshot(path=Path(folder) / f"{name}-{len(self._kept):02}.png")
+
+    def play(self, study, until="You have finished, and", touch=False):
+        """Returns the text of the first screen that matches `until`."""
+        while True:
+            self.keep(study.folder.name, text := self.text)
+            if re.search(until, text):
+                return text
+            typed, keys = usual_answer(study, text)
+            if "Game" in text and "Press" not in text and "horizon" in study.protocol.tasks:
+                keys = self.page.evaluate(_CUE)[-1:] or keys
+            if typed:
+                self.page.keyboard.insert_text(typed)
+            for key in keys:
+                tap = touch and self.text and self.page.locator(f"button[value='{key}']").count()
+                if tap:
+                    self.page.wait_for_timeout(520)  # or it would be half of a double tap
+                self.button(key).tap() if tap else self.press(key)
