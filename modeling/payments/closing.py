@@ -13,6 +13,7 @@ from manyarms.modeling.data.loading import notes
 from manyarms.modeling.engines.stan_cache import forget_runs
 from manyarms.modeling.payments import bank_files, ledger
 from manyarms.modeling.payments.balances import balances
+from manyarms.modeling.payments.bonuses import list_of
 from manyarms.modeling.payments.keys import account_session, take_over
 from manyarms.modeling.payments.owed import CONFLICT
 from manyarms.sessions.bank.accounts import (
@@ -122,6 +123,9 @@ def _kept_payable(study: Study, code: str, forfeit: bool) -> bool:
         ledger.add_entries(
             study, ledger.ERASED, own[["participant", "currency"]][-1:].assign(amount=Decimal(0))
         )
+    for listed in (list_of(study, batch) for batch in dict.fromkeys(own["batch"])):
+        if listed.exists():
+            notes.warning(f"Note: {listed} holds their Prolific ID. Delete it once it is paid.")
     pending = [
         f for f in bank_files.bank_files(study) if code in ledger.paid_in(entries, {f.batch})
     ]

@@ -16,7 +16,7 @@ from manyarms.sessions.cubicles.dealing import deal
 from manyarms.sessions.cubicles.sync import deliver, pass_back, take_decisions
 from manyarms.sessions.desk.keys import DESKS, desks_to_obey, enrol
 from manyarms.sessions.running.admission import require_playable
-from manyarms.sessions.running.records import read_record
+from manyarms.sessions.running.records import read_headers, read_record
 from manyarms.sessions.study.fingerprint import file_digests, fingerprint
 from manyarms.sessions.study.folder import (
     ALLOTMENT,
@@ -31,8 +31,7 @@ from manyarms.sessions.study.folder import (
 from manyarms.sessions.study.lab import Cubicle, settings_file
 from manyarms.sessions.study.roster import require_file_name, roster_table, with_staff_columns
 from manyarms.sessions.study.stimuli import DRAWN_WITH
-from manyarms.sessions.visits import in_words, next_session, with_sessions
-from manyarms.sessions.web.places import read_places
+from manyarms.sessions.visits import in_words, next_session, person_of, with_sessions
 from manyarms.table_files import table_bytes
 from manyarms.tasks.settings import validated
 
@@ -84,7 +83,8 @@ def allot(study: StudyFolder, names: Sequence[str]) -> pd.DataFrame:
     every = {*names, *allotment.values()}
     if len({name.lower() for name in every}) < len(every) or len(set(names)) < len(names):
         raise ManyarmsError("Two cubicles have the same name. Give each its own.")
-    taken = study.erased | allotment.keys() | read_places(study).keys()
+    online = {person_of(header.participant) for header in read_headers(study) if header.online}
+    taken = study.erased | allotment.keys() | online
     free = [code for code in study.codes if code not in taken and next_session(study, code)]
     if not free and set(names) - set(allotment.values()):
         raise ManyarmsError("Every code has a cubicle already. Use `manyarms move` to change one.")

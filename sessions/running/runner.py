@@ -145,6 +145,7 @@ class Session:
         self._ends = inf
         self.claimed = not recorder.begun
         """False while a resumed session is waiting to hear that it is the right one."""
+        self.declined = False
         self.last_response = self.elapsed
         codes = markers.codes if (markers := study.protocol.markers) else None
         self.onsets = Onsets(self.saved, player.real_clock(), codes, sender, self._append_aside)
@@ -180,6 +181,7 @@ class Session:
         steps, resuming = self.study.protocol.steps, self.recorder.begun
         steps = steps[[step.name for step in steps].index(start) if start else 0 :]
         if steps[0].kind == "consent" and not resuming and not self._consents():
+            self.declined = True
             returning = self.study.seat(self.code).session > 1
             with suppress(WrapUp):
                 self.ask(Declined(self.say("visit.declined" if returning else "consent.declined")))

@@ -129,7 +129,7 @@ class Browser:
                 self.flipped(self._moment)
                 if listening:
                     continue
-            elif message.kind == "note" or message.number <= showing.heard:
+            elif message.kind == "note" or message.number != showing.heard + 1:
                 continue
             showing.heard = message.number
             if not listening or rt > seconds or (message.kind == "over" and seconds < inf):

@@ -26,6 +26,10 @@ class Guest:
     """Empty until they have a place."""
 
 
+def _has_begun(study: Study, code: str) -> bool:
+    return (study.data / code / HEADER).exists()
+
+
 def code_of(guest: Guest, places: Mapping[str, Place]) -> str:
     """One ID has one place, which opens only to the browser that took it."""
     wanted = (guest.service, guest.recruiting_id.casefold())
@@ -47,7 +51,8 @@ def identify(
         service, recruiting_id = _recruit(settings, query)
         browser = signature(key, f"browser/{secret}")
         code = code_of(Guest(service, recruiting_id, browser), places)
-        guest = Guest(service, recruiting_id, browser, code)
+        # Until its session has begun, a place can still go to someone else.
+        guest = Guest(service, recruiting_id, browser, code if _has_begun(study, code) else "")
     if guest.code in study.erased:
         raise Refused("bad_link")
     if guest.code and any(place.replaces == guest.code for place in places.values()):
@@ -61,11 +66,14 @@ def _by_link(
     place = places.get(code := token.partition(".")[0])
     if not (token.isascii() and compare_digest(token, link_token(key, code, place))):
         raise Refused("bad_link")
+    if place and not place.recruiting_id:
+        raise Refused("bad_link")
     if place:
+        code = code if _has_begun(study, code) else ""
         return Guest(place.service, place.recruiting_id, place.browser, code)
     # While a service recruits, an unused code may be given to one of its people at any moment.
-    unused = not (study.data / code / HEADER).exists()
-    if code not in study.roster or code in study.allotment or (settings.recruits and unused):
+    open_to_recruits = settings.recruits and not _has_begun(study, code)
+    if code not in study.roster or code in study.allotment or open_to_recruits:
         raise Refused("bad_link")
     return Guest(LINK, code=code)
 

@@ -26,7 +26,7 @@ def usual_answer(study, text):
     """What to type, if anything, and the keys to press, on any screen but a Horizon game's."""
     forms = study.materials.forms.values()
     right = {q.text[:30]: q.correct or 1 for form in forms for q in form.questions}
-    if found := re.search(r"Round (\d+)", "Press" not in text and text or ""):
+    if "Press" not in text and (found := re.search(r"(?:Round|Day) (\d+) of", text)):
         return "", [str(int(found[1]) ** 2 % 7 % 3 + 1)]
     if "How many boxes" in text:
         return "37", ["enter"]
@@ -75,12 +75,15 @@ class Tab:
 
     def play(self, study, until="You have finished, and", touch=False):
         """Returns the text of the first screen that matches `until`."""
+        earlier = []
         while True:
             self.keep(study.folder.name, text := self.text)
+            earlier.append(text)
+            assert earlier[-9:] != [text] * 9, "The screen takes no answer"
             if re.search(until, text):
                 return text
             typed, keys = usual_answer(study, text)
-            if "Game" in text and "Press" not in text and "horizon" in study.protocol.tasks:
+            if "horizon" in study.protocol.tasks and "Press Space" not in text:
                 keys = self.page.evaluate(_CUE)[-1:] or keys
             if typed:
                 self.page.keyboard.insert_text(typed)

@@ -43,7 +43,7 @@ def interrupted(study, visitor, first, second):
 @pytest.mark.parametrize("preset, rounds", [("study1", 100), ("restless", 200)])
 def test_a_bandit_is_played_to_the_end(fresh, visitor, preset, rounds):
     study = fresh(preset, preset)
-    record = interrupted(study, visitor, "Round 20 of", "Round 60 of")
+    record = interrupted(study, visitor, "(Round|Day) 20 of", "(Round|Day) 60 of")
     rows, game = record.paid("bandit"), bandit_games(study, record.code)[0]
     assert [int(row["round"]) for row in rows] == list(range(1, rounds + 1))
     assert [int(row["button"]) for row in rows] == [n**2 % 7 % 3 + 1 for n in range(1, rounds + 1)]

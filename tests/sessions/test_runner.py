@@ -242,7 +242,13 @@ def test_resuming_shows_the_code_and_progress_and_a_wrong_code_changes_nothing(f
 @pytest.mark.parametrize(
     ("preset", "old", "new", "said", "unsaid"),
     [
-        ("horizon-short", "", "", "EUR 5.00 for taking part. Your choices do not change", "You earn"),
+        (
+            "horizon-short",
+            "",
+            "",
+            "EUR 5.00 for taking part. Your choices do not change",
+            "You earn",
+        ),
         (
             "horizon-short",
             "# horizon_p",

@@ -1,13 +1,7 @@
 """Layout and painting, which need the font but no window."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
-
-if not find_spec("psychopy"):
-    pytest.skip("The font comes with PsychoPy", allow_module_level=True)
-
 from PIL import Image
 
 from manyarms.sessions.running.screens import SCREENS, screen_context, screen_of

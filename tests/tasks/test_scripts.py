@@ -6,10 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-if not find_spec("psychopy"):
-    pytest.skip("The font comes with PsychoPy", allow_module_level=True)
-
 from PIL import ImageFont
 
 import manyarms

@@ -1,16 +1,11 @@
 """What a step's look shows and hides, without a window."""
 
 import re
-from importlib.util import find_spec
 from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
 import pytest
-
-if not find_spec("psychopy"):
-    pytest.skip("The font comes with PsychoPy", allow_module_level=True)
-
 from PIL import Image, ImageColor
 
 import manyarms

@@ -1,0 +1,143 @@
+"""Places, links and bonuses, with participants who speak to a real server without a browser."""
+
+import os
+import time
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+import manyarms
+from manyarms.errors import ManyarmsError
+from manyarms.modeling.payments import bonuses
+from manyarms.sessions.study.folder import Study
+from manyarms.sessions.web.allocation import Allocation
+from manyarms.sessions.web.door import Guest, Refused, identify
+from manyarms.sessions.web.places import link_token, read_places, study_key
+from manyarms.sessions.web.settings import online_settings
+from tests.online.servers import (
+    PROLIFIC,
+    Client,
+    brief,
+    from_prolific,
+    link_of,
+    serving,
+    set_online,
+)
+from tests.sessions.helpers import at_round, files_holding, play, record_of
+from tests.xvfb import wait_for
+
+GROUPS = {"conditions": ["a", "b", "c"]}
+
+
+def test_one_id_has_one_place_and_onlookers_have_none(fresh):
+    study = brief(fresh("study1", key=False), GROUPS)
+    set_online(study, PROLIFIC | {"places": 2})
+    with serving(study) as address:
+        onlookers = [Client(from_prolific(address, f"stranger{n}")) for n in range(15)]
+        assert "N0PE" in onlookers[0].consent("2").text
+        for query in ("", "?PROLIFIC_PID={{%PROLIFIC_PID%}}", "?survey_code=123", "?link=A.b"):
+            assert "does not work" in Client(address.partition("?")[0] + query).text
+        assert not read_places(study) and not any(study.data.iterdir())
+
+        first = Client(from_prolific(address, "abc123")).consent().press("space", "2")
+        assert "another browser" in Client(from_prolific(address, "ABC123")).text
+        again = Client(from_prolific(address, "abc123"), first.secret)
+        assert again.text == first.text
+        code = study.codes[0]
+        links = study.folder / "recruiting/links.csv"
+        wait_for(lambda: code in links.read_text("utf-8"), "their link")
+        assert "C0DE" in Client(link_of(study, code)).finish().text
+        assert "C0DE" in Client(from_prolific(address, "abc123"), first.secret).text
+
+        Client(from_prolific(address, "def456")).consent()
+        assert "is full" in onlookers[1].consent().text
+        assert "is full" in Client(from_prolific(address, "late")).text
+    assert [row["button"] for row in record_of(study, code).paid("bandit")] == ["2", "1", "1"]
+    assert len(list(study.data.iterdir())) == 2
+    holding = {path.parent.name for path in files_holding(study.folder, "abc123")}
+    assert holding == {"recruiting"} and not files_holding(study.folder, "stranger")
+
+
+def test_the_places_of_those_who_leave_are_given_out_again(fresh):
+    study = brief(fresh("restless"), GROUPS)
+    set_online(study, PROLIFIC)
+    key, settings = study_key(study), online_settings(study)
+    allocation, finishers, leavers = Allocation(study, settings, set), [], []
+    allocation._opened = 0
+    with pytest.raises(Refused, match="full"):
+        for number in range(100):
+            given = []
+            allocation.give(Guest("prolific", f"id{number}", "browser"), given.append)
+            leaves = study.seat(code := given[0]).condition == "a" and len(leavers) < 7
+            play(study, code, at_round(1) if leaves else None, online="prolific")
+            (leavers if leaves else finishers).append(code)
+            for file in (study.data / code).iterdir():
+                os.utime(file, (time.time() - 3600,) * 2)
+            counts = Counter(study.seat(each).condition for each in finishers)
+            assert max(counts[c] for c in "abc") - min(counts[c] for c in "abc") <= 1
+    assert counts == dict.fromkeys("abc", 4) and len(Study.open(study.folder).codes) == 12 + 7
+    assert all(record_of(study, code).rounds == 1 for code in leavers)
+    assert len(manyarms.load(study.folder).participants) == 19
+    link = link_token(key, leavers[0], read_places(study)[leavers[0]])
+    with pytest.raises(Refused, match="replaced"):
+        identify(study, settings, key, {"link": link}, "")
+
+
+def test_a_link_opens_one_code_and_the_lab_keeps_its_own(fresh):
+    study = brief(fresh("study1"), {"sessions": 2}, kinds=("consent", "bandit"))
+    one, two, three = study.codes[:3]
+    play(study, three, at_round(1))
+    with serving(study):
+        assert "does not work" in Client(link_of(study, one).replace(one, two)).text
+        assert "gone wrong" in Client(link_of(study, three)).text
+        assert "next session" in Client(link_of(study, one)).consent().finish().text
+        assert "next session" in Client(link_of(study, one)).text
+        Client(link_of(study, two)).consent()
+    with pytest.raises(ManyarmsError, match="began this session online"):
+        play(study, two)
+    assert two not in set(manyarms.allot(study, ["c1"])["participant"])
+    (study.folder / "allotment.csv").unlink()
+    set_online(study, {"hours_between_sessions": 0})
+    with serving(study):
+        assert "next session" not in Client(link_of(study, one)).consent().finish().text
+    assert record_of(study, f"{one}.2").finished
+
+
+@pytest.fixture
+def played(fresh):
+    """Two from Prolific who finished, one who did not, and one in the lab."""
+    study = brief(fresh("study1"))
+    set_online(study, PROLIFIC)
+    with serving(study) as address:
+        for name in ("p1", "p2"):
+            Client(from_prolific(address, name)).consent().finish()
+        Client(from_prolific(address, "p3")).consent().press("space", "1")
+    codes = {place.recruiting_id: code for code, place in read_places(study).items()}
+    play(study, next(code for code in study.codes if code not in codes.values()))
+    return study, codes
+
+
+def test_bonuses_leave_out_the_base_reward_and_are_paid_once(played, command, monkeypatch):
+    study, codes = played
+    bonus = {name: record_of(study, code).owed - Decimal(1) for name, code in codes.items()}
+    assert all(amount > 0 for amount in bonus.values())
+    status, _, said = command("pay", study.folder, "--prolific")
+    first = study.folder / "recruiting/prolific-1.txt"
+    assert status == 0 and str(first) in said
+    assert sorted(first.read_text().split()) == [f"p1,{bonus['p1']}", f"p2,{bonus['p2']}"]
+    due = manyarms.pay(study).set_index("participant")["due"]
+    assert (due[codes["p1"]], due[codes["p3"]]) == (0, bonus["p3"])
+    with pytest.raises(ManyarmsError, match="No one from Prolific"):
+        manyarms.bonus_list(study)
+
+    with monkeypatch.context() as stopped, pytest.raises(ZeroDivisionError):
+        stopped.setattr(bonuses, "_publish", lambda path: 1 / 0)
+        manyarms.bonus_list(study, unfinished=True)
+    assert manyarms.bonus_list(study, unfinished=True).read_text() == f"p3,{bonus['p3']}\n"
+
+    listed = first.read_text()
+    manyarms.cancel_payment(study, "prolific-1")
+    assert not first.exists() and manyarms.bonus_list(study).read_text() == listed
+    manyarms.erase(study, codes["p1"])
+    assert read_places(study)[codes["p1"]].recruiting_id == ""
