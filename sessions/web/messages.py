@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-MAX_BYTES, MAX_PER_SECOND, MAX_AT_ONCE = 4096, 50, 200
+MAX_BYTES, MAX_PER_SECOND, MAX_AT_ONCE = 4096, 100, 200
 
 
 class Message(BaseModel):

@@ -13,7 +13,7 @@ from tests.sessions.helpers import edit, record_of
 from tests.xvfb import wait_for
 
 # Every message from the page is held back this long, as on a slow line.
-SLOW = """{
+SLOW = """() => {
   const send = WebSocket.prototype.send;
   WebSocket.prototype.send = function (text) { window.line = this; setTimeout(() => send.call(this, text), window.lag ?? 0); };
 }"""  # noqa: E501

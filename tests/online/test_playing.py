@@ -8,7 +8,7 @@ from manyarms.sessions.study.folder import Study
 from tests import xvfb
 from tests.online.pages import TABLET, usual_answer
 from tests.online.servers import brief, port_of, serving
-from tests.sessions.helpers import IBAN, bandit_games, files_holding, iban_of, record_of
+from tests.sessions.helpers import IBAN, bandit_games, edit, files_holding, iban_of, record_of
 
 
 def interrupted(study, visitor, first, second):
@@ -58,7 +58,9 @@ def test_a_bandit_is_played_to_the_end(fresh, visitor, preset, rounds):
 
 
 def test_the_horizon_task_is_played_to_the_end(fresh, visitor):
-    study = fresh("horizon-short", "horizon")
+    study = edit(
+        fresh("horizon-short", "horizon"), "blocks = 2", "blocks = 2\npause_seconds = 0.05"
+    )
     record = interrupted(study, visitor, "Game 3 of 80", "Game 9 of 80")
     assert len({(row["game"], row["trial"]) for row in record.paid("horizon")}) == 40 * 5 + 40 * 10
 

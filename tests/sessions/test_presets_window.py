@@ -88,7 +88,7 @@ def test_a_preset_is_killed_in_mid_game_and_resumes(preset, fresh, tmp_path):
         with seated(screen, tmp_path, *run) as seat:
             assert play_until(seat, study, preset, third_round) == before_kill
             receipt = play_until(seat, study, preset, lambda text: "Your earnings" in text)
-            play_until(seat, study, preset, lambda text: "You may now leave" in text)
+            play_until(seat, study, preset, lambda text: "do not discuss the tasks" in text)
             seat.press("space")
             assert seat.exit_code() == 0
             shown += seat.screens

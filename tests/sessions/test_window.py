@@ -246,7 +246,7 @@ def test_a_horizon_game_is_killed_midway_and_resumes(fresh, tmp_path):
             seat.see("You have not given an account")
             seat.xdotool("key", "Return")  # a second stray Enter chooses nothing
             seat.press("2", "Return")
-            seat.skip_to("You may now leave")
+            seat.skip_to("do not discuss the tasks")
             seat.press("space")
             assert seat.exit_code() == 0
 
