@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from manyarms.modeling.engines.centring import Centring, approximate_likelihood
+from manyarms.modeling.engines.centring import Centring, approximate_likelihood, mended
 from manyarms.modeling.engines.chains import Chain
 from manyarms.modeling.engines.density import build, read
 from manyarms.modeling.engines.driver import Density
 from manyarms.modeling.engines.sampling import (
     MOST_KEPT,
-    TARGET_ACCEPTS,
     Run,
     Sampling,
     diverged,
@@ -44,7 +43,7 @@ def sample(
     bar.total = sampling.warmup + next(_lengths_to_check(sampling))
     sampler.game_dtype = verified_precision(hierarchy, games, priors, sampler.starts[:2])
     sampler.pilot()
-    for target_accept in TARGET_ACCEPTS:
+    for target_accept in sampling.target_accepts:
         run = sampler.until_converged(target_accept)
         if sampler.raise_precision(run.positions):
             sampler.pilot()
@@ -103,10 +102,15 @@ class _Sampler:
         positions = positions[:: ceil(len(positions) / _PILOT_DRAWS_USED)]
         values, population = read(self.density(), positions), self.hierarchy.decode(positions)
         cells = approximate_likelihood(values.cell_effects, population.shared, values.gradients)
-        self.centring = Centring.of(cells, self.games, population.map(lambda x: x.mean(axis=0)))
+        typical = population.map(lambda x: x.mean(axis=0))
+        self.centring = Centring.of(cells, self.games, typical)
         size = self.hierarchy.population_size
         # People's parameters are not carried over, since the approximation changes their meaning.
         self.starts[:, :size] = by_chain[:, -1, :size]
+        starting = read(self.density(), self.starts).cell_effects
+        self.centring = Centring.of(
+            mended(cells, values.cell_effects, starting), self.games, typical
+        )
         self.pilot_iterations = warmup + length
         if self.hierarchy.family.switches:
             # Hidden-state models mix as well with trajectories of one length as with NUTS's own.
@@ -122,7 +126,7 @@ class _Sampler:
             sampling.draws or sampling.budget,
             Thinning(sampling.draws or MOST_KEPT),
             target_accept=target_accept,
-            **self.trajectory,
+            **(self.trajectory or ({} if sampling.patient else {"maxdepth": _PILOT_DEPTH})),
         ) as chains:
             # Checking at fixed lengths keeps the result independent of how fast the chains ran.
             for length in _lengths_to_check(sampling):
