@@ -152,7 +152,7 @@ def response_times(folder: Path) -> None:
       new PerformanceObserver((list) => list.getEntries().forEach((entry) => {
         painted[entry.identifier] ??= performance.timeOrigin + entry.renderTime;
       })).observe({type: "element"});
-      new MutationObserver((changes) => changes.flatMap((c) => [...c.addedNodes]).forEach((node) => {
+      new MutationObserver((all) => all.flatMap((c) => [...c.addedNodes]).forEach((node) => {
         const day = /^Day (\\d+) of/.exec(node.textContent);
         if (day) node.setAttribute("elementtiming", day[1]);
       })).observe(document.getElementById("shapes"), {childList: true});

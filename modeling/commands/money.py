@@ -253,12 +253,18 @@ def send_home(
     fee: Annotated[
         str | None, typer.Option(metavar="AMOUNT", help="By default, the show-up fee.")
     ] = None,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Call them back, and cancel their unpaid fee.")
+    ] = False,
 ) -> None:
     """Grant a show-up fee to a reserve who does not play."""
     from manyarms.modeling.payments import extras
 
-    payee = extras.send_home(study, who(recruiting_id, number), fee=fee)
-    print(f'Once they have their fee: manyarms pay "{study}" --paid {payee}')
+    payee = extras.send_home(study, who(recruiting_id, number), fee=fee, undo=undo)
+    if undo:
+        print("They can be seated now.")
+    else:
+        print(f'Once they have their fee: manyarms pay "{study}" --paid {payee}')
 
 
 @app.command()

@@ -7,7 +7,7 @@ from decimal import Decimal
 from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.desk.asked import Asked
 from manyarms.modeling.desk.dues import dues, unlisted
-from manyarms.modeling.desk.tiles import tile
+from manyarms.modeling.desk.tiles import online_rows, tile
 from manyarms.modeling.payments import bank_files, ledger, sepa
 from manyarms.modeling.payments.balances import as_money, balances
 from manyarms.modeling.payments.transfers import was_purged
@@ -47,6 +47,7 @@ def room(asked: Asked) -> Values:
         "tiles": tiles,
         "possible": {action for each in tiles for action in each.place.actions},
         "disputes": _disputes(study),
+        "online": online_rows(study),
     }
 
 

@@ -1,17 +1,19 @@
-"""What a cubicle's tile says."""
+"""What a cubicle's tile says, and an online participant's row."""
 
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from manyarms.sessions.cubicles.monitor import NO_SIGNAL
+from manyarms.sessions.cubicles.monitor import NO_SIGNAL, Reading
 from manyarms.sessions.desk.keys import Desk
 from manyarms.sessions.desk.orders import ARRIVED, DONE, SENT, Order
 from manyarms.sessions.desk.room import RESTARTED, Place
 from manyarms.sessions.running.records import CUT_SHORT, FINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import in_words
+from manyarms.sessions.web.places import read_places
+from manyarms.sessions.web.presence import read_presence
 
 ORDER_SHOWN_SECONDS = 120
 
@@ -62,3 +64,13 @@ def tile(study: Study, place: Place, desk: Desk, ids: Mapping[str, str]) -> Tile
         order=f"{_named(order)}: {outcome}" if order and outcome else "",
         order_failed=outcome not in ("", SENT, ARRIVED, DONE, RESTARTED),
     )
+
+
+def online_rows(study: Study) -> list[dict[str, object]]:
+    places = read_places(study)
+    return [
+        Reading(status, status.state, status.silence).row
+        | {"who": in_words(study, status.code), "place": places.get(status.participant)}
+        for status in read_presence(study)
+        if status.participant in study.roster
+    ]

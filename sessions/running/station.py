@@ -16,7 +16,7 @@ from manyarms.sessions.markers.devices import sender_for
 from manyarms.sessions.running.admission import refusal, require_playable
 from manyarms.sessions.running.arrival import confirmed, needs_confirming
 from manyarms.sessions.running.recorder import Recorder, open_recorder
-from manyarms.sessions.running.runner import Dismissed, Player, Session
+from manyarms.sessions.running.runner import DECLINED, Dismissed, Player, Session
 from manyarms.sessions.study.fingerprint import fingerprint
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import in_words, next_session, person_of
@@ -59,7 +59,9 @@ class Station:
         if not sitting:
             return status
         session, person = sitting
-        if state == "playing" and (person.paused_at or session.saved.finished):
+        if session.declined and state == "playing":  # its last page need keep nobody waiting
+            status.state, status.declined = "start screen", True
+        elif state == "playing" and (person.paused_at or session.saved.finished):
             status.state = "paused" if person.paused_at else session.saved.status
         return status.of(session)
 
@@ -82,7 +84,8 @@ class Station:
             return "they have finished"
         if action == Action.START and self.debriefing_is_unread:
             return "the last person has yet to see the debriefing"
-        if not sitting or self.state != "playing" or sitting[0].saved.finished:
+        over = sitting and (sitting[0].saved.finished or sitting[0].declined)
+        if not sitting or self.state != "playing" or over:
             return "" if action == Action.START else "nobody is in a session there"
         session, person = sitting
         if action == Action.START:
@@ -145,13 +148,14 @@ class Station:
             ):
                 start, self.start = self.start, None
                 self.outcomes[name] = self.state = session.run(start)
-                self.blank.declined = self.state == "declined"
         except Dismissed:
             self.outcomes[name] = refusal(self.study, code)
             raise
         except BaseException:
-            self.outcomes[name] = recorder.record.status
+            self.outcomes[name] = DECLINED if session.declined else recorder.record.status
             raise
+        finally:
+            self.blank.declined = session.declined
 
     def explain_dismissal(self, window: Window, code: str) -> None:
         from manyarms.sessions.running.person import Person

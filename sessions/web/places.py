@@ -12,7 +12,7 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from manyarms.disk import replace_changed, replace_file
+from manyarms.disk import delete, replace_changed, replace_file
 from manyarms.errors import ManyarmsError
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.web.settings import PROLIFIC
@@ -20,6 +20,7 @@ from manyarms.table_files import read_table, table_bytes
 
 RECRUITING = "recruiting"
 PLACES, KEY, LINKS = (f"{RECRUITING}/{name}" for name in ("places.json", "key.txt", "links.csv"))
+PRESENCE = f"{RECRUITING}/.presence.json"
 
 
 @dataclass
@@ -62,6 +63,7 @@ def editing(study: Study) -> Iterator[dict[str, Place]]:
 
 
 def forget(study: Study, person: str) -> None:
+    delete(study.folder / PRESENCE)  # a killed server leaves it behind
     if person in read_places(study):
         with editing(study) as places:
             places[person].recruiting_id = places[person].browser = ""

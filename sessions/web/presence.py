@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
@@ -12,10 +13,11 @@ from manyarms.disk import replace_file
 from manyarms.sessions.cubicles.status import Status
 from manyarms.sessions.running.records import ONLINE
 from manyarms.sessions.study.folder import Study
-from manyarms.sessions.web.places import RECRUITING
-from manyarms.sessions.web.visit import Visit
+from manyarms.sessions.web.places import PRESENCE
 
-PRESENCE = f"{RECRUITING}/.presence.json"
+if TYPE_CHECKING:
+    from manyarms.sessions.web.visit import Visit
+
 STALE_SECONDS = 120
 """Generous, since the desk's clock may differ from the server's."""
 
@@ -25,7 +27,7 @@ def _format() -> TypeAdapter[list[Status]]:
     return TypeAdapter(list[Status])
 
 
-def write_presence(study: Study, visits: Iterable[Visit]) -> None:
+def write_presence(study: Study, visits: Iterable["Visit"]) -> None:
     statuses = []
     for visit in visits:
         if (session := visit.session) and session.recorder.begun:

@@ -18,8 +18,8 @@ from manyarms.sessions.study.folder import StudyFolder, staff_study
 from manyarms.sessions.study.wording import untranslated
 from manyarms.sessions.web.host import Host, require_servable
 from manyarms.sessions.web.messages import MAX_BYTES
-from manyarms.sessions.web.places import link_token, read_places, signature, write_links
-from manyarms.sessions.web.presence import PRESENCE, write_presence
+from manyarms.sessions.web.places import PRESENCE, link_token, read_places, signature, write_links
+from manyarms.sessions.web.presence import write_presence
 from manyarms.sessions.web.settings import SETTINGS, online_settings
 from manyarms.sessions.web.site import application
 

@@ -67,6 +67,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.sessions.desk.room import order as order
     from manyarms.sessions.desk.shortcuts import shortcuts as shortcuts
     from manyarms.sessions.desk.sittings import attendance as attendance
+    from manyarms.sessions.desk.sittings import forget_id as forget_id
     from manyarms.sessions.desk.sittings import mark_attendance as mark_attendance
     from manyarms.sessions.desk.sittings import open_sitting as open_sitting
     from manyarms.sessions.desk.sittings import seat as seat
@@ -101,7 +102,7 @@ _NAMES = {
     "manyarms.modeling.desk.server": "desk",
     "manyarms.modeling.desk.printouts": "printout",
     "manyarms.modeling.payments.extras": "send_home top_up",
-    "manyarms.sessions.desk.sittings": "attendance mark_attendance open_sitting seat",
+    "manyarms.sessions.desk.sittings": "attendance forget_id mark_attendance open_sitting seat",
     "manyarms.sessions.desk.room": "order",
     "manyarms.sessions.desk.shortcuts": "shortcuts",
     "manyarms.sessions.study.fingerprint": "amend",

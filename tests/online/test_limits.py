@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -76,6 +77,16 @@ def test_no_reward_is_sent_until_its_row_is_written(fresh):
     assert [row["button"] for row in record_of(study, code).paid("bandit")] == ["2"]
 
 
+def test_a_time_limit_runs_on_the_pages_clock(fresh):
+    study = brief(fresh("study1"), limit_seconds=0.5)
+    with serving(study) as address:
+        client = Client(address).consent().press("space")
+        time.sleep(0.7)  # on the line, not on screen
+        assert "Day 2 of" in client.press("1", rt=0.3).text
+        assert "Time is up" in client.press("1", rt=0.3).text
+    assert record_of(study, study.codes[0]).rounds == 1
+
+
 def test_the_port_has_no_file_of_the_study_and_no_desk(fresh):
     study = fresh("study1")
     with serving(study) as address:
@@ -96,9 +107,9 @@ def test_the_port_has_no_file_of_the_study_and_no_desk(fresh):
 
 def test_a_study_that_cannot_be_served_is_refused_at_the_start(fresh):
     study = fresh("study1")
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        with pytest.raises(ManyarmsError, match="is taken"):
-            manyarms.serve(study, port=taken.getsockname()[1])
+    taken = socket.create_server(("127.0.0.1", 0))
+    with taken, pytest.raises(ManyarmsError, match="is taken"):
+        manyarms.serve(study, port=taken.getsockname()[1])
     set_online(study, {"sona": {"completion_address": "javascript:alert(1)"}})
     with pytest.raises(ManyarmsError, match="online.toml.*whole address"):
         manyarms.serve(study, port=0)

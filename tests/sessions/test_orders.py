@@ -11,8 +11,9 @@ from manyarms.errors import ManyarmsError
 from manyarms.sessions.desk import room, sittings
 from manyarms.sessions.desk.keys import DESKS, desks_of, enrol, this_desk
 from manyarms.sessions.desk.orders import LAPSE_SECONDS, read_order, write_order
-from manyarms.sessions.running.runner import Session
+from manyarms.sessions.running.runner import Declined, Session
 from manyarms.sessions.running.station import Station
+from manyarms.tasks.prompts import Response
 from tests.sessions.helpers import Scripted, code_of, edit, files_holding, play
 
 
@@ -197,6 +198,32 @@ def test_start_all_passes_over_someone_who_declined_but_not_over_the_next_person
     assert sittings.seat(staff, cubicle="c1")[0] == code_of(station.study)
     send(staff)
     assert taken(station)
+
+
+def test_declining_frees_the_cubicle_while_its_last_page_is_still_up(fresh, lab):
+    staff, pc, _ = lab(fresh("study1"))
+    sittings.open_sitting(staff, "Monday")
+    code, _ = sittings.seat(staff, cubicle="c1")
+    station = opened(pc)
+    send(staff)
+    taken(station)
+    station.report_start("done")
+
+    def decline(prompt):
+        if not isinstance(prompt, Declined):
+            return Response(1)
+        station.link.exchange()
+        place = room.places(staff)["c1"]
+        assert place.declined and place.actions == ["start"]
+        sittings.mark_attendance(staff, 1)
+        return None
+
+    with ExitStack() as sitting:
+        player = Scripted(pc, code, decline)
+        session = Session(pc, station.admit(code, sitting), player)
+        station.sitting, station.state = (session, player), "playing"
+        assert session.run() == "declined"
+    assert sittings.seat(staff, cubicle="c1")[0] == code
 
 
 def test_a_start_names_its_session_so_none_is_played_twice(fresh, lab):

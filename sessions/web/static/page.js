@@ -1,7 +1,7 @@
 // Shows each screen that the server sends, times it, and sends back input. It knows no task.
 
 import { listen } from "./input.js";
-import { addFonts, addPicture, draw, fit, placeField, sheet, showEnding, small } from "./sheet.js";
+import { addFonts, addPicture, draw, fit, placeField, sheet, showEnding, small, windowSize } from "./sheet.js";
 
 const RETRY_MS = 1000, SILENCE_MS = 15000, TICK_MS = 50, FOLLOW_MS = 3000, FRAME_MS = 1000 / 60;
 const connecting = document.getElementById("connecting");
@@ -25,7 +25,6 @@ const who = {
   tab: kept("sessionStorage", "manyarms-tab", random()),
   page: random(),
 };
-const windowSize = () => `window ${innerWidth}x${innerHeight} at ${+devicePixelRatio.toFixed(2)}x`;
 
 let socket, ended = false, watchdog;
 let current = null; // the screen on show: its frame, onset, and how much input it has had

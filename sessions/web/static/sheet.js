@@ -2,7 +2,7 @@
 
 const WIDTH = 1280, HEIGHT = 720, SMALLEST = 0.55;
 const TURNS = { right: 0, down: 90, left: 180, up: 270 };
-export const [sheet, layer, field, small] = ["sheet", "shapes", "field", "small"].map((id) => document.getElementById(id));
+export const [frame, sheet, layer, field, small] = ["frame", "sheet", "shapes", "field", "small"].map((id) => document.getElementById(id));
 const pictures = new Map();
 let drawn = new Map();
 
@@ -78,13 +78,15 @@ export function toSheet(x, y) {
   return [((x - box.left) * WIDTH) / box.width, ((y - box.top) * HEIGHT) / box.height];
 }
 
-let zoom = 1, density = devicePixelRatio, pixels = innerWidth * density;
+export const windowSize = () => `window ${frame.offsetWidth}x${frame.offsetHeight} at ${+devicePixelRatio.toFixed(2)}x`;
+let zoom = 1, density = devicePixelRatio, pixels = frame.offsetWidth * density;
 
 // Fitting the window would undo the browser's zoom, so that is told from other changes of size.
 export function fit() {
-  if (Math.abs(innerWidth * devicePixelRatio - pixels) < 8) zoom *= devicePixelRatio / density;
-  [density, pixels] = [devicePixelRatio, innerWidth * devicePixelRatio];
-  const scale = Math.min(innerWidth / WIDTH, innerHeight / HEIGHT) * Math.max(zoom, 1);
+  const { offsetWidth: width, offsetHeight: height } = frame;
+  if (Math.abs(width * devicePixelRatio - pixels) < 8) zoom *= devicePixelRatio / density;
+  [density, pixels] = [devicePixelRatio, width * devicePixelRatio];
+  const scale = Math.min(width / WIDTH, height / HEIGHT) * Math.max(zoom, 1);
   if (document.activeElement === field && scale < SMALLEST && navigator.maxTouchPoints) return; // a keyboard is up
   document.body.style.setProperty("--scale", Math.floor(scale * 1000) / 1000);
   sheet.inert = scale < SMALLEST;
