@@ -136,6 +136,7 @@ def pay(
     from manyarms.disk import require_closed, require_writable
     from manyarms.modeling.payments import balances, bonuses, transfers
     from manyarms.sessions.study.folder import Study
+    from manyarms.sessions.web.places import prolific_ids
 
     address = {"street": payer_street, "postcode": payer_postcode, "town": payer_town}
     address = {part: text for part, text in (address | {"country": payer_country}).items() if text}
@@ -195,6 +196,8 @@ def pay(
         show(table.astype(dict.fromkeys(exact, float)), as_json=True)
     else:
         _print_payments(table)
+    if not prolific and table["participant"][table["due"] > 0].isin(prolific_ids(opened)).any():
+        _note("Some from Prolific are due a bonus. Add --prolific to write the list.")
     _note(f"The spreadsheet is {spreadsheet}.")
 
 

@@ -39,6 +39,10 @@ class _Showing:
     id: str = field(default_factory=lambda: secrets.token_hex(6))
     sent: float = field(default_factory=perf_counter)
     shapes: list[Shape] = field(default_factory=list)
+    shown: float | None = None
+    """When the present page first had it on show."""
+    earlier: float = 0
+    """For how long earlier pages had it, so that a reload or a second tab buys no time."""
     heard: int = 0
     rt: float = 0
     animation: float = 0
@@ -127,6 +131,7 @@ class Browser:
             showing.rt = min(rt, seconds)
             if message.kind == "shown":
                 self.flipped(self._moment)
+                showing.shown = showing.shown or perf_counter()
                 if listening:
                     continue
             elif message.kind == "note" or message.number != showing.heard + 1:
@@ -174,6 +179,7 @@ class Browser:
                 showing.shapes,
                 screen=showing.id,
                 heard=showing.heard,
+                earlier=showing.earlier,
                 listening=screen.listening,
                 seconds=showing.seconds if showing.seconds < inf else None,
                 animation=showing.animation if screen.animated else None,
@@ -213,8 +219,11 @@ class Browser:
             # A page's clock is set once, so that the network's delays do not enter its times.
             self._offset = max(perf_counter(), self._moment) - hello.clock
             self._page, self.last_input, self._clicks = hello.page, perf_counter(), Clicks()
-        if not self._showing:
+        if not (showing := self._showing):
             return
+        if reloaded and showing.shown:
+            showing.earlier += (perf_counter() if earlier else self._dropped) - showing.shown
+            showing.shown = None
         if earlier:
             earlier.end(self.context.say("online.elsewhere"))
         self._note("reloaded" if reloaded else "reconnected", self._apparatus)

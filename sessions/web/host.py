@@ -43,6 +43,7 @@ class Host:
         )
         """For those whom Prolific pays."""
         vars(self.without_accounts)["roster"] = study.roster  # one roster, which may grow
+        _ = self.without_accounts.every_text  # read now, while it is what the fingerprint says
         self.key = secrets.token_hex(32) if pilot else study_key(study)
         self.typeface, self.wording = typeface_of(study), wording_of(study.versions[0])
         self.fonts = [b64encode(file.read_bytes()).decode() for file in self.typeface.files[:-1]]
@@ -81,7 +82,7 @@ class Host:
             onlooker.browser.inbox.put(None)
 
     def _attend(self, visit: Visit) -> None:
-        ending: dict = {"text": self.wording.say("online.failed")}
+        ending = {"text": self.wording.say("online.failed")}
         try:
             ending = visit.run()
         finally:

@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from datetime import datetime, timedelta
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from manyarms.errors import ManyarmsError, explained
 from manyarms.sessions.running.recorder import Recorder, open_recorder
@@ -30,7 +30,7 @@ class Visit:
         self.browser = Browser(host.typeface, 60 * host.settings.away_minutes)
         self.session: Session | None = None
 
-    def run(self) -> dict[str, object]:
+    def run(self) -> dict[str, Any]:
         """Returns the ending to show."""
         try:
             self.browser.hear()

@@ -87,6 +87,16 @@ def test_a_time_limit_runs_on_the_pages_clock(fresh):
     assert record_of(study, study.codes[0]).rounds == 1
 
 
+def test_a_second_tab_buys_no_time(fresh):
+    study = brief(fresh("study1"))
+    with serving(study) as address:
+        first = Client(address).consent().press("space", "no such key")
+        second = Client(address)
+        assert second.frame["earlier"] > first.frame["earlier"] == 0
+        first.receive()
+        assert "another tab" in first.text
+
+
 def test_the_port_has_no_file_of_the_study_and_no_desk(fresh):
     study = fresh("study1")
     with serving(study) as address:

@@ -122,6 +122,7 @@ def test_bonuses_leave_out_the_base_reward_and_are_paid_once(played, command, mo
     study, codes = played
     bonus = {name: record_of(study, code).owed - Decimal(1) for name, code in codes.items()}
     assert all(amount > 0 for amount in bonus.values())
+    assert "Add --prolific" in command("pay", study.folder)[2]
     status, _, said = command("pay", study.folder, "--prolific")
     first = study.folder / "recruiting/prolific-1.txt"
     assert status == 0 and str(first) in said

@@ -10,9 +10,9 @@ const nextFrame = () => new Promise(requestAnimationFrame);
 const random = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (n) => n.toString(16).padStart(2, "0")).join("");
 
 // A browser may forbid storage.
-function kept(storage, name, value, anew = false) {
+function kept(storage, name, value) {
   try {
-    if (anew || window[storage].getItem(name) === null) window[storage].setItem(name, value);
+    if (window[storage].getItem(name) === null) window[storage].setItem(name, value);
     return window[storage].getItem(name);
   } catch {
     return value;
@@ -57,9 +57,7 @@ async function begin(frame) {
   const wait = heldUntil - performance.now() - 2 * FRAME_MS;
   if (wait > 0) await sleep(wait);
   while ((await nextFrame()) < heldUntil - 1.5 * FRAME_MS || !small.hidden);
-  // A reload must not start the clock again, or it would buy time.
-  const [screen, earlier] = kept("sessionStorage", "manyarms-seen", "").split(" ");
-  const mine = (current = { frame, count: frame.heard, earlier: screen === frame.screen ? +earlier : 0 });
+  const mine = (current = { frame, count: frame.heard, earlier: 1000 * frame.earlier });
   draw(frame.shapes);
   placeField(frame.field, frame.shapes);
   mine.onset = await nextFrame();
@@ -144,9 +142,8 @@ addEventListener("resize", () => {
   resizing = setTimeout(() => note("resized", windowSize()), 500);
 });
 addEventListener("pagehide", () => {
-  const { screen, rt } = stamped({});
-  if (screen) kept("sessionStorage", "manyarms-seen", `${screen} ${1000 * rt}`, true);
   awaySince ??= performance.now(); // the server logs a reload as such
+  socket.close();
 });
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 fit();
