@@ -67,6 +67,7 @@ class Browser:
         self.last_input = self._dropped = perf_counter()
         self._time = self._offset = self._moment = 0.0
         self._apparatus = self._page = ""
+        self._touch = False
         self._showing: _Showing | None = None
         self._clicks, self._notes = Clicks(), Allowance(per_second=1, at_once=30)
 
@@ -78,9 +79,21 @@ class Browser:
     def context(self) -> ScreenContext:
         if self.step not in self._contexts:
             context = screen_context(self.study, self.typeface, self.code, self.step)
-            self._contexts[self.step] = replace(context, real_fields=True)
+            self._contexts[self.step] = replace(
+                context, say=self._saying(context), real_fields=True
+            )
             self._prepare()
         return self._contexts[self.step]
+
+    def _saying(self, context: ScreenContext) -> Callable[..., str]:
+        """A tablet has no space bar. A study without its own word for that keeps the key's name."""
+
+        def say(phrase: str, **values: object) -> str:
+            if self._touch and "key" in values and "online.tap" in self.study.materials.phrases:
+                values["key"] = context.say("online.tap")
+            return context.say(phrase, **values)
+
+        return say
 
     def _prepare(self) -> None:
         if self.line:
@@ -214,7 +227,7 @@ class Browser:
     def _greet(self, line: Line, hello: Message) -> None:
         """The newest page takes the session over."""
         earlier, self.line, self._apparatus = self.line, line, hello.text[:MAX_DETAIL]
-        reloaded = hello.page != self._page
+        reloaded, self._touch = hello.page != self._page, hello.device == "touch"
         if reloaded or not self._offset:
             # A page's clock is set once, so that the network's delays do not enter its times.
             self._offset = max(perf_counter(), self._moment) - hello.clock

@@ -26,6 +26,7 @@ class Message(BaseModel):
     """A key's name, a field's text, a note's detail; in a hello, the browser and its window."""
     point: tuple[float, float] = (0, 0)
     device: Literal["key", "mouse", "touch"] = "key"
+    """In a hello, what they are likely to answer with."""
     seen: float = Field(0, ge=0)
     """How far an animation had come on the page."""
     event: Literal["focus_lost", "focus_regained", "resized"] = "resized"

@@ -109,7 +109,7 @@ def test_a_pilot_shows_images_timing_and_the_running_bomb(fresh, visitor):
     study = fresh("study1", "pilot", key=False)
     for name, colour in (("best", "red"), ("fair", "green"), ("poor", "blue")):
         Image.new("RGB", (60, 40), colour).save(study.folder / f"{name}.png")
-    study = edit(study, 'mode = "static"', 'mode = "dynamic"\ninterval_seconds = 0.1')
+    study = edit(study, 'mode = "static"', 'mode = "dynamic"\ninterval_seconds = 1')
     screen = {"images": ["best.png", "fair.png", "poor.png"], "names": ["<b>One", "Two", "Three"]}
     timing = {"fixation_seconds": 0.2, "delay_seconds": 0.2, "feedback_seconds": 0.2}
     study = brief(study, kinds=("consent", "bandit", "bomb"), screen=screen, **timing)

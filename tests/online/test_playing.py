@@ -69,7 +69,8 @@ def test_a_tablet_is_answered_by_touch(fresh, visitor):
     kinds = ("consent", "bandit", "bomb", "earnings")
     study = brief(fresh("study1", "tablet"), kinds=kinds)
     with serving(study) as address:
-        visitor(address, TABLET).play(study, touch=True)
+        assert "Press here to continue" in (tab := visitor(address, TABLET)).text
+        tab.play(study, touch=True)
     record = record_of(study, study.codes[0])
     assert [row["device"] for row in record.paid("bandit")] == ["touch"] * 3
     assert record.bomb[0] == 37

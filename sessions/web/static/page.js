@@ -24,6 +24,7 @@ const who = {
   secret: kept("localStorage", "manyarms-secret", random()),
   tab: kept("sessionStorage", "manyarms-tab", random()),
   page: random(),
+  device: matchMedia("(hover: none)").matches ? "touch" : "key",
 };
 
 let socket, ended = false, watchdog;
@@ -53,6 +54,7 @@ function answer(message, time = performance.now()) {
 }
 
 async function begin(frame) {
+  sheet.ariaBusy = true;
   // It appears one refresh after it is drawn.
   const wait = heldUntil - performance.now() - 2 * FRAME_MS;
   if (wait > 0) await sleep(wait);
