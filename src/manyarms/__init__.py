@@ -33,6 +33,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.modeling.models.registry import register_model as register_model
     from manyarms.modeling.payments.balances import mark_paid as mark_paid
     from manyarms.modeling.payments.balances import pay as pay
+    from manyarms.modeling.payments.bonuses import bonus_list as bonus_list
     from manyarms.modeling.payments.closing import erase as erase
     from manyarms.modeling.payments.closing import purge as purge
     from manyarms.modeling.payments.extras import send_home as send_home
@@ -66,6 +67,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.sessions.desk.room import order as order
     from manyarms.sessions.desk.shortcuts import shortcuts as shortcuts
     from manyarms.sessions.desk.sittings import attendance as attendance
+    from manyarms.sessions.desk.sittings import forget_id as forget_id
     from manyarms.sessions.desk.sittings import mark_attendance as mark_attendance
     from manyarms.sessions.desk.sittings import open_sitting as open_sitting
     from manyarms.sessions.desk.sittings import seat as seat
@@ -74,6 +76,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from manyarms.sessions.study.creation import draw as draw
     from manyarms.sessions.study.creation import new as new
     from manyarms.sessions.study.fingerprint import amend as amend
+    from manyarms.sessions.web.server import serve as serve
     from manyarms.tasks.display.screen import ScreenContext as ScreenContext
     from manyarms.tasks.display.screen import TurnScreen as TurnScreen
     from manyarms.tasks.display.shapes import Bitmap as Bitmap
@@ -93,11 +96,13 @@ _NAMES = {
     "manyarms.sessions.study.creation": "new draw",
     "manyarms.sessions.running.preflight": "check",
     "manyarms.sessions.running.launch": "run",
+    "manyarms.sessions.web.server": "serve",
+    "manyarms.modeling.payments.bonuses": "bonus_list",
     "manyarms.sessions.cubicles.monitor": "counts monitor",
     "manyarms.modeling.desk.server": "desk",
     "manyarms.modeling.desk.printouts": "printout",
     "manyarms.modeling.payments.extras": "send_home top_up",
-    "manyarms.sessions.desk.sittings": "attendance mark_attendance open_sitting seat",
+    "manyarms.sessions.desk.sittings": "attendance forget_id mark_attendance open_sitting seat",
     "manyarms.sessions.desk.room": "order",
     "manyarms.sessions.desk.shortcuts": "shortcuts",
     "manyarms.sessions.study.fingerprint": "amend",
