@@ -20,6 +20,7 @@ from manyarms.modeling.engines.sampling import (
     diverged,
     mixing,
 )
+from manyarms.modeling.engines.starts import starting_points
 from manyarms.modeling.engines.thinning import Thinning
 from manyarms.modeling.engines.verifying import suits_single, verified_precision
 from manyarms.modeling.models.games import Games
@@ -169,18 +170,6 @@ class _Sampler:
         mixed = mixing(population.reported(self.hierarchy.family, self.games))
         self.bar.set_postfix_str(f"ESS {mixed.ess.min():.0f}, R-hat {mixed.r_hat.max():.3f}", False)
         return self.sampling.accepts(mixed)
-
-
-def starting_points(
-    hierarchy: Hierarchy, games: Games, chains: int, rng: np.random.Generator
-) -> np.ndarray:
-    starts = rng.uniform(-0.3, 0.3, (chains, hierarchy.size(games)))
-    # A trait in large units, such as income, would otherwise start everyone at an extreme.
-    largest_trait = np.abs(games.design).max(axis=0).clip(1).repeat(hierarchy.n_effects)
-    starts[:, hierarchy.n_shared : hierarchy.n_coefficients] /= largest_trait
-    for name, value in hierarchy.family.plausible.items():
-        starts[:, (hierarchy.family.shared + hierarchy.family.effects).index(name)] += value
-    return starts
 
 
 def _lengths_to_check(sampling: Sampling) -> Iterator[int]:

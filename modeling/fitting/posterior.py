@@ -9,6 +9,7 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from manyarms.modeling.engines.sampling import mixing
+from manyarms.modeling.engines.starts import starting_points
 from manyarms.modeling.fitting.problem import Problem
 from manyarms.modeling.models.family import Family, Named
 from manyarms.modeling.models.games import Games
@@ -153,7 +154,7 @@ def sample(problem: Problem, quiet: bool = False) -> Posterior:
     hierarchy = Hierarchy.of(problem.family, games)
     priors = problem.priors.arrays(problem.family, games.traits, games.trait_sds)
     if sampling.engine == "stan":
-        points = native.starting_points(hierarchy, games, 2, np.random.default_rng(sampling.seed))
+        points = starting_points(hierarchy, games, 2, np.random.default_rng(sampling.seed))
         dtype = verifying.verified_precision(hierarchy, games, priors, points)
         run = stan.sample(hierarchy, games, priors, sampling)
         reader = density.build(hierarchy, games, priors, game_dtype=dtype)

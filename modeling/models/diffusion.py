@@ -10,6 +10,7 @@ from manyarms.modeling.models.family import Beliefs, Family, Named, flat, shaped
 CONSTANTS = {"guess_rate": 0.05, "guess_seconds": 5.0, "pause_rate": 0.002, "deadline": None}
 _SHORTEST = 1e-4
 """Seconds of diffusion. Its density has vanished before then."""
+_FEWEST_TIMES = 5
 _TYPICAL = {"boundary": 1.5, "non_decision": 0.3}
 
 
@@ -96,6 +97,17 @@ class Diffusion(Extension):
     def regressors(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
         drift = (2 * seen["choice"] - 1) * self._process(p, beliefs, seen)[0]
         return self.inner.regressors(p, beliefs, seen) | {"drift": drift}
+
+    def first_guess(self, seen: Named, chosen: np.ndarray) -> dict[str, float]:
+        """From far away all of a person's responses look like guesses, and nothing leads back."""
+        times = seen["rt"][chosen & (seen["rt"] > 0)]
+        if len(times) < _FEWEST_TIMES:
+            return dict.fromkeys(self.added[:2], 0.0)
+        fast, median = np.quantile(times, [0.15, 0.5])
+        # With no drift these lie 0.11 boundary² apart. The non-decision time errs on the low side.
+        gap = max(median - fast, 1e-3)
+        guessed = {"boundary": (gap / 0.11) ** 0.5, "non_decision": max(fast - gap, 0.3 * fast)}
+        return {f"log_{name}": 2 * np.log(x / _TYPICAL[name]) for name, x in guessed.items()}
 
     def respond(self, p: Named, beliefs: Named, seen: Named, rng: np.random.Generator) -> Beliefs:
         drift, boundary, delay, _ = np.broadcast_arrays(

@@ -164,6 +164,10 @@ class Family:
 
         return {"choice": draw_from(forecast(self, p, beliefs, seen), rng).astype(float)}
 
+    def first_guess(self, seen: Named, chosen: np.ndarray) -> dict[str, float]:
+        """Effects at which to start, from the `chosen` rounds of one cell."""
+        return {}
+
     def require_sound(self) -> None:
         """Refuse what the model's arithmetic alone shows to be wrong."""
 

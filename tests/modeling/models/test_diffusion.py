@@ -81,6 +81,16 @@ def test_a_study_with_a_deadline_gives_back_its_true_values(simulated):
     assert found["deadline"] == {"value": 1.2, "source": "the data"}
 
 
+def test_people_who_differ_tenfold_in_speed_are_each_found(simulated):
+    spread = {"tau:log_boundary": 2.0, "tau:log_non_decision": 2.5}
+    study = simulated("short-games", "hybrid+ddm", 12, values=spread)
+    fit = manyarms.fit(study, "hybrid+ddm", warmup=400, draws=200)
+    found = fit.tables["individuals"].query("name == 'non_decision'").set_index("participant")
+    fastest = manyarms.load(study).bandit.groupby("participant")["rt"].quantile(0.1)
+    assert fastest.max() > 10 * fastest.min() and fit.summary["max_r_hat"] < 1.1
+    assert (found["mean"] < fastest).all() and found["mean"].corr(fastest) > 0.8
+
+
 def test_each_condition_has_its_own_deadline(tmp_path):
     design = two_conditions(tmp_path / "design", "reversal")
     text = (design / "protocol.toml").read_text(encoding="utf-8").replace("= 160", "= 80")
