@@ -12,6 +12,8 @@ _SHORTEST = 1e-4
 """Seconds of diffusion. Its density has vanished before then."""
 _FEWEST_TIMES = 5
 _TYPICAL = {"boundary": 1.5, "non_decision": 0.3}
+_LOG_UNIT = {"boundary": 1 / 4, "non_decision": 1 / 2}
+"""Of an effect. Decision times grow as the boundary's square, so both then scale times alike."""
 
 
 class Diffusion(Extension):
@@ -39,9 +41,9 @@ class Diffusion(Extension):
     def natural(self, raw: Named) -> dict[str, Number]:
         p = {self._renamed(name): x for name, x in self.inner.natural(raw).items()}
         for name, typical in _TYPICAL.items():
-            p[name] = typical * np.exp(raw[f"log_{name}"] / 2)
+            p[name] = typical * np.exp(raw[f"log_{name}"] * _LOG_UNIT[name])
             for suffix in self.suffixes[1:]:
-                p[name + suffix] = p[name] * np.exp(raw[f"log_{name}{suffix}"] / 2)
+                p[name + suffix] = p[name] * np.exp(raw[f"log_{name}{suffix}"] * _LOG_UNIT[name])
         return p
 
     def _process(self, p: Named, beliefs: Named, seen: Named) -> tuple[Number, Number, Number]:
@@ -107,7 +109,10 @@ class Diffusion(Extension):
         # With no drift these lie 0.11 boundary² apart. The non-decision time errs on the low side.
         gap = max(median - fast, 1e-3)
         guessed = {"boundary": (gap / 0.11) ** 0.5, "non_decision": max(fast - gap, 0.3 * fast)}
-        return {f"log_{name}": 2 * np.log(x / _TYPICAL[name]) for name, x in guessed.items()}
+        return {
+            f"log_{name}": np.log(x / _TYPICAL[name]) / _LOG_UNIT[name]
+            for name, x in guessed.items()
+        }
 
     def respond(self, p: Named, beliefs: Named, seen: Named, rng: np.random.Generator) -> Beliefs:
         drift, boundary, delay, _ = np.broadcast_arrays(
