@@ -16,8 +16,9 @@ from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.data.loading import load, notes
 from manyarms.modeling.payments import ledger
 from manyarms.modeling.payments.owed import CONFLICT, STATUSES, owed_from_data, owed_in_lab
+from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study
-from manyarms.sessions.visits import all_in_words, person_of, with_sessions
+from manyarms.sessions.visits import all_in_words, with_sessions
 from manyarms.sessions.web.places import prolific_ids
 from manyarms.table_files import table_bytes
 
@@ -80,8 +81,9 @@ def balances(study: Study, only: Collection[str] | None = None) -> pd.DataFrame:
     if only is not None:
         owed = owed[owed["participant"].isin(list(only))]
     paid, from_prolific = ledger.paid_so_far(entries), prolific_ids(study)
-    for code, fee in zip(owed["participant"], owed["show_up"], strict=True):
-        if person_of(code) in from_prolific:  # the base reward, which Prolific pays itself
+    for code, status, fee in owed[["participant", "status", "show_up"]].to_numpy():
+        # Prolific pays its base reward once, for the completion code that ends a first session.
+        if code in from_prolific and status != UNFINISHED:
             paid[code] += fee
     return _with_due(owed, paid, ledger.extras_so_far(entries))
 

@@ -27,6 +27,7 @@ from manyarms.sessions.bank.sealing import PayerKey, require_bank_key, unlock
 from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import all_in_words, person_of, with_sessions
+from manyarms.sessions.web.places import prolific_ids
 
 
 def require_payable(study: Study) -> None:
@@ -86,6 +87,7 @@ def _payments(study: Study, key: PayerKey, payer: sepa.Payer, unfinished: bool) 
     held_back = {
         "have different copies (see `manyarms settle`)": status == CONFLICT,
         "have no account until another of their sessions is settled": codes.isin(awaiting),
+        "came from Prolific (use --prolific)": codes.map(person_of).isin(list(prolific_ids(study))),
         "are not owed euros": due["currency"] != "EUR",
         "have not finished (add --unfinished to pay them now)": (status == UNFINISHED)
         & (not unfinished),

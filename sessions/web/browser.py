@@ -42,7 +42,7 @@ class _Showing:
     shown: float | None = None
     """When the present page first had it on show."""
     earlier: float = 0
-    """For how long earlier pages had it, so that a reload or a second tab buys no time."""
+    """The time since an earlier page showed it, so that leaving and coming back buys none."""
     heard: int = 0
     rt: float = 0
     animation: float = 0
@@ -235,7 +235,7 @@ class Browser:
         if not (showing := self._showing):
             return
         if reloaded and showing.shown:
-            showing.earlier += (perf_counter() if earlier else self._dropped) - showing.shown
+            showing.earlier += perf_counter() - showing.shown
             showing.shown = None
         if earlier:
             earlier.end(self.context.say("online.elsewhere"))

@@ -30,6 +30,11 @@ def require_servable(study: Study, settings: Online, pilot: bool) -> None:
             f"The step '{own[0]}' draws in PsychoPy's window, so it cannot run online. Remove it "
             f"from {study.folder / PROTOCOL}, or use `manyarms run`."
         )
+    if not pilot and (settings.places or 0) > len(study.codes):
+        raise ManyarmsError(
+            f"online.toml asks for {settings.places} places, but the study has {len(study.codes)} "
+            f"codes. Add more with `manyarms draw --participants {settings.places}`."
+        )
     require_playable(study, pilot=pilot, accounts=bool(settings.sona or not settings.prolific))
 
 

@@ -97,6 +97,14 @@ def test_a_second_tab_buys_no_time(fresh):
         assert "another tab" in first.text
 
 
+def test_leaving_the_page_buys_no_time(fresh):
+    study = brief(fresh("study1"))
+    with serving(study) as address:
+        Client(address).consent().press("space", "no such key").socket.close()
+        time.sleep(0.5)
+        assert Client(address).frame["earlier"] >= 0.5
+
+
 def test_the_port_has_no_file_of_the_study_and_no_desk(fresh):
     study = fresh("study1")
     with serving(study) as address:

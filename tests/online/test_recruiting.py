@@ -9,6 +9,7 @@ import pytest
 
 import manyarms
 from manyarms.errors import ManyarmsError
+from manyarms.modeling.data.exports.codebook import people_table
 from manyarms.modeling.payments import bonuses
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.web.allocation import Allocation
@@ -128,17 +129,44 @@ def test_bonuses_leave_out_the_base_reward_and_are_paid_once(played, command, mo
     assert status == 0 and str(first) in said
     assert sorted(first.read_text().split()) == [f"p1,{bonus['p1']}", f"p2,{bonus['p2']}"]
     due = manyarms.pay(study).set_index("participant")["due"]
-    assert (due[codes["p1"]], due[codes["p3"]]) == (0, bonus["p3"])
+    assert (due[codes["p1"]], due[codes["p3"]]) == (0, bonus["p3"] + 1)
     with pytest.raises(ManyarmsError, match="No one from Prolific"):
         manyarms.bonus_list(study)
 
     with monkeypatch.context() as stopped, pytest.raises(ZeroDivisionError):
         stopped.setattr(bonuses, "_publish", lambda path: 1 / 0)
         manyarms.bonus_list(study, unfinished=True)
-    assert manyarms.bonus_list(study, unfinished=True).read_text() == f"p3,{bonus['p3']}\n"
+    assert manyarms.bonus_list(study, unfinished=True).read_text() == f"p3,{bonus['p3'] + 1}\n"
 
     listed = first.read_text()
     manyarms.cancel_payment(study, "prolific-1")
     assert not first.exists() and manyarms.bonus_list(study).read_text() == listed
     manyarms.erase(study, codes["p1"])
     assert read_places(study)[codes["p1"]].recruiting_id == ""
+
+
+def test_more_places_than_codes_are_refused(fresh, command):
+    study = brief(fresh("study1"))
+    set_online(study, PROLIFIC | {"places": len(study.codes) + 1})
+    status, _, said = command("serve", study.folder)
+    assert status == 1 and f"draw --participants {len(study.codes) + 1}" in said
+
+
+def test_a_prolific_id_in_a_free_answer_is_not_exported(played):
+    study, codes = played
+    data = manyarms.load(study)
+    data.participants["comment"] = "fine"
+    data.participants.loc[codes["p1"], "comment"] = "My ID is 5F3C1A9B7E2D4C0012AB34CD, thanks"
+    comments = people_table(data)["comment"]
+    assert comments.isna()[codes["p1"]] and comments[codes["p2"]] == "fine"
+
+
+def test_prolific_pays_one_show_up_fee_for_two_sessions(fresh):
+    study = brief(fresh("study1"), {"sessions": 2}, kinds=("consent", "bandit"))
+    set_online(study, PROLIFIC | {"hours_between_sessions": 0})
+    with serving(study) as address:
+        first = Client(from_prolific(address, "p1")).consent().finish()
+        Client(from_prolific(address, "p1"), first.secret).consent().finish()
+    table = manyarms.pay(study)
+    assert list(table["show_up"]) == [1, 1] and list(table["paid"]) == [1, 0]
+    assert manyarms.bonus_list(study).read_text() == f"p1,{table['total'].sum() - 1}\n"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from manyarms.modeling.data.dataset import OFFSET_COLUMN, SCALE_COLUMNS, Dataset
-from manyarms.modeling.data.importing.identifiers import holds_iban, identifies
+from manyarms.modeling.data.importing.identifiers import gives_away, identifies
 from manyarms.modeling.data.importing.sheet import KEPT
 from manyarms.modeling.data.loading import notes, scale_items
 from manyarms.modeling.tasks.registry import analysis_of
@@ -122,8 +122,8 @@ def task_tables(data: Dataset) -> dict[str, pd.DataFrame]:
 
 
 def people_table(data: Dataset) -> pd.DataFrame:
-    """Indexed by code. An account number that was typed into a free answer is taken out, as are
-    identifiers that an earlier release imported."""
+    """Indexed by code. An account number or Prolific ID that was typed into a free answer is
+    taken out, as are identifiers that an earlier release imported."""
     people = data.participants.replace(float("inf"), float("nan"))
     imported = data.protocol.imported if data.protocol else None
     for name, column in list(people.items()):
@@ -132,7 +132,7 @@ def people_table(data: Dataset) -> pd.DataFrame:
             notes.warning(f"Note: {name} could identify people, and was not exported.")
             del people[name]
         elif column.dtype.kind not in "iuf":
-            people[name] = column.mask(column.map(lambda cell: holds_iban(str(cell))).astype(bool))
+            people[name] = column.mask(column.map(lambda cell: gives_away(str(cell))).astype(bool))
     tables = [*data.rounds.values(), *data.steps.values()]
     taken = {
         *(name for rows in tables for name in rows),

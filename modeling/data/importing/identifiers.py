@@ -43,6 +43,11 @@ def holds_iban(text: str) -> bool:
     return any(map(valid_iban, candidates))
 
 
+def gives_away(answer: str) -> bool:
+    """Whether a free answer quotes an account number or a Prolific ID."""
+    return holds_iban(answer) or bool(re.search(r"(?i)\b[0-9a-f]{24}\b", answer))
+
+
 def holds_bank_details(name: str, cells: Collection[str]) -> bool:
     return bool(_BANK_COLUMN.search(name)) or any(map(holds_iban, cells))
 
