@@ -9,9 +9,10 @@ from manyarms.modeling.payments.keys import account_session
 from manyarms.modeling.payments.owed import CONFLICT
 from manyarms.sessions.cubicles.status import ONE_PC
 from manyarms.sessions.desk.attendance import Attendee, read_attendance, sitting_names
-from manyarms.sessions.running.records import UNFINISHED, session_folders
+from manyarms.sessions.running.records import ONLINE, UNFINISHED, session_folders
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import all_in_words, as_typed, in_words, person_of
+from manyarms.sessions.web.places import prolific_ids, read_places
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Due:
     to_pay: Decimal
     """In coins; nothing while the amount is in dispute."""
     by_transfer: bool
-    """They are due money, and the next bank file would pay it."""
+    """They are due money, and the next bank file or Prolific's bonus list would pay it."""
 
     @property
     def is_final(self) -> bool:
@@ -65,7 +66,8 @@ def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
     cash = ledger.paid_so_far(entries[entries["batch"].map(lambda b: BY_HAND in b).astype(bool)])
     parts = table.loc[:, "show_up":"bomb"].columns
     labels = {"show_up": "Show-up fee", "bomb": "Boxes"}
-    allotment, found = study.allotment, []
+    allotment = {**study.allotment, **dict.fromkeys(read_places(study), ONLINE)}
+    from_prolific, found = prolific_ids(study), []
     for row in table.to_dict("records"):
         code = row["participant"]
         items = [(labels.get(p, p.replace("_", " ").capitalize()), row[p]) for p in parts]
@@ -75,6 +77,7 @@ def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
         items.append(("Other earnings", row["total"] - sum(amount for _, amount in items)))
         reserve, nought = ledger.is_reserve(study, code), row["total"] * 0
         payable = row["due"] > 0 and row["status"] != CONFLICT
+        banked = payable and row["currency"] == "EUR" and bool(account_session(study, code))
         found.append(
             Due(
                 code=code if reserve else as_typed(study, code),
@@ -89,9 +92,7 @@ def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
                 in_cash=cash[code] + nought,
                 due=row["due"],
                 to_pay=in_coins(row["due"], coin) if payable else nought,
-                by_transfer=payable
-                and row["currency"] == "EUR"
-                and bool(account_session(study, code)),
+                by_transfer=banked or (payable and person_of(code) in from_prolific),
             )
         )
     # The cash box must still add up after someone has withdrawn.

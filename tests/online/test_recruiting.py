@@ -10,6 +10,7 @@ import pytest
 import manyarms
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.exports.codebook import people_table
+from manyarms.modeling.desk.dues import dues
 from manyarms.modeling.payments import bonuses
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.web.allocation import Allocation
@@ -170,3 +171,9 @@ def test_prolific_pays_one_show_up_fee_for_two_sessions(fresh):
     table = manyarms.pay(study)
     assert list(table["show_up"]) == [1, 1] and list(table["paid"]) == [1, 0]
     assert manyarms.bonus_list(study).read_text() == f"p1,{table['total'].sum() - 1}\n"
+
+
+def test_the_desk_keeps_no_cash_for_those_from_prolific(played):
+    study, codes = played
+    rows = [due for due in dues(study, None, Decimal()) if due.code in codes.values()]
+    assert [(due.cubicle, due.by_transfer, due.cash) for due in rows] == [("online", True, 0)] * 3
