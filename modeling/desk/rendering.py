@@ -1,18 +1,11 @@
 """The desk's templates. Whatever is filled into them is escaped."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from manyarms.modeling.markup import templates_of
 from manyarms.sessions.visits import person_of
 from manyarms.tasks.display import shapes
 
 _COLOURS = ("PAPER", "CARD", "LINE", "FAINT", "INK", "MUTED", "ACCENT", "GOOD", "BAD")
-_TEMPLATES = Environment(
-    loader=PackageLoader("manyarms.modeling.desk"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates_of("manyarms.modeling.desk")
 _TEMPLATES.filters["person"] = person_of
 _TEMPLATES.globals["colours"] = {name.lower(): getattr(shapes, name) for name in _COLOURS}
 

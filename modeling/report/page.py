@@ -7,11 +7,11 @@ from datetime import date
 from io import BytesIO
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.console import Console
 from rich.progress import track
 
 from manyarms.disk import require_writable
+from manyarms.modeling.markup import templates_of
 from manyarms.modeling.report.content import Plot, Section, Table
 from manyarms.modeling.report.latex import as_latex
 from manyarms.modeling.report.wording import headings, numeric_columns, rows
@@ -65,13 +65,7 @@ def write_report(
             files[tables / f"{block.name}.csv"] = table_bytes(block.frame)
             files[tables / f"{block.name}.tex"] = as_latex(block).encode()
 
-    environment = Environment(
-        loader=PackageLoader("manyarms.modeling.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("manyarms.modeling.report")
     html = environment.get_template("report.html").render(
         title=title,
         subtitle=subtitle,
