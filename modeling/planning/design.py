@@ -11,7 +11,7 @@ import pandas as pd
 
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms, Dataset, Source
-from manyarms.modeling.fitting.constants import Constants, constants_for
+from manyarms.modeling.fitting.constants import Constants, constants_for, names_in, require_known
 from manyarms.modeling.fitting.deadlines import DEADLINE
 from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.preparing import prepare, tasks_of
@@ -71,8 +71,8 @@ class Design:
     _stated: dict[str, dict[str, Stated]] = field(default_factory=dict)
     """Each model's constants, which are the same in every simulated study."""
 
-    def with_constants(self, constants: Constants) -> "Design":
-        return Design(self.study, self.data, constants)
+    def with_constants(self, constants: Constants | None, models: list[str]) -> "Design":
+        return Design(self.study, self.data, require_known(constants, names_in(models)))
 
     @classmethod
     def of(cls, source: Source) -> "Design":

@@ -11,7 +11,7 @@ import pandas as pd
 from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.engines.sampling import WARMUP, Sampling
-from manyarms.modeling.fitting.constants import Constants, names_in, require_known
+from manyarms.modeling.fitting.constants import Constants
 from manyarms.modeling.fitting.posterior import sample
 from manyarms.modeling.fitting.problem import Problem, about
 from manyarms.modeling.fitting.traits import CONDITION, SESSION, variables_of
@@ -86,7 +86,7 @@ def power(
     design = Design.of(source)
     require_savable(design.data.folder, "power")
     model = model_name(model or design.main_model)
-    design = design.with_constants(require_known(constants, names_in([model])))
+    design = design.with_constants(constants, [model])
     if test not in TESTS:
         raise unknown("test", test, TESTS)
     if not 0 < alpha < 1:

@@ -13,7 +13,7 @@ from manyarms.modeling.comparison import validation
 from manyarms.modeling.comparison.ranking import require_comparable
 from manyarms.modeling.data.dataset import Source
 from manyarms.modeling.engines.sampling import WARMUP, Mixing, Sampling
-from manyarms.modeling.fitting.constants import Constants, names_in, require_known
+from manyarms.modeling.fitting.constants import Constants
 from manyarms.modeling.fitting.posterior import sample, spread_over
 from manyarms.modeling.fitting.problem import Problem, about
 from manyarms.modeling.fitting.solving import stepped_draws
@@ -89,7 +89,7 @@ def recover(
     if len({task_of(name, design.tasks) for name in (model, *rivals)}) > 1:
         raise ManyarmsError("The models to tell apart are of different tasks. Keep to one.")
     require_comparable(rivals)
-    design = design.with_constants(require_known(constants, names_in([model, *rivals])))
+    design = design.with_constants(constants, [model, *rivals])
 
     def simulated(name: str, truth: Values, number: int) -> tuple[Problem, Population, Any, Any]:
         rng = np.random.default_rng([seed, number])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from manyarms.disk import filling
 from manyarms.errors import ManyarmsError
-from manyarms.modeling.fitting.constants import Constants, names_in, require_known
+from manyarms.modeling.fitting.constants import Constants
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.models.registry import RULES, Model, model_name
 from manyarms.modeling.planning.design import Design, steps_played
@@ -61,8 +61,7 @@ def simulate(
         raise ManyarmsError(f"Give 1 to {len(original.codes)} participants, the roster's size.")
     design, codes = Design.of_study(original), original.codes[:participants]
     model = model_name(model or (values.model if isinstance(values, Fit) else design.main_model))
-    known = [] if model in RULES else names_in([model])
-    design = design.with_constants(require_known(constants, known))
+    design = design.with_constants(constants, [] if model in RULES else [model])
     rng = np.random.default_rng(seed)
 
     require_sound_texts(original)

@@ -7,7 +7,7 @@ import numpy as np
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.dataset import Arms, Source
 from manyarms.modeling.engines.programs import program_text
-from manyarms.modeling.fitting.constants import Constants, names_in, require_known
+from manyarms.modeling.fitting.constants import Constants, names_in
 from manyarms.modeling.models.registry import Model, model_name
 from manyarms.modeling.planning.design import Design
 from manyarms.modeling.tasks.registry import analysis_of, bare_model, built_in_analyses, task_of
@@ -35,7 +35,7 @@ def stan_program(
     design = None if study is None else Design.of(study)
     name = model_name(model) if model else design.main_model if design else "eei-ewa"
     if design:
-        design = design.with_constants(require_known(constants, names_in([name])))
+        design = design.with_constants(constants, [name])
         return program_text(design.plan(name, np.random.default_rng(0)).family, standalone=True)
     analysis = analysis_of(task_of(name, list(built_in_analyses())))
     if names_in([name]) or constants:
