@@ -95,9 +95,10 @@ def dues(study: Study, sitting: str | None, coin: Decimal) -> list[Due]:
                 by_transfer=banked or (payable and person_of(code) in from_prolific),
             )
         )
+    in_table = set(table["participant"])
     # The cash box must still add up after someone has withdrawn.
     for code, currency in dict(entries[["participant", "currency"]].to_numpy().tolist()).items():
-        shown = (sitting is None or code in people) and code not in set(table["participant"])
+        shown = (sitting is None or code in people) and code not in in_table
         if shown and (paid := cash[code]) and study.is_erased(code):
             names, nought = (as_typed(study, code), in_words(study, code)), paid * 0
             whose = (*names, people.get(code), "", ledger.ERASED, currency, [("Paid", paid)])
