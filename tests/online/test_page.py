@@ -69,6 +69,8 @@ def test_a_slow_or_dropped_line_costs_no_round(fresh, visitor):
             }}).observe(sheet, {{attributeFilter: ["data-screen"]}})"""
         )
         tab.press("space")
+        # The screen before the game says "Press Space" too, so the last round must come first.
+        wait_for(lambda: len(buttons(study)) == 3, "the last round's deadline")
         expect(tab.page.get_by_text("Press Space")).to_be_visible()
     record = record_of(study, study.codes[0])
     assert buttons(study) == ["2", "2", ""] and record.count("reconnected") == 1
