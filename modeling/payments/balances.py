@@ -19,7 +19,7 @@ from manyarms.modeling.payments.owed import CONFLICT, STATUSES, owed_from_data, 
 from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import all_in_words, with_sessions
-from manyarms.sessions.web.places import prolific_ids
+from manyarms.sessions.web.base_rewards import with_base_reward
 from manyarms.table_files import table_bytes
 
 SPREADSHEET = "payments.csv"
@@ -80,9 +80,9 @@ def balances(study: Study, only: Collection[str] | None = None) -> pd.DataFrame:
         owed = owed_in_lab(study, entries, only)
     if only is not None:
         owed = owed[owed["participant"].isin(list(only))]
-    paid, from_prolific = ledger.paid_so_far(entries), prolific_ids(study)
+    paid, from_prolific = ledger.paid_so_far(entries), with_base_reward(study)
     for code, status, fee in owed[["participant", "status", "show_up"]].to_numpy():
-        # Prolific pays its base reward once, for the completion code that ends a first session.
+        # Prolific pays its base reward for the completion code, which ends a session.
         if code in from_prolific and status != UNFINISHED:
             paid[code] += fee
     return _with_due(owed, paid, ledger.extras_so_far(entries))

@@ -49,7 +49,7 @@ def withdraw_list(study: Study, batch: str) -> None:
 def bonus_list(study: StudyFolder, *, unfinished: bool = False) -> Path:
     """Write the lines of `ID,amount` to paste into Prolific, and count them as paid from now on.
 
-    The show-up fee of a finished first session is left out: Prolific pays it as the base reward.
+    One show-up fee for each Prolific study is left out: Prolific pays it as the base reward.
 
     Args:
         study: The staff's study.
@@ -97,9 +97,4 @@ def bonus_list(study: StudyFolder, *, unfinished: bool = False) -> Path:
             f"Note: the amounts are in {currencies.pop()}. Prolific reads them in your study's "
             "currency there, so check that it is the same."
         )
-        if not due["participant"][due["show_up"] > 0].isin(list(ids)).all():
-            notes.warning(
-                "Note: the show-up fees of later sessions are in the list. If each session had a "
-                f"base reward of its own at Prolific, do not paste it: run `pay --cancel {batch}`."
-            )
         return _publish(path)

@@ -91,7 +91,10 @@ class Allocation:
                 code, left = self._best(places)
                 replaces = code if left else places[code].replaces if code in places else ""
                 code = self._twin(code) if left else code
-                places[code] = Place(guest.service, guest.recruiting_id, guest.browser, replaces)
+                studies = {code: guest.study_id} if guest.study_id else {}
+                places[code] = Place(
+                    guest.service, guest.recruiting_id, guest.browser, replaces, studies
+                )
             seat(code)
 
     def _twin(self, code: str) -> str:

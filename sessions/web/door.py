@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from secrets import compare_digest
 
 from manyarms.sessions.running.records import HEADER
 from manyarms.sessions.study.folder import Study
+from manyarms.sessions.visits import next_session
+from manyarms.sessions.web.base_rewards import note_study
 from manyarms.sessions.web.places import Place, link_token, read_places, signature
 from manyarms.sessions.web.settings import LINK, PROLIFIC, SONA, Online
 
@@ -24,21 +26,40 @@ class Guest:
     browser: str = ""
     code: str = ""
     """Empty until they have a place."""
+    study_id: str = field(default="", compare=False)
+    """Of the Prolific study that sent them."""
 
 
 def _has_begun(study: Study, code: str) -> bool:
     return (study.data / code / HEADER).exists()
 
 
-def code_of(guest: Guest, places: Mapping[str, Place]) -> str:
-    """One ID has one place, which opens only to the browser that took it."""
+def _place_of(guest: Guest, places: Mapping[str, Place]) -> tuple[str, bool]:
+    """The code that their ID has, and whether it was taken in another browser."""
     wanted = (guest.service, guest.recruiting_id.casefold())
     for code, place in places.items():
         if (place.service, place.recruiting_id.casefold()) == wanted:
-            if not compare_digest(place.browser, guest.browser):
-                raise Refused("other_browser")
-            return code
-    return ""
+            return code, not compare_digest(place.browser, guest.browser)
+    return "", False
+
+
+def code_of(guest: Guest, places: Mapping[str, Place]) -> str:
+    """One ID has one place, which opens only to the browser that took it."""
+    code, elsewhere = _place_of(guest, places)
+    if elsewhere:
+        raise Refused("other_browser")
+    return code
+
+
+def _note_arrival(study: Study, guest: Guest, places: Mapping[str, Place]) -> None:
+    """Even in another browser: the personal link that they then ask for names no study."""
+    person, elsewhere = _place_of(guest, places)
+    if not (person and guest.study_id):
+        return
+    if due := next_session(study, person):
+        note_study(study, person, due, guest.study_id)
+    elif not elsewhere:  # they played by an older link, and get the completion code now
+        note_study(study, person, study.session_codes(person)[-1], guest.study_id)
 
 
 def identify(
@@ -50,9 +71,12 @@ def identify(
     else:
         service, recruiting_id = _recruit(settings, query)
         browser = signature(key, f"browser/{secret}")
-        code = code_of(Guest(service, recruiting_id, browser), places)
+        study_id = query.get("STUDY_ID", "") if service == PROLIFIC else ""
+        guest = Guest(service, recruiting_id, browser, study_id=study_id)
+        _note_arrival(study, guest, places)
+        code = code_of(guest, places)
         # Until its session has begun, a place can still go to someone else.
-        guest = Guest(service, recruiting_id, browser, code if _has_begun(study, code) else "")
+        guest = replace(guest, code=code if _has_begun(study, code) else "")
     if guest.code in study.erased:
         raise Refused("bad_link")
     if guest.code and any(place.replaces == guest.code for place in places.values()):

@@ -4,7 +4,7 @@ import hmac
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -32,6 +32,8 @@ class Place:
     """A digest of the secret that their browser made up, since an ID is no secret."""
     replaces: str = ""
     """The code of whoever left this place."""
+    studies: dict[str, str] = field(default_factory=dict)
+    """Prolific's STUDY_ID, by session. A session under a study that is listed already has none."""
 
 
 @cache

@@ -33,8 +33,9 @@ def port_of(address):
     return urlsplit(address).port
 
 
-def from_prolific(address, recruiting_id):
-    return f"{address.partition('?')[0]}?PROLIFIC_PID={recruiting_id}&STUDY_ID=s1&SESSION_ID=x"
+def from_prolific(address, recruiting_id, study_id="s1"):
+    query = f"PROLIFIC_PID={recruiting_id}&STUDY_ID={study_id}&SESSION_ID=x"
+    return f"{address.partition('?')[0]}?{query}"
 
 
 def link_of(study, code):

@@ -162,15 +162,48 @@ def test_a_prolific_id_in_a_free_answer_is_not_exported(played):
     assert comments.isna()[codes["p1"]] and comments[codes["p2"]] == "fine"
 
 
-def test_prolific_pays_one_show_up_fee_for_two_sessions(fresh):
-    study = brief(fresh("study1"), {"sessions": 2}, kinds=("consent", "bandit"))
+def test_prolific_pays_one_show_up_fee_for_each_of_its_studies(fresh):
+    study = brief(fresh("study1"), {"sessions": 3}, kinds=("consent", "bandit"))
     set_online(study, PROLIFIC | {"hours_between_sessions": 0})
     with serving(study) as address:
-        first = Client(from_prolific(address, "p1")).consent().finish()
-        Client(from_prolific(address, "p1"), first.secret).consent().finish()
-    table = manyarms.pay(study)
-    assert list(table["show_up"]) == [1, 1] and list(table["paid"]) == [1, 0]
-    assert manyarms.bonus_list(study).read_text() == f"p1,{table['total'].sum() - 1}\n"
+
+        def arrive(name, study_id, browser="a"):
+            return Client(from_prolific(address, name, f"batch-{study_id}"), browser * 32)
+
+        def code_of(name):
+            return next(c for c, place in read_places(study).items() if place.recruiting_id == name)
+
+        for name, studies in {"one": "AAA", "each": "ABC", "two": "AAB", "late": "AAA"}.items():
+            for study_id in studies:
+                arrive(name, study_id).consent().finish()
+        assert "C0DE" in arrive("late", "B").text
+        assert "another browser" in arrive("one", "B", browser="b").text
+
+        arrive("resumes", "A").consent()  # that submission is never completed
+        arrive("resumes", "B").finish()
+        arrive("resumes", "B").consent().finish()
+
+        arrive("moves", "A").consent().finish()
+        assert "another browser" in arrive("moves", "B", browser="b").text
+        links = study.folder / "recruiting/links.csv"
+        wait_for(lambda: code_of("moves") in links.read_text("utf-8"), "their link")
+        Client(link_of(study, code_of("moves"))).consent().finish()
+        arrive("moves", "C").consent()
+    table = manyarms.pay(study).sort_values("session")
+    expected = {
+        "one": [1, 0, 0],
+        "each": [1, 1, 1],
+        "two": [1, 0, 1],
+        "late": [1, 0, 1],
+        "resumes": [1, 0],
+        "moves": [1, 1, 0],
+    }
+    rows = {name: table[table["participant"] == code_of(name)] for name in expected}
+    assert {name: list(own["paid"]) for name, own in rows.items()} == expected
+    assert set(manyarms.bonus_list(study, unfinished=True).read_text().split()) == {
+        f"{name},{own['total'].sum() - sum(expected[name])}" for name, own in rows.items()
+    }
+    assert files_holding(study.folder, "batch-") == [study.folder / "recruiting/places.json"]
 
 
 def test_the_desk_keeps_no_cash_for_those_from_prolific(played):
