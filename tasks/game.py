@@ -58,14 +58,20 @@ class Turn:
 
     @property
     def total(self) -> int:
-        return self.endowment + sum(
-            -self.share(played) if button is None else reward
-            for played, (button, reward) in enumerate(self.history)
-        )
+        total = self.endowment
+        for played, (button, reward) in enumerate(self.history):
+            total += -self.share(played) if button is None else reward
+        return total
 
     @property
     def finished(self) -> bool:
         return len(self.history) >= self.rounds
+
+    def _but(self, **changes: object) -> Turn:
+        """As `dataclasses.replace`, which would take a sixth of a simulated round's time."""
+        changed = object.__new__(Turn)
+        vars(changed).update(vars(self), **changes)
+        return changed
 
 
 def play_step(context: StepContext, task: Task, step: GameStep, seat: Seat) -> None:
@@ -87,9 +93,9 @@ def sample_turns(task: str, step: str, schedule: Schedule) -> Iterator[Turn]:
     game = schedule[0]
     turn = Turn(task, step, False, 1, len(schedule), game.rounds, ())
     for played, button in enumerate(islice(cycle([*range(game.arms), None]), game.rounds)):
-        yield replace(turn, open=True)
+        yield turn._but(open=True)
         reward = 0 if button is None else int(game.rewards[played, game.buttons[button]])
-        turn = replace(turn, history=(*turn.history, (button, reward)))
+        turn = turn._but(history=(*turn.history, (button, reward)))
         yield turn
 
 
@@ -161,8 +167,8 @@ class _Phase:
 
     def _wait(self, turn: Turn, number: int) -> None:
         coming = (self.name, number, len(turn.history) + 1)
-        place = f"{self.seat.code}/{turn.step}/{self.name}/{turn.game}/{len(turn.history)}"
         if self.step.interval[1]:
+            place = f"{self.seat.code}/{turn.step}/{self.name}/{turn.game}/{len(turn.history)}"
             jitter = Random(f"{self.task.setup.seed}/{place}")
             self.context.mark(Event("interval", *coming))
             self.context.show(Blank(), jitter.uniform(*self.step.interval))
@@ -175,7 +181,7 @@ class _Phase:
         rating = step.rating if button is not None else None
         rated_last = rating and rating.after_feedback and rating.follows(played)
         if button is not None and step.delay_seconds:
-            waiting = replace(turn, history=turn.history[:-1], chosen=button)
+            waiting = turn._but(history=turn.history[:-1], chosen=button)
             self.context.show(waiting, step.delay_seconds)
         if rating and not rated_last:
             self._rate(number, played)
@@ -215,7 +221,7 @@ class _Phase:
         deadline = self.step.deadline_seconds if forced is None else None
         place = (self.name, number, played + 1)
         self.context.mark(Event("choice" if forced is None else "forced", *place))
-        response = self.context.ask(replace(turn, forced=forced, open=True), deadline)
+        response = self.context.ask(turn._but(forced=forced, open=True), deadline)
         button, outcome = response.value, {}
         given = Event("miss", *place) if button is None else Event("response", *place, button + 1)
         self.context.mark(given, response)
@@ -227,7 +233,7 @@ class _Phase:
                 "reward": int(game.rewards[played, arm]),
                 "endowment": turn.share(played),
             }
-        turn = replace(turn, history=(*turn.history, (button, outcome.get("reward", 0))))
+        turn = turn._but(history=(*turn.history, (button, outcome.get("reward", 0))))
         cells = {
             "condition": self.step.label(self.seat.condition),
             "phase": self.name,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +71,10 @@ class Game:
         """The same game, cut to this length."""
         return replace(self, rewards=self.rewards[:rounds], means=self.means[:rounds])
 
+    def buttons_of(self, arms: Iterable[int]) -> list[int]:
+        """The buttons that play these arms."""
+        return [self.buttons.index(arm) for arm in arms]
+
     def forced_arm(self, played: int) -> int | None:
         arm = self.forced[played] if played < len(self.forced) else None
         return None if arm is None else int(arm)
@@ -127,34 +133,46 @@ def schedule_file(schedule: Schedule) -> bytes:
 
 
 def numbers_in(table: pd.DataFrame, columns: Iterable[str], path: Path) -> pd.DataFrame:
-    numbers = pd.DataFrame({column: to_numbers(table[column]) for column in columns})
-    for column, values in numbers.items():
-        if (wrong := values.isna() & (table[column] != "")).any():
-            line = wrong.idxmax()
-            cell = table.at[line, column]
+    numbers = {}
+    for column in columns:
+        cells = table[column]
+        numbers[column] = to_numbers(cells).to_numpy()
+        if (wrong := np.isnan(numbers[column]) & (cells.to_numpy() != "")).any():
+            line, cell = cells.index[wrong][0], cells[wrong].iloc[0]
             raise ManyarmsError(f"{path}, line {line}: {column} is '{cell}'. Give a number.")
-    return numbers
+    return pd.DataFrame(numbers, table.index)
 
 
-def read_schedule(path: Path, arms: int) -> Schedule:
-    draws, means, buttons = (by_arm(kind, arms) for kind in ("draw", "mean", "button"))
-    columns = ["game", "round", "block", "forced", *draws, *means, *buttons]
+def numbered_in_order(games: np.ndarray, rounds: np.ndarray) -> np.ndarray:
+    """For sorted rows: whether each follows on, with games and their rounds counted from 1."""
+    _, starts, game = np.unique(games, return_index=True, return_inverse=True)
+    return (games == game + 1) & (rounds == np.arange(len(games)) - starts[game] + 1)
+
+
+@lru_cache(maxsize=4)
+def _checked_rounds(path: Path, _content: bytes, arms: int) -> pd.DataFrame:
+    """A session asks for its schedule several times; it is checked again only if it changed."""
+    each = [name for kind in ("draw", "mean", "button") for name in by_arm(kind, arms)]
+    columns = ["game", "round", "block", "forced", *each]
     table = read_table(path, required=columns)
     sds = by_arm("sd", arms) if set(by_arm("sd", arms)) <= set(table) else []
     table = numbers_in(table, columns + sds, path).sort_values(["game", "round"])
-    games = table.groupby("game")
-    in_order = (table["game"] == games.ngroup() + 1) & (table["round"] == games.cumcount() + 1)
+    in_order = numbered_in_order(table["game"].to_numpy(), table["round"].to_numpy())
     if not (sound := in_order & table.drop(columns="forced").notna().all(axis=1)).all():
         raise ManyarmsError(f"{path}, line {sound.idxmin()}: a round or a cell is lost. {REDRAW}.")
+    return table
+
+
+def read_schedule(path: Path, arms: int) -> Schedule:
+    table = _checked_rounds(path, path.read_bytes(), arms)
+    # As arrays, since selecting from a DataFrame game by game is slow.
+    draws, means, buttons, sds = (
+        table.filter(by_arm(kind, arms)).to_numpy() for kind in ("draw", "mean", "button", "sd")
+    )
+    forced = [None if np.isnan(arm) else int(arm) - 1 for arm in table["forced"].tolist()]
+    blocks, starts = table["block"].tolist(), np.flatnonzero(table["round"] == 1).tolist()
     schedule = [
-        Game(
-            rows[draws].to_numpy(),
-            rows[means].to_numpy(),
-            [None if np.isnan(arm) else int(arm) - 1 for arm in rows["forced"]],
-            int(rows["block"].iloc[0]),
-            rows[buttons].iloc[0] - 1,
-            rows[sds].iloc[0].to_numpy(),
-        )
-        for _, rows in games
+        Game(draws[a:b], means[a:b], forced[a:b], int(blocks[a]), buttons[a] - 1, sds[a])
+        for a, b in pairwise([*starts, len(table)])
     ]
     return require_playable(schedule, path)

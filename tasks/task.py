@@ -74,7 +74,7 @@ def seeded(seed: int, purpose: str) -> np.random.Generator:
 
 
 def listed(values: Sequence[float] | np.ndarray) -> str:
-    return " ".join(f"{value:.12g}" for value in values)
+    return " ".join([f"{value:.12g}" for value in np.asarray(values).tolist()])
 
 
 class Task:

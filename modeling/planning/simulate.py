@@ -1,6 +1,7 @@
 """The `simulate` call."""
 
 import shutil
+from collections.abc import Mapping
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -14,15 +15,18 @@ from manyarms.modeling.fitting.constants import Constants
 from manyarms.modeling.fitting.result import Fit
 from manyarms.modeling.models.registry import RULES, Model, model_name
 from manyarms.modeling.planning.design import Design, steps_played
+from manyarms.modeling.planning.recording import Script, record_all
 from manyarms.modeling.planning.truth import PUBLISHED, Truth, Values
 from manyarms.modeling.tasks.registry import analysis_of, bare_model, task_of
-from manyarms.progress import progress
-from manyarms.sessions.running.simulated import mark_simulated, play_simulated
+from manyarms.sessions.running.simulated import mark_simulated
 from manyarms.sessions.study.fingerprint import file_digests
 from manyarms.sessions.study.folder import ROSTER, Study
 from manyarms.sessions.study.stimuli import DRAWN_WITH, own_files, require_stimuli
 from manyarms.sessions.study.wording import require_sound_texts
 from manyarms.table_files import table_bytes
+
+Place = tuple[str, str, int]
+"""A task, a participant, and one of their games of it, from 1."""
 
 
 def simulate(
@@ -66,9 +70,9 @@ def simulate(
 
     require_sound_texts(original)
     require_stimuli(original)
-    # What the models chose, by task, participant and game. A rule chooses later, game by game.
-    chosen: dict[tuple[str, str, int], list[int]] = {}
-    seconds: dict[tuple[str, str, int], list[float]] = {}
+    # What the models chose, and how quickly. A rule chooses later, game by game.
+    chosen: dict[Place, list[int]] = {}
+    seconds: dict[Place, list[float]] = {}
     truths: dict[str, float] = {}
     if model not in RULES:
         usual, own = design.usual_models, task_of(model, design.tasks)
@@ -88,29 +92,39 @@ def simulate(
             truths |= {f"{prefix}{key}": float(value) for key, value in true.items()}
 
     folder = Path(to or f"{original.folder.resolve()}-simulated")
-    with filling(folder) as draft, progress("Simulating", len(codes), "participants") as bar:
+    with filling(folder) as draft:
         copy = _empty_copy(original, draft)
         if truths:
             table = pd.DataFrame(truths.items(), columns=["name", "value"])
             (draft / "truth.csv").write_bytes(table_bytes(table))
-        for code in codes:
-            planned: dict[str, dict[str, list]] = {each: {} for each in copy.session_codes(code)}
-            timed: dict[str, dict[tuple[str, int, int], float]] = {each: {} for each in planned}
-            for name in design.tasks:
-                analysis, numbers = analysis_of(name), count(1)
-                for seat, task, step in steps_played(copy, code, name):
-                    planned[seat.code][step.name] = []
-                    for place, game in enumerate(task.schedule(step, seat), 1):
-                        key = name, code, next(numbers)
-                        played = analysis.play(game, chosen.get(key, model), task, step, rng)
-                        planned[seat.code][step.name].append((game, played))
-                        free = (t for t in range(game.rounds) if game.forced_arm(t) is None)
-                        for t, taken in zip(free, seconds.get(key, ()), strict=False):
-                            timed[seat.code][step.name, place, t] = taken
-            for each, arms_by_step in planned.items():
-                play_simulated(copy, each, seed=seed, arms=arms_by_step, seconds=timed[each])
-            bar.update()
+        scripts = partial(_scripts, copy, design.tasks, model, chosen, seconds, rng)
+        record_all(copy, codes, scripts, seed)
     return folder
+
+
+def _scripts(
+    study: Study,
+    tasks: list[str],
+    rule: str,
+    chosen: Mapping[Place, list[int]],
+    seconds: Mapping[Place, list[float]],
+    rng: np.random.Generator,
+    code: str,
+) -> list[Script]:
+    """What one participant will do in each of their sessions."""
+    scripts = {each: Script(each, {}, {}) for each in study.session_codes(code)}
+    for name in tasks:
+        analysis, numbers = analysis_of(name), count(1)
+        for seat, task, step in steps_played(study, code, name):
+            script = scripts[seat.code]
+            for place, game in enumerate(task.schedule(step, seat), 1):
+                key = name, code, next(numbers)
+                arms = analysis.play(game, chosen.get(key, rule), task, step, rng)
+                script.buttons[step.name, place] = game.buttons_of(arms)
+                free = (t for t in range(game.rounds) if game.forced_arm(t) is None)
+                for taken, t in zip(seconds.get(key, ()), free, strict=False):
+                    script.seconds[step.name, place, t] = taken
+    return list(scripts.values())
 
 
 def _empty_copy(study: Study, folder: Path) -> Study:

@@ -44,6 +44,8 @@ class Onsets:
         write: Callable[[str, Mapping[str, object]], None],
     ) -> None:
         self.record, self.codes, self.sender, self.write = record, codes, sender, write
+        self.wanted = bool(codes or ONSETS in record.tables)
+        """Whether this session marks or records its events at all."""
         self.due: list[tuple[Event, str]] = []
         """The events of the next flip, each with its step."""
         self._zero = now - _reached(record)
@@ -54,13 +56,13 @@ class Onsets:
         self.failing = False
 
     def flipped(self, moment: float) -> None:
+        if not self.due:
+            return
         due, self.due = self.due, []
         for event, step in sorted(due, key=lambda each: each[0].name in BEGINNINGS):
             self.happened(event, step, moment)
 
     def happened(self, event: Event, step: str, moment: float) -> None:
-        if not (self.codes or ONSETS in self.record.tables):
-            return
         code = self.codes.of(event.name, event.button) if self.codes else 0
         sending = None
         if code and self.sender and self.sender.settings:

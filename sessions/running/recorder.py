@@ -4,11 +4,13 @@ import csv
 import io
 import secrets
 import threading
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -39,8 +41,14 @@ from manyarms.tasks.python_step import PythonStep
 from manyarms.tasks.registry import built_in_tasks
 
 
+@lru_cache(maxsize=1)
+def _time_text(milliseconds: int) -> str:
+    moment = datetime.fromtimestamp(milliseconds / 1000).astimezone()
+    return moment.isoformat(timespec="milliseconds")
+
+
 def _now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="milliseconds")
+    return _time_text(time.time_ns() // 1_000_000)  # a simulation has many rows a millisecond
 
 
 @cache
@@ -48,10 +56,14 @@ def _software() -> str:
     return f"manyarms {version('manyarms')}"
 
 
-def _line(row: Row) -> bytes:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(map(escape_cell, row.values()))
-    return line.getvalue().encode()
+def _lines(rows: Sequence[Row]) -> bytes:
+    cells: list[Iterable[str]] = [row.values() for row in rows]
+    # Cells repeat themselves, and few tables have any to escape.
+    if any(escape_cell(cell) != cell for cell in set(chain.from_iterable(cells))):
+        cells = [map(escape_cell, row) for row in cells]
+    lines = io.StringIO()
+    csv.writer(lines, lineterminator="\n").writerows(cells)
+    return lines.getvalue().encode()
 
 
 class Recorder:
@@ -81,19 +93,26 @@ class Recorder:
             if self.durable:
                 sync_folder(self.folder.parent)
         self.begun = True
+        self.save()
+
+    def save(self) -> None:
+        """Make the files hold the rows so far."""
         for table in filter(self.record.tables.get, self.record.tables):
             self._mend(table)
 
     def append(self, table: str, cells: Mapping[str, object]) -> None:
         """On an OSError nothing was recorded, and the call can be repeated."""
         given = {"time": _now(), **self.stamp, **cells}
+        columns = self.record.header.columns[table]
+        texts = ["" if cell is None else str(cell) for cell in map(given.get, columns)]
         # One row is one line, which is what lets a half-written row be recognised.
-        row = {
-            column: "" if given.get(column) is None else " ".join(str(given[column]).splitlines())
-            for column in self.record.header.columns[table]
-        }
+        if not "".join(texts).isprintable():
+            texts = [" ".join(text.splitlines()) for text in texts]
+        self._keep(table, dict(zip(columns, texts, strict=True)))
+
+    def _keep(self, table: str, row: Row) -> None:
         with self._turns[table]:
-            self._write(table, _line(row))
+            self._write(table, _lines([row]))
             self.record.tables[table].append(row)
 
     def _write(self, table: str, line: bytes) -> None:
@@ -119,14 +138,19 @@ class Recorder:
         """Make the file hold exactly the recorded rows, and keep aside anything else in it."""
         path = table_path(self.folder, self.record.code, table)
         found = path.read_bytes() if path.exists() else b""
-        wanted = heading(self.record.header.columns[table]) + b"".join(
-            map(_line, self.record.tables[table])
-        )
+        wanted = heading(self.record.header.columns[table]) + _lines(self.record.tables[table])
         if not wanted.startswith(whole_lines(found)):
             keep_aside(path, found)
         if found != wanted:
             replace_file(path, wanted, durable=self.durable)
         self._sizes[table] = len(wanted)
+
+
+class BulkRecorder(Recorder):
+    """Keeps its rows in memory until `save`. Only for simulated ones, which can be made again."""
+
+    def _keep(self, table: str, row: Row) -> None:
+        self.record.tables[table].append(row)
 
 
 @contextmanager
@@ -148,7 +172,13 @@ def holding(study: Study, code: str) -> Iterator[None]:
 
 @contextmanager
 def open_recorder(
-    study: Study, code: str, *, durable: bool = True, pilot: bool = False, online: str = ""
+    study: Study,
+    code: str,
+    *,
+    durable: bool = True,
+    pilot: bool = False,
+    online: str = "",
+    kind: type[Recorder] = Recorder,
 ) -> Iterator[Recorder]:
     """Begin or resume a code's record. A pilot's is always new, and kept under pilot/."""
     files, seat = fingerprint.file_digests(study), study.seat(code)
@@ -182,11 +212,11 @@ def open_recorder(
     }
     if pilot:
         folder = study.folder / "pilot" / f"{header.started[:10]}-{secrets.token_hex(4)}"
-        yield Recorder(folder, Record(header), stamp, durable=durable, pilot=True)
+        yield kind(folder, Record(header), stamp, durable=durable, pilot=True)
         return
     with holding(study, code):
         folder = study.data / code
-        yield Recorder(folder, _resumed(folder, header), stamp, durable=durable, pilot=False)
+        yield kind(folder, _resumed(folder, header), stamp, durable=durable, pilot=False)
 
 
 def _own_tables(study: Study) -> dict[str, OwnTable]:

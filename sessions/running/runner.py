@@ -400,6 +400,8 @@ class Session:
         self.player.watch(prompt, seconds)
 
     def mark(self, event: Event, response: Response | None = None) -> None:
+        if not self.onsets.wanted:
+            return
         if response:
             self.onsets.happened(event, self.step.name, response.moment or self.player.real_clock())
         else:

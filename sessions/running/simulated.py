@@ -8,18 +8,18 @@ from typing import Any
 from manyarms.disk import replace_file, visible
 from manyarms.errors import ManyarmsError
 from manyarms.instruments.bomb import BombChoice, BombStep, bomb_scores
-from manyarms.instruments.scales import Scale
-from manyarms.sessions.running.recorder import open_recorder
+from manyarms.instruments.scales import Item, Scale
+from manyarms.sessions.running.recorder import BulkRecorder, open_recorder
 from manyarms.sessions.running.runner import Resumption, Session, StaffCall
 from manyarms.sessions.study.folder import PROTOCOL, Study
 from manyarms.sessions.study.roster import split_code
 from manyarms.tasks.game import Turn
 from manyarms.tasks.prompts import Entry, Question, Rating, Response
-from manyarms.tasks.schedule import Game
 from manyarms.tasks.settings import read_text
 
-Arms = Mapping[str, Sequence[tuple[Game, Sequence[int]]]]
-"""By step: each paid game, and the arm (from 0) to play in each of its rounds."""
+_DISK_FULL = "The simulated data could not be saved. Free some disk space."
+Buttons = Mapping[tuple[str, int], Sequence[int]]
+"""The button (from 0) for each round of a paid game, by its step and its number (from 1)."""
 Seconds = Mapping[tuple[str, int, int], float]
 """How long a paid choice takes, by its step, its game (from 1) and its round (from 0)."""
 
@@ -40,14 +40,12 @@ def _boxes(boxes: int, person: str) -> int:
     return round(boxes * Random(f"{person}/bomb").betavariate(4, 5))
 
 
-def _ratings(scale: Scale, person: str) -> dict[str, str]:
+def _rating(scale: Scale, item: Item, person: str) -> int:
     """One latent level a score plus item noise, which gives an α of about 0.8."""
-    span, ratings = scale.highest - scale.lowest, {}
-    for item in scale.items:
-        level = Random(f"{person}/{item.scores[0]}").gauss(0.57, 0.16)
-        share = min(max(Random(f"{person}/item/{item.id}").gauss(level, 0.19), 0), 1)
-        ratings[item.id] = str(scale.lowest + round(span * (1 - share if item.reversed else share)))
-    return ratings
+    level = Random(f"{person}/{item.scores[0]}").gauss(0.57, 0.16)
+    share = min(max(Random(f"{person}/item/{item.id}").gauss(level, 0.19), 0), 1)
+    span = scale.highest - scale.lowest
+    return scale.lowest + round(span * (1 - share if item.reversed else share))
 
 
 def simulated_scores(study: Study, code: str, *, seed: int) -> dict[str, float]:
@@ -56,7 +54,8 @@ def simulated_scores(study: Study, code: str, *, seed: int) -> dict[str, float]:
     for step in study.protocol.steps_of(BombStep):
         scores |= bomb_scores(_boxes(step.boxes, f"{seed}/{code}"), step.boxes)
     for scale in study.scales.values():
-        scores |= scale.score(_ratings(scale, f"{seed}/{code}"))
+        ratings = {item.id: str(_rating(scale, item, f"{seed}/{code}")) for item in scale.items}
+        scores |= scale.score(ratings)
     return scores
 
 
@@ -68,10 +67,10 @@ class SimulatedPlayer:
         study: Study,
         code: str,
         seed: int,
-        arms: Arms | None = None,
+        buttons: Buttons | None = None,
         seconds: Seconds | None = None,
     ) -> None:
-        self.seconds = seconds or {}
+        self.buttons, self.seconds = buttons or {}, seconds or {}
         self.study = study = study.as_played(code)
         self.person, self.sitting = f"{seed}/{split_code(code)[0]}", f"{seed}/{code}"
         self.time, self.step = 0.0, ""
@@ -80,11 +79,6 @@ class SimulatedPlayer:
         self.dismissed = False
         self.queries = {
             q.text: q for form in study.materials.forms.values() for q in form.questions
-        }
-        self.buttons = {
-            (step, number): [game.buttons.index(arm) for arm in chosen]
-            for step, games in (arms or {}).items()
-            for number, (game, chosen) in enumerate(games, 1)
         }
 
     def lend_window(self, use: Callable[[Any], None]) -> None:
@@ -131,8 +125,7 @@ class SimulatedPlayer:
                 ), 2
             case Rating(position=(number, _)):
                 scale = self.study.scales[prompt.scale]
-                item = scale.items[number - 1]
-                return int(_ratings(scale, self.person)[item.id]), 4.0
+                return _rating(scale, scale.items[number - 1], self.person), 4.0
             case Question() | Entry() if query := self.queries.get(prompt.text):
                 chance = Random(f"{self.person}/{query.id}")
                 if query.options:
@@ -144,16 +137,25 @@ class SimulatedPlayer:
             case Question(item="skip") | Resumption():
                 return 1, 3.0
             case StaffCall():
-                raise ManyarmsError("The simulated data could not be saved. Free some disk space.")
+                raise ManyarmsError(_DISK_FULL)
         return 0, 8.0
 
 
 def play_simulated(
-    study: Study, code: str, *, seed: int, arms: Arms | None = None, seconds: Seconds | None = None
+    study: Study,
+    code: str,
+    *,
+    seed: int,
+    buttons: Buttons | None = None,
+    seconds: Seconds | None = None,
 ) -> None:
     """Play one whole session; choices that are not given are random."""
     if not study.simulated:
         raise ManyarmsError(f"{study.folder} is for people. Simulate in a new study.")
-    player = SimulatedPlayer(study, code, seed, arms, seconds)
-    with open_recorder(study, code, durable=False) as recorder:
+    player = SimulatedPlayer(study, code, seed, buttons, seconds)
+    with open_recorder(study, code, durable=False, kind=BulkRecorder) as recorder:
         Session(study, recorder, player, Random(f"{seed}/{code}/place")).run()
+        try:
+            recorder.save()
+        except OSError:
+            raise ManyarmsError(_DISK_FULL) from None

@@ -50,7 +50,7 @@ class Bandit(Task):
     def design(self) -> BanditDesign:
         return self.setup.shared
 
-    @property
+    @cached_property
     def sharing_steps(self) -> list[BanditStep]:
         return [step for step in self.setup.steps if step.shares_sets]
 
@@ -222,7 +222,7 @@ class Bandit(Task):
         in_use = path.exists() and (self.setup.imported or self.sharing_steps)
         return sets.read_sets(path, self.scale.arms) if in_use else {}
 
-    @property
+    @cached_property
     def sets(self) -> dict[str, np.ndarray]:
         return {name: table for name, table in self.tables.items() if name != PRACTICE}
 
@@ -258,15 +258,16 @@ class Bandit(Task):
                 raise ManyarmsError(f"Step '{step.name}': {error}.") from None
 
     def set_of(self, step: BanditStep, seat: Seat) -> str:
-        place = f"{self.setup.folder / 'roster.csv'}, participant {seat.code}"
-        redraw = "Correct the roster, or run `manyarms draw` to assign everyone again."
         if len(seat.sets) < (games := len(self.sharing_steps)):
-            raise ManyarmsError(
-                f"{place}: the protocol's {games} game(s) need a set each. {redraw}"
-            )
-        if (name := seat.sets[self.sharing_steps.index(step)]) not in self.sets:
-            raise ManyarmsError(f"{place}: {unknown('set', name, self.sets)} {redraw}")
-        return name
+            problem = f"the protocol's {games} game(s) need a set each."
+        elif (name := seat.sets[self.sharing_steps.index(step)]) not in self.sets:
+            problem = str(unknown("set", name, self.sets))
+        else:
+            return name
+        raise ManyarmsError(
+            f"{self.setup.folder / 'roster.csv'}, participant {seat.code}: {problem} Correct the "
+            "roster, or run `manyarms draw` to assign everyone again."
+        )
 
     def _shuffled(self, rewards: np.ndarray, step: BanditStep, seat: Seat, phase: str) -> Schedule:
         """The buttons are shuffled from the seed, so a resumed session gets the same order."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
@@ -94,12 +95,16 @@ class Horizon(Task):
             row for step in steps for row in self.trials(step, seat).to_numpy().tolist()
         ] or None
 
-    def games_before(self, step: GameStep, seat: Seat) -> int:
+    @cached_property
+    def _games_before(self) -> dict[str, int]:
         steps = self.setup.steps
-        return sum(earlier.games for earlier in steps[: steps.index(step)])
+        return {step.name: sum(x.games for x in steps[:place]) for place, step in enumerate(steps)}
+
+    def games_before(self, step: GameStep, seat: Seat) -> int:
+        return self._games_before[step.name]
 
     def cells(self, step: HorizonStep, seat: Seat, game: Game, turn: Turn) -> dict[str, object]:
-        left, right = game.means[len(turn.history) - 1]
+        left, right = game.means[len(turn.history) - 1].tolist()
         place = {"trial": len(turn.history), "horizon": game.rounds - FORCED_TRIALS}
         return place | {"side": turn.history[-1][0], "mean_left": left, "mean_right": right}
 
@@ -107,8 +112,7 @@ class Horizon(Task):
         return int(row["side"]) if row["side"] else None
 
     def simulated_press(self, turn: Turn, person: str, button: int | None) -> tuple[int, float]:
-        steps, step = self.setup.steps, self.step(turn.step)
-        game = turn.game + sum(earlier.games for earlier in steps[: steps.index(step)])
+        game = turn.game + self._games_before[turn.step]
         chance = Random(f"{person}/horizon/{turn.practice}/{game}/{len(turn.history) + 1}")
         if turn.forced is not None:
             return turn.forced, 0.45 * chance.lognormvariate(0, 0.3)

@@ -75,8 +75,8 @@ def test_simulated_participants_play_the_given_arms_and_get_the_promised_scores(
     promised = simulated_scores(study, code, seed=4)
     games = bandit_games(study, code)
     steps = [step.name for step in study.task("bandit").setup.steps]
-    plan = {step: [(game, own)] for step, game, own in zip(steps, games, arms, strict=True)}
-    play_simulated(study, code, seed=4, arms=plan)
+    plan = {(step, 1): g.buttons_of(own) for step, g, own in zip(steps, games, arms, strict=True)}
+    play_simulated(study, code, seed=4, buttons=plan)
     record = record_of(study, code)
     rows = record.paid("bandit")
     assert [int(row["arm"]) - 1 for row in rows] == list(arms.ravel())

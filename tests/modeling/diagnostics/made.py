@@ -96,7 +96,8 @@ def play_bandit(study, code, *chosen):
     """Simulate a session whose bandit steps have these choices, which count from 0."""
     steps = study.task("bandit").setup.steps
     games = zip(steps, bandit_games(study, code), chosen, strict=True)
-    play_simulated(study, code, seed=1, arms={s.name: [(game, arms)] for s, game, arms in games})
+    buttons = {(step.name, 1): game.buttons_of(arms) for step, game, arms in games}
+    play_simulated(study, code, seed=1, buttons=buttons)
 
 
 def values(summary, group="all"):

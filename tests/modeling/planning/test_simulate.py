@@ -1,7 +1,12 @@
+import errno
+import re
+
 import numpy as np
 import pytest
 
 import manyarms
+from manyarms.modeling.planning import recording
+from manyarms.sessions.running import recorder
 from manyarms.tasks.gittins import optimal_paths
 
 
@@ -63,3 +68,36 @@ def test_values_come_from_a_file_or_a_fit(small_bandit, tmp_path):
     with pytest.raises(manyarms.ManyarmsError, match="Did you mean 'rate_logit'"):
         manyarms.simulate(study, "delta", values={"rate_logi": 1}, to=tmp_path / "never")
     assert not (tmp_path / "never").exists()
+
+
+def files_without_times(study):
+    moment = rb"\d{4}-\d\d-\d\dT[\d:.]+[+-]\d\d:\d\d"
+    files = filter(lambda path: path.is_file(), (study / "data").rglob("*"))
+    return {path.relative_to(study): re.sub(moment, b"", path.read_bytes()) for path in files}
+
+
+@pytest.mark.parametrize("preset", ["horizon", "reversal"])
+def test_the_files_do_not_depend_on_how_they_are_recorded(tmp_path, monkeypatch, preset):
+    study = manyarms.new(tmp_path / "study", preset, participants=3, seed=1).folder
+    with monkeypatch.context() as patch:
+        patch.setattr(recorder.BulkRecorder, "_keep", recorder.Recorder._keep)
+        row_by_row = files_without_times(manyarms.simulate(study, to=tmp_path / "rows"))
+    assert row_by_row == files_without_times(manyarms.simulate(study, to=tmp_path / "bulk"))
+    monkeypatch.setattr(recording, "WORTH_WORKERS", 0)
+    monkeypatch.setattr(recording, "cores", lambda: 2)
+    monkeypatch.setattr(recording, "play_simulated", None)  # so only a worker can play
+    assert row_by_row == files_without_times(manyarms.simulate(study, to=tmp_path / "workers"))
+
+
+def test_a_full_disk_leaves_no_copy(tmp_path, monkeypatch):
+    study, write = manyarms.new(tmp_path / "study", participants=2).folder, recorder.replace_file
+
+    def without_room_for_rows(path, content, **options):
+        if path.suffix == ".csv":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, content, **options)
+
+    monkeypatch.setattr(recorder, "replace_file", without_room_for_rows)
+    with pytest.raises(manyarms.ManyarmsError, match="Free some disk space"):
+        manyarms.simulate(study, "random", to=tmp_path / "copy")
+    assert not (tmp_path / "copy").exists()
