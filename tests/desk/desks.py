@@ -21,20 +21,30 @@ def desk(study, *options):
         yield process.stdout.readline().split()[-1]
 
 
+@contextmanager
+def _arriving(page):
+    with page.expect_navigation():
+        yield
+    # The paying page hides itself and loads again, if a coin was chosen before.
+    expect(page.locator("main")).to_be_visible()
+    page.wait_for_load_state()
+
+
 def go(page, name):
     """Follow a link, and wait for its page."""
-    with page.expect_navigation():
+    with _arriving(page):
         page.get_by_role("link", name=name, exact=True).click()
 
 
 def press(page, name):
+    """A refresh may take the form away before it is answered. Only `told` shows that it is done."""
     page.get_by_role("button", name=name, exact=True).click()
     expect(page.locator("[aria-busy]")).to_have_count(0)
 
 
 def submit(page, name):
     """Press a button that leads to another page."""
-    with page.expect_navigation():
+    with _arriving(page):
         page.get_by_role("button", name=name, exact=True).click()
 
 

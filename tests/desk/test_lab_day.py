@@ -26,6 +26,12 @@ def play(seat, first, last):
         seat.press("1")
 
 
+def see_session(seat):
+    """An order is done before its screen is up, and a key pressed meanwhile would go astray."""
+    wait_for(lambda: START_SCREEN not in seat.text, "the session to begin")
+    seat.see("F1: call the staff")
+
+
 def rounds_copied(staff, code):
     return len(in_use(staff, code).rows("bandit"))
 
@@ -63,12 +69,15 @@ def test_a_sitting_survives_a_killed_cubicle_a_lost_share_and_a_restarted_desk(
 
             go(page, "Room")
             press(page, "Start all")
-            for seat, name in zip(seats, ("c1", "c2", "c3"), strict=True):
+            for name in ("c1", "c2", "c3"):  # a tile shows its order for only two minutes
                 expect(tile(page, name)).to_contain_text("Start: done")
+            for seat, name in zip(seats, ("c1", "c2", "c3"), strict=True):
+                see_session(seat)
                 play(seat, 1, 3)
                 expect(tile(page, name)).to_contain_text(f"3/{ROUNDS}")
             one.see("F1: call the staff")
             one.press("F1")
+            one.see("The staff are called")
             expect(tile(page, "c1")).to_contain_text("calls for help")
             press(page, "Answered c1")
             one.see("F1: call the staff")
@@ -92,7 +101,9 @@ def test_a_sitting_survives_a_killed_cubicle_a_lost_share_and_a_restarted_desk(
             two.press("ctrl+shift+s")
             two.enter("open sesame", "•" * 11)
             two.press("1", "space")
+            two.see(f"Day 4 of {ROUNDS}")
             play(two, 4, 5)
+            two.see(f"Day 6 of {ROUNDS}")
             assert not staff.folder.exists()
             away.rename(staff.folder)
             expect(tile(page, "c1")).to_contain_text("finished")
@@ -159,7 +170,7 @@ def test_on_one_pc_the_staff_menu_returns_to_the_start_screen_and_commands_give_
         assert command("seat", study.folder)[1] == f"{next_up} is seated in this-pc.\n"
         status, printed, _ = command("order", study.folder, "start")
         assert status == 0 and "done" in printed
-        seat.see("F1: call the staff")
+        see_session(seat)
         status, printed, _ = command("order", study.folder, "continue", "this-pc")
         assert status == 1 and "refused: it is not paused" in printed
     assert len(record_of(study, left).tables["bandit"]) == 1

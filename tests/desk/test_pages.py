@@ -81,6 +81,7 @@ def test_paying_by_cash_top_up_and_bank_file(fresh, page, tmp_path, command):
         play(study, unseated := study.codes[5])
         go(page, "See the whole study")
         press(page, f"Paid in cash: {unseated}")
+        told(page, f"{unseated} is paid")
     due = manyarms.pay(study).set_index("participant")["due"].to_dict()
     assert due == {cash: 0, unseated: 0, bank: Decimal("9.10")}
     assert command("printout", study.folder, "cards", "--to", tmp_path / "cards.html")[0] == 0

@@ -7,7 +7,9 @@ import os
 import re
 from pathlib import Path
 
+from manyarms.tasks.display.clicks import DOUBLE_CLICK_SECONDS
 from tests.sessions.helpers import IBAN
+from tests.xvfb import wait_for
 
 LAPTOP = {"viewport": {"width": 1366, "height": 650}}
 TABLET = {"viewport": {"width": 820, "height": 1100}, "has_touch": True, "is_mobile": True}
@@ -20,6 +22,10 @@ _SETTLED = """async () => {
 _CUE = """[...document.querySelectorAll("#shapes div")]
   .filter((box) => box.style.background === "rgb(18, 137, 79)")
   .map((box) => (box.offsetLeft < 640 ? "left" : "right"))"""
+_NEXT_TAP = """() => {
+  window.tapped = null;
+  addEventListener("click", (event) => (window.tapped = event.timeStamp), {once: true});
+}"""
 
 
 def usual_answer(study, text):
@@ -62,6 +68,13 @@ class Tab:
         assert self.text
         return self.page.locator(f"button[value='{key}']").first
 
+    def tap(self, key):
+        """A touch reaches the page late, and a second one too soon would make a double tap."""
+        self.page.evaluate(_NEXT_TAP)
+        self.button(key).tap()
+        over = f"tapped && performance.now() - tapped > {1000 * DOUBLE_CLICK_SECONDS} + 1"
+        wait_for(lambda: self.page.evaluate(over), "the tap to be over")
+
     def consent(self, choice="1"):
         while "I do not agree" not in self.text:
             self.press("space")
@@ -89,6 +102,4 @@ class Tab:
                 self.page.keyboard.insert_text(typed)
             for key in keys:
                 tap = touch and self.text and self.page.locator(f"button[value='{key}']").count()
-                if tap:
-                    self.page.wait_for_timeout(520)  # or it would be half of a double tap
-                self.button(key).tap() if tap else self.press(key)
+                self.tap(key) if tap else self.press(key)

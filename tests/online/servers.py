@@ -67,7 +67,9 @@ class Client:
         self.secret, self.shapes, self.frame = secret or secrets.token_hex(16), [], {}
         self.received = []
         target = re.sub("^http", "ws", address.partition("?")[0]) + "socket"
-        self.socket = connect(target, open_timeout=PATIENCE, proxy=None).__enter__()
+        self.socket = connect(
+            target, open_timeout=PATIENCE, ping_interval=None, proxy=None
+        ).__enter__()
         query = dict(parse_qsl(urlsplit(address).query))
         self.send("hello", query=query, secret=self.secret, page=secrets.token_hex(4))
         self.receive()

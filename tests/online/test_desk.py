@@ -12,13 +12,15 @@ def test_online_participants_are_listed_beside_the_cubicles(fresh, visitor):
     set_online(study, PROLIFIC)
     with serving(study) as address, desk(study) as staff_address:
         staying = Client(from_prolific(address, "stays")).consent().press("space", "1", "2")
-        Client(from_prolific(address, "goes")).consent().socket.close()
+        going = Client(from_prolific(address, "goes")).consent()
         Client(from_prolific(address, "reads"))
         tab = visitor(staff_address, LAPTOP)
         online = tab.page.get_by_role("region", name="Online")
         expect(online.get_by_role("row", name="stays playing bandit (2/3) 2/3")).to_be_visible()
-        expect(online.get_by_role("row", name="goes disconnected")).to_be_visible()
+        expect(online.get_by_role("row", name="goes playing")).to_be_visible()
         expect(tab.page.get_by_role("region", name="this-pc")).to_be_visible()
         tab.keep("desk")
         staying.finish()
         expect(online.locator("tbody tr")).to_have_count(1)
+        going.socket.close()  # last, since their row stays for only a minute
+        expect(online.get_by_role("row", name="goes disconnected")).to_be_visible()

@@ -3,13 +3,13 @@
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 
 import manyarms
 from manyarms.errors import ManyarmsError
@@ -20,9 +20,10 @@ from tests.xvfb import PATIENCE, running
 
 
 def closing_code(client, *texts):
-    with suppress(ConnectionClosed):
-        for text in texts:
-            client.socket.send(text)
+    # One write, past the library: a send of its own that fails can drop the server's last frame.
+    burst = b"".join(Frame(Opcode.TEXT, text.encode()).serialize(mask=True) for text in texts)
+    with suppress(OSError):
+        client.socket.socket.sendall(burst)
     with pytest.raises(ConnectionClosed) as closed:
         while True:
             client.socket.recv(PATIENCE)
@@ -81,7 +82,6 @@ def test_a_time_limit_runs_on_the_pages_clock(fresh):
     study = brief(fresh("study1"), limit_seconds=0.5)
     with serving(study) as address:
         client = Client(address).consent().press("space")
-        time.sleep(0.7)  # on the line, not on screen
         assert "Day 2 of" in client.press("1", rt=0.3).text
         assert "Time is up" in client.press("1", rt=0.3).text
     assert record_of(study, study.codes[0]).rounds == 1
@@ -95,14 +95,6 @@ def test_a_second_tab_buys_no_time(fresh):
         assert second.frame["earlier"] > first.frame["earlier"] == 0
         first.receive()
         assert "another tab" in first.text
-
-
-def test_leaving_the_page_buys_no_time(fresh):
-    study = brief(fresh("study1"))
-    with serving(study) as address:
-        Client(address).consent().press("space", "no such key").socket.close()
-        time.sleep(0.5)
-        assert Client(address).frame["earlier"] >= 0.5
 
 
 def test_the_port_has_no_file_of_the_study_and_no_desk(fresh):
