@@ -36,8 +36,8 @@ MAX_DETAIL = 300
 class _Showing:
     screen: Screen
     seconds: float
+    sent: float
     id: str = field(default_factory=lambda: secrets.token_hex(6))
-    sent: float = field(default_factory=perf_counter)
     shapes: list[Shape] = field(default_factory=list)
     shown: float | None = None
     """When the present page first had it on show."""
@@ -133,7 +133,7 @@ class Browser:
     def _present(self, prompt: object, seconds: float, listening: bool = True) -> Response:
         screen = screen_of(prompt, self.study, self.context)
         screen.listening = listening
-        self._showing = showing = _Showing(screen, seconds)
+        self._showing = showing = _Showing(screen, seconds, perf_counter())
         self._draw()
         while True:
             message = self.hear()
@@ -147,6 +147,11 @@ class Browser:
                 showing.shown = showing.shown or perf_counter()
                 if listening:
                     continue
+            elif message.kind == "note" and message.event in ("covered", "uncovered"):
+                # Time behind the notice of a small window does not count, even after a reload.
+                showing.earlier = max(showing.earlier, showing.rt)
+                showing.shown = perf_counter() if message.event == "uncovered" else None
+                continue
             elif message.kind == "note" or message.number != showing.heard + 1:
                 continue
             showing.heard = message.number

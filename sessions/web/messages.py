@@ -29,7 +29,7 @@ class Message(BaseModel):
     """In a hello, what they are likely to answer with."""
     seen: float = Field(0, ge=0)
     """How far an animation had come on the page."""
-    event: Literal["focus_lost", "focus_regained", "resized"] = "resized"
+    event: Literal["focus_lost", "focus_regained", "covered", "uncovered", "resized"] = "resized"
     query: dict[str, str] = {}
     secret: str = Field("", pattern=r"^([0-9a-f]{32})?$")
     """The browser's own."""

@@ -17,7 +17,10 @@ SLOW = """() => {
   const send = WebSocket.prototype.send;
   WebSocket.prototype.send = function (text) { window.line = this; setTimeout(() => send.call(this, text), window.lag ?? 0); };
 }"""  # noqa: E501
-PRESS = "dispatchEvent(new KeyboardEvent('keydown', {key: '2', code: 'Digit2'}))"
+# Stamped by the frame in hand, so that a busy machine cannot make it late.
+PRESS = """dispatchEvent(Object.defineProperty(
+  new KeyboardEvent("keydown", {key: "2", code: "Digit2"}),
+  "timeStamp", {value: document.timeline.currentTime + 10}))"""
 
 
 def in_game(visitor, study, address):
@@ -50,7 +53,9 @@ def test_back_a_second_tab_and_a_double_click_replay_nothing(fresh, visitor):
             for (const _ of "12") button.dispatchEvent(new PointerEvent("pointerdown", at)); }"""
         )
         assert "Day 4 of" in second.text
-    assert buttons(study) == ["3", "1", "2"]
+        second.press("3")  # once this is answered, no earlier message is still on its way
+        assert "Day 5 of" in second.text
+    assert buttons(study) == ["3", "1", "2", "3"]
     assert record_of(study, study.codes[0]).paid("bandit")[0]["device"] == "mouse"
 
 
@@ -94,6 +99,31 @@ def test_a_small_window_is_told_so_and_leaving_is_logged(fresh, visitor):
     assert buttons(study) == ["2"] and record.count("focus_lost", "focus_regained") == 2
 
 
+def test_a_deadline_stands_still_while_the_window_is_too_small(fresh, visitor):
+    study = brief(fresh("study1"), deadline_seconds=3600)
+    with serving(study) as address:
+        tab = visitor(address)
+        tab.page.clock.install()
+        tab.page.reload()
+        tab.play(study, "Day 1 of")
+
+        def cover_for_two_hours():
+            tab.page.set_viewport_size({"width": 390, "height": 760})
+            expect(tab.page.get_by_text("too small")).to_be_visible()
+            tab.page.clock.fast_forward("02:00:00")
+            tab.page.set_viewport_size({"width": 1024, "height": 700})
+            expect(tab.page.get_by_text("too small")).to_be_hidden()
+
+        cover_for_two_hours()
+        tab.press("2")
+        assert "Day 2 of" in tab.text
+        cover_for_two_hours()
+        tab.page.clock.fast_forward("01:00:00")
+        wait_for(lambda: len(buttons(study)) == 2, "the deadline to run on")
+    record = record_of(study, study.codes[0])
+    assert buttons(study) == ["2", ""] and record.count("covered", "uncovered") == 4
+
+
 def test_zoom_enlarges_the_text(fresh, visitor):
     study = brief(fresh("study1"))
     with serving(study) as address:
@@ -102,8 +132,11 @@ def test_zoom_enlarges_the_text(fresh, visitor):
         before = tab.text and tab.page.evaluate(width)
         zoomed = {"width": 683, "height": 325, "deviceScaleFactor": 2, "mobile": False}
         session = tab.page.context.new_cdp_session(tab.page)
+        # Until the page has handled the resize, the sheet is twice as large whatever it then does.
+        tab.page.evaluate("addEventListener('resize', () => (window.fitted = devicePixelRatio))")
         session.send("Emulation.setDeviceMetricsOverride", zoomed)
-        wait_for(lambda: tab.page.evaluate(width) == pytest.approx(2 * before, 0.01), "the zoom")
+        wait_for(lambda: tab.page.evaluate("window.fitted") == 2, "the zoom")
+        assert tab.page.evaluate(width) == pytest.approx(2 * before, 0.01)
         expect(tab.page.get_by_text("too small")).to_be_hidden()
 
 
@@ -118,11 +151,13 @@ def test_a_pilot_shows_images_timing_and_the_running_bomb(fresh, visitor):
     with serving(study, "--pilot", "--step", "bandit") as address:
         tab = visitor(address)
         assert "<b>One" in tab.play(study, "Day 1 of")
-        widths = tab.page.locator("img").evaluate_all("(all) => all.map((x) => x.naturalWidth)")
+        widths = tab.page.locator("img").evaluate_all(
+            "(all) => Promise.all(all.map((x) => x.decode().then(() => x.naturalWidth)))"
+        )
         assert len(widths) == 3 and all(widths) and "best" not in "".join(tab.frames)
         tab.play(study, "to start")
         tab.press("space")
-        wait_for(lambda: "\n0\nPress" not in tab.text and "to stop" in tab.text, "a box")
+        wait_for(lambda: "to stop" in (text := tab.text) and "\n0\nPress" not in text, "a box")
         tab.keep("running")
         tab.press("space")
         assert "You earn" in tab.text
@@ -135,8 +170,8 @@ def test_recruits_are_sent_back_to_their_service(fresh, visitor):
 
     class Service(BaseHTTPRequestHandler):
         def do_GET(self):
-            visited.append(self.path)
-            self.send_response(200)
+            visited.append((self.headers["Sec-Fetch-Dest"], self.path))
+            self.send_response(204)  # the ending then stays on show, however late it is read
             self.end_headers()
 
     study = brief(fresh("study1", name="recruits"))
@@ -151,9 +186,10 @@ def test_recruits_are_sent_back_to_their_service(fresh, visitor):
             tab.play(study, "Your earnings")
             assert "C0DE" not in json.dumps(tab.frames) and "bank" not in json.dumps(tab.frames)
             assert "Your completion code is C0DE" in tab.play(study)
-            tab.page.wait_for_url(f"{home}/**")
+            wait_for(lambda: visited, "the way back to Prolific")
             tab = visitor(address.partition("?")[0] + "?survey_code=40117")
             assert "Return to Sona" in tab.play(study)
-            tab.page.wait_for_url(f"{home}/**")
+            wait_for(lambda: visited[1:], "the way back to Sona")
         service.shutdown()
-    assert {"/done?cc=C0DE", "/credit?token=t0k&survey_code=40117"} <= set(visited)
+    paths = ("/done?cc=C0DE", "/credit?token=t0k&survey_code=40117")
+    assert visited == [("document", path) for path in paths]

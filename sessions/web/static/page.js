@@ -31,44 +31,55 @@ let socket, ended = false, watchdog;
 let current = null; // the screen on show: its frame, onset, and how much input it has had
 let latest = ""; // the server's screen, which may not be on show yet
 let unheard = []; // input that the server has not answered, to be sent again on a new line
-let heldUntil = 0;
+let heldUntil = 0, deadline;
+let coveredSince = null, coveredFor = 0; // by the notice that the window is too small
 let work = Promise.allSettled(["1em Sheet", "bold 1em Sheet"].map((font) => document.fonts.load(font)));
 
 function send(message) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
 }
 
+// A clock that stands still while the sheet is covered.
+const onShow = (time) => Math.min(time, coveredSince ?? time) - coveredFor;
+const shownFor = (time) => (current?.onset === undefined ? 0 : Math.max(onShow(time) - current.zero, 0));
+
 function stamped(message, time = performance.now()) {
-  const rt = current?.onset === undefined ? 0 : Math.max(time - current.onset + current.earlier, 0) / 1000;
-  return { ...message, screen: current?.frame.screen ?? "", clock: time / 1000, rt };
+  return { ...message, screen: current?.frame.screen ?? "", clock: time / 1000, rt: shownFor(time) / 1000 };
 }
 
 function answer(message, time = performance.now()) {
   // What was pressed before the screen appeared is no answer to it.
   if (!current?.frame.listening || current.frame.screen !== latest || !(time >= current.onset) || ended) return;
-  if (!small.hidden && message.kind !== "over") return;
+  if (!small.hidden) return;
   unheard.push({ ...stamped(message, time), number: ++current.count, seen: current.frame.animation ?? 0 });
   sheet.ariaBusy = true;
   send(unheard.at(-1));
   watchdog ??= setTimeout(redial, SILENCE_MS);
 }
 
+function watchDeadline() {
+  clearTimeout(deadline);
+  if (current?.onset === undefined || current.frame.seconds === null || !small.hidden) return;
+  const left = 1000 * current.frame.seconds - shownFor(performance.now());
+  if (current.frame.listening) deadline = setTimeout(() => answer({ kind: "over" }), Math.min(left, 2 ** 31 - 1));
+  else heldUntil = performance.now() + left;
+}
+
 async function begin(frame) {
+  clearTimeout(deadline);
   sheet.ariaBusy = true;
   // It appears one refresh after it is drawn.
   const wait = heldUntil - performance.now() - 2 * FRAME_MS;
   if (wait > 0) await sleep(wait);
   while ((await nextFrame()) < heldUntil - 1.5 * FRAME_MS || !small.hidden);
-  const mine = (current = { frame, count: frame.heard, earlier: 1000 * frame.earlier });
+  const mine = (current = { frame, count: frame.heard });
   draw(frame.shapes);
   placeField(frame.field, frame.shapes);
   mine.onset = await nextFrame();
+  mine.zero = onShow(mine.onset) - 1000 * frame.earlier;
   send((mine.shown = stamped({ kind: "shown" }, mine.onset)));
   sheet.dataset.screen = frame.screen;
-  if (frame.seconds === null) return;
-  const ends = mine.onset - mine.earlier + 1000 * frame.seconds;
-  if (!frame.listening) heldUntil = ends;
-  else setTimeout(() => current === mine && answer({ kind: "over" }), Math.min(ends - performance.now(), 2 ** 31 - 1));
+  watchDeadline();
 }
 
 async function show(frame, again) {
@@ -135,11 +146,20 @@ function attend(present) {
   awaySince = present ? null : performance.now();
 }
 
+function refit() {
+  fit();
+  if (small.hidden === (coveredSince === null)) return;
+  if (small.hidden) coveredFor += performance.now() - coveredSince;
+  coveredSince = small.hidden ? null : performance.now();
+  note(small.hidden ? "uncovered" : "covered");
+  watchDeadline();
+}
+
 addEventListener("blur", () => attend(false));
 addEventListener("focus", () => attend(true));
 document.addEventListener("visibilitychange", () => attend(!document.hidden));
 addEventListener("resize", () => {
-  fit();
+  refit();
   clearTimeout(resizing);
   resizing = setTimeout(() => note("resized", windowSize()), 500);
 });
@@ -148,6 +168,6 @@ addEventListener("pagehide", () => {
   socket.close();
 });
 addEventListener("pageshow", (event) => event.persisted && location.reload());
-fit();
 listen(answer);
 dial();
+refit();
