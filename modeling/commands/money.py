@@ -156,8 +156,7 @@ def pay(
     if cancel:
         if not (only or yes) and transfers.was_purged(opened, cancel):
             typer.confirm(
-                f"{cancel} was purged, so the bank should have paid it. Make everyone in it due "
-                "again?",
+                f"{cancel} was purged, so it should have been paid. Make everyone in it due again?",
                 abort=True,
             )
         undone = transfers.cancel_payment(opened, cancel, only or ())
@@ -339,15 +338,15 @@ def purge(
     ] = False,
     yes: Yes = False,
 ) -> None:
-    """Delete the bank files, and the accounts of all who are paid, once the bank has paid."""
+    """Once they are paid, delete the bank files, the bonus lists and people's accounts."""
     from manyarms.modeling.payments import bank_files, closing
     from manyarms.sessions.study.folder import staff_study
 
     opened = staff_study(study)
     if not yes:
         batches = ", ".join(file.batch for file in bank_files.bank_files(opened))
-        question = f"Has the bank paid {batches}? " if batches else ""
+        question = f"Has everyone in {batches} had their money? " if batches else ""
         question += "Is every cubicle merged, and will nobody return? " * final
         typer.confirm(f"{question}Delete the accounts of all who count as paid?", abort=True)
     deleted = closing.purge(opened, final=final)
-    print(f"Deleted {deleted} account(s), and the bank files that are paid.")
+    print(f"Deleted {deleted} account(s), and the bank files and bonus lists that are paid.")

@@ -124,7 +124,7 @@ def account(asked: Asked) -> str:
 
 def purge(asked: Asked) -> str:
     deleted = closing.purge(asked.study, final=bool(asked["final"]))
-    return f"Deleted {deleted} account(s), and the bank files that are paid."
+    return f"Deleted {deleted} account(s), and the bank files and bonus lists that are paid."
 
 
 def merge(asked: Asked) -> str:

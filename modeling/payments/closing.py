@@ -13,7 +13,6 @@ from manyarms.modeling.data.loading import notes
 from manyarms.modeling.engines.stan_cache import forget_runs
 from manyarms.modeling.payments import bank_files, ledger
 from manyarms.modeling.payments.balances import balances
-from manyarms.modeling.payments.bonuses import list_of
 from manyarms.modeling.payments.keys import account_session, take_over
 from manyarms.modeling.payments.owed import CONFLICT
 from manyarms.sessions.bank.accounts import (
@@ -28,11 +27,12 @@ from manyarms.sessions.cubicles.sync import FAILED, deliver, shared_study
 from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study, StudyFolder, staff_study
 from manyarms.sessions.visits import in_words, next_session, person_of
+from manyarms.sessions.web.places import keep_payable, read_places
 
 
 def purge(study: StudyFolder, *, final: bool = False) -> int:
-    """Delete the bank files, and the accounts of everyone who is paid in full. Call it only once
-    the bank has made the payments. Returns how many accounts went.
+    """Delete the bank files and bonus lists, and the accounts of everyone who is paid in full.
+    Call it only once the payments are made. Returns how many accounts went.
 
     Args:
         study: The staff's study. Cubicles follow when they next copy, or are merged.
@@ -45,14 +45,15 @@ def purge(study: StudyFolder, *, final: bool = False) -> int:
         take_over(study)
         if completed := bank_files.finish_interrupted(study):
             raise ManyarmsError(
-                f"{completed} was interrupted, and is whole only now. Send it to the bank, and "
-                "purge once it is paid."
+                f"{completed} was interrupted, and is whole only now. Send it, and purge once it "
+                "is paid."
             )
         files = bank_files.bank_files(study)
         ahead = {file.batch for file in files if file.day > date.today()}
         # One account may pay any of a person's sessions, so theirs go together or not at all.
         table = balances(study).set_index("participant")
         holders = set(map(person_of, codes_with_accounts(study)))
+        holders |= {code for code, place in read_places(study).items() if place.payable_id}
         expected = () if final else holders - study.erased
         reasons = {
             "have different copies": table.index[table["status"] == CONFLICT],
@@ -72,6 +73,7 @@ def purge(study: StudyFolder, *, final: bool = False) -> int:
                 notes.warning(f"Note: accounts kept, because they {reason}: {some(kept, 50)}.")
             holders -= set(kept)
         delete_accounts(study, accounts_of(study, holders))
+        keep_payable(study, holders, False)
         bank_files.delete_bank_files(study, {file.batch for file in files} - ahead)
     return len(holders)
 
@@ -109,23 +111,20 @@ def _close_accounts(study: Study, person: str, forfeit: bool) -> None:
     codes = dict.fromkeys(
         [*study.session_codes(person), *(c for c in known if person_of(c) == person)]
     )
+    closed = [code for code in codes if not _kept_payable(study, code, forfeit)]
+    keep_payable(study, [person], len(closed) < len(codes))
     # Delete last: one session's account may be the one that another must keep.
-    delete(
-        *[staff_account(study, code) for code in codes if not _kept_payable(study, code, forfeit)]
-    )
+    delete(*[staff_account(study, code) for code in closed])
 
 
 def _kept_payable(study: Study, code: str, forfeit: bool) -> bool:
-    """Someone in a bank file stays payable until `purge`, in case the bank refuses it."""
+    """Someone in a bank file or bonus list stays payable until `purge`, in case it is cancelled."""
     entries = ledger.read_ledger(study)
     own = entries[entries["participant"] == code]
     if len(own) and (forfeit or ledger.ERASED not in set(own["batch"])):
         ledger.add_entries(
             study, ledger.ERASED, own[["participant", "currency"]][-1:].assign(amount=Decimal(0))
         )
-    for listed in (list_of(study, batch) for batch in dict.fromkeys(own["batch"])):
-        if listed.exists():
-            notes.warning(f"Note: {listed} holds their Prolific ID. Delete it once it is paid.")
     pending = [
         f for f in bank_files.bank_files(study) if code in ledger.paid_in(entries, {f.batch})
     ]
@@ -137,9 +136,10 @@ def _kept_payable(study: Study, code: str, forfeit: bool) -> bool:
         kept.parent.mkdir(exist_ok=True)
         replace_file(kept, account.read_bytes())
     for file in pending:
+        payee = "Prolific ID" if file.is_bonus_list else "sealed account"
         notes.warning(
             f"Note: {in_words(study, code)} is in {file.path}, which must still be sent if it has "
-            "not been. That file and their sealed account stay until `manyarms purge`."
+            f"not been. That file and their {payee} stay until `manyarms purge`."
         )
     return True
 

@@ -99,8 +99,7 @@ def take_over(study: Study) -> None:
         file = bank_files.new_bank_file(study, batch, date.today())
         old = [transfers / path.name for path in file.files]
         bank_files.write_drafts(file, [p.read_bytes() if p.exists() else b"" for p in old])
-        for draft, path in zip(file.drafts, file.files, strict=True):
-            draft.replace(path)
+        bank_files.publish(file)
         bank_files.add_to_register(study, file)
         delete(*reversed(old))
         notes.warning(f"Note: {batch} has moved out of the study, to {file.path}.")

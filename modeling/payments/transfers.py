@@ -12,7 +12,6 @@ from manyarms.modeling.data.importing.findings import some
 from manyarms.modeling.data.loading import notes
 from manyarms.modeling.payments import bank_files, ledger, sepa
 from manyarms.modeling.payments.balances import balances, without
-from manyarms.modeling.payments.bonuses import withdraw_list
 from manyarms.modeling.payments.keys import account_session, take_over
 from manyarms.modeling.payments.owed import CONFLICT
 from manyarms.sessions.bank.accounts import (
@@ -28,6 +27,8 @@ from manyarms.sessions.running.records import UNFINISHED
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.visits import all_in_words, person_of, with_sessions
 from manyarms.sessions.web.places import prolific_ids
+from manyarms.sessions.web.settings import PROLIFIC
+from manyarms.table_files import table_bytes
 
 
 def require_payable(study: Study) -> None:
@@ -157,19 +158,20 @@ def bank_file(
         payer = sepa.Payer.of(payer_name, payer_iban, payer_bic, payer_address or {})
         key = unlock(study, passphrase)
         take_over(study)
-        if completed := bank_files.finish_interrupted(study):
+        if completed := bank_files.finish_interrupted(study, bank_files.TRANSFER):
             return completed
-        file = bank_files.new_bank_file(study, ledger.next_batch(study, "transfer"), on, to)
+        batch = ledger.next_batch(study, bank_files.TRANSFER)
+        file = bank_files.new_bank_file(study, batch, on, to)
         payments = sepa.with_references(_payments(study, key, payer, unfinished), file.batch)
         named = payments.assign(purpose=all_in_words(study, payments["participant"]))
         xml = sepa.transfer_xml(named, payer, title=study.protocol.title, on=on, schema=schema)
-        bank_files.issue(study, file, payments, xml)
+        bank_files.issue(study, file, payments, [table_bytes(with_sessions(study, payments)), xml])
     return file.path
 
 
 def was_purged(study: Study, batch: str) -> bool:
-    """Whether this is a bank transfer that still stands, and whose file is gone."""
-    if not batch.startswith("transfer-"):
+    """Whether this is a bank transfer or bonus list that still stands, and whose file is gone."""
+    if not batch.startswith((bank_files.TRANSFER, PROLIFIC)):
         return False
     with ledger.paying(study):
         take_over(study)
@@ -216,7 +218,6 @@ def cancel_payment(
             # Left in place, the file could still be sent, beside the one that replaces it.
             take_over(study)
             bank_files.delete_bank_files(study, {batch})
-            withdraw_list(study, batch)
         undone = left[left["participant"].isin(wanted)]
         undone = undone.assign(amount=-undone["amount"], extra=-undone["extra"])
         return with_sessions(study, ledger.add_entries(study, batch, undone))

@@ -35,18 +35,20 @@ def require_servable(study: Study, settings: Online, pilot: bool) -> None:
             f"online.toml asks for {settings.places} places, but the study has {len(study.codes)} "
             f"codes. Add more with `manyarms draw --participants {settings.places}`."
         )
-    require_playable(study, pilot=pilot, accounts=bool(settings.sona or not settings.prolific))
+    require_playable(study, pilot=pilot, accounts=settings.asks_for_accounts)
+
+
+def without_accounts(study: Study) -> Study:
+    """For those whom Prolific pays."""
+    steps = tuple(step for step in study.protocol.steps if not isinstance(step, BankStep))
+    return Study(study.folder, study.protocol.model_copy(update={"steps": steps}))
 
 
 class Host:
     def __init__(self, study: Study, settings: Online, pilot: tuple[str, str] | None) -> None:
         """`pilot` is the code and the first step that every visitor of a pilot gets."""
         self.study, self.settings, self.pilot = study, settings, pilot
-        steps = tuple(step for step in study.protocol.steps if not isinstance(step, BankStep))
-        self.without_accounts = Study(
-            study.folder, study.protocol.model_copy(update={"steps": steps})
-        )
-        """For those whom Prolific pays."""
+        self.without_accounts = without_accounts(study)
         vars(self.without_accounts)["roster"] = study.roster  # one roster, which may grow
         _ = self.without_accounts.every_text  # read now, while it is what the fingerprint says
         self.key = secrets.token_hex(32) if pilot else study_key(study)

@@ -16,9 +16,16 @@ from manyarms.sessions.cubicles.status import INTERVAL_SECONDS
 from manyarms.sessions.running.pilot import pilot_start, require_pilot
 from manyarms.sessions.study.folder import StudyFolder, staff_study
 from manyarms.sessions.study.wording import untranslated
-from manyarms.sessions.web.host import Host, require_servable
+from manyarms.sessions.web.host import Host, require_servable, without_accounts
 from manyarms.sessions.web.messages import MAX_BYTES
-from manyarms.sessions.web.places import PRESENCE, link_token, read_places, signature, write_links
+from manyarms.sessions.web.places import (
+    LINKS,
+    PRESENCE,
+    link_token,
+    read_places,
+    signature,
+    write_links,
+)
 from manyarms.sessions.web.presence import write_presence
 from manyarms.sessions.web.settings import SETTINGS, online_settings
 from manyarms.sessions.web.site import application
@@ -77,7 +84,7 @@ def _reporting(host: Host, address: str) -> Iterator[None]:
         while not stopped.wait(INTERVAL_SECONDS):
             with suppress(OSError, ManyarmsError):  # a file may be open in Excel
                 write_presence(host.study, list(host.visits))
-                if (codes := _linked(host)) != listed:
+                if (codes := _linked(host)) != listed or not (host.study.folder / LINKS).exists():
                     write_links(host.study, host.key, address, codes)
                     listed = codes
 
@@ -153,7 +160,8 @@ def serve(
     study = staff_study(study)
     require_pilot(pilot, step, condition, session)
     require_servable(study, settings := online_settings(study), pilot)
-    start = pilot_start(study, None, step, condition, session or 1) if pilot else None
+    piloted = study if settings.asks_for_accounts else without_accounts(study)
+    start = pilot_start(piloted, None, step, condition, session or 1) if pilot else None
     served = Host(study, settings, start)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         if not pilot:

@@ -61,6 +61,11 @@ class Online(Settings):
         """Otherwise people come by personal links."""
         return bool(self.prolific or self.sona)
 
+    @property
+    def asks_for_accounts(self) -> bool:
+        """Not if everyone comes from Prolific, which pays them."""
+        return bool(self.sona or not self.prolific)
+
 
 def online_settings(study: Study) -> Online:
     path = study.folder / SETTINGS

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 class Visit:
     def __init__(self, host: Host, guest: Guest) -> None:
         self.host, self.guest, self.say = host, guest, host.wording.say
-        self.study = host.without_accounts if guest.service == PROLIFIC else host.study
+        asked = host.settings.asks_for_accounts if host.pilot else guest.service != PROLIFIC
+        self.study = host.study if asked else host.without_accounts
         self.browser = Browser(host.typeface, 60 * host.settings.away_minutes)
         self.session: Session | None = None
 

@@ -131,14 +131,16 @@ def write_new(path: Path, content: bytes, *, durable: bool = True, mode: int = 0
 
 
 @contextmanager
-def replacing(*, durable: bool = True) -> Iterator[Callable[[Path, bytes], None]]:
+def replacing(
+    *, durable: bool = True, mode: int = 0o666
+) -> Iterator[Callable[[Path, bytes], None]]:
     """Give `write(path, content)`. The files take their places at the end, in that order, and
     only if all were written and none is in use."""
     drafts: dict[Path, Path] = {}
 
     def write(path: Path, content: bytes) -> None:
         drafts[path] = draft_of(path)
-        write_new(drafts[path], content, durable=durable)
+        write_new(drafts[path], content, durable=durable, mode=mode)
 
     try:
         yield write
@@ -152,9 +154,9 @@ def replacing(*, durable: bool = True) -> Iterator[Callable[[Path, bytes], None]
         sync_folder(folder)
 
 
-def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
+def replace_file(path: Path, content: bytes, *, durable: bool = True, mode: int = 0o666) -> None:
     """Write a whole file. Readers see the old content or the new, never a part."""
-    with replacing(durable=durable) as write:
+    with replacing(durable=durable, mode=mode) as write:
         write(path, content)
 
 
