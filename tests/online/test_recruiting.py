@@ -1,6 +1,9 @@
 """Places, links and bonuses, with participants who speak to a real server without a browser."""
 
 import os
+import shutil
+import stat
+import sys
 import time
 from collections import Counter
 from decimal import Decimal
@@ -11,12 +14,22 @@ import manyarms
 from manyarms.errors import ManyarmsError
 from manyarms.modeling.data.exports.codebook import people_table
 from manyarms.modeling.desk.dues import dues
-from manyarms.modeling.payments import bonuses
+from manyarms.modeling.payments import bank_files
+from manyarms.sessions.desk.sittings import open_sitting, seat
 from manyarms.sessions.study.folder import Study
 from manyarms.sessions.web.allocation import Allocation
 from manyarms.sessions.web.door import Guest, Refused, identify
-from manyarms.sessions.web.places import link_token, read_places, study_key
+from manyarms.sessions.web.places import (
+    Place,
+    editing,
+    link_token,
+    read_places,
+    study_key,
+    write_links,
+)
 from manyarms.sessions.web.settings import online_settings
+from manyarms.table_files import read_table
+from manyarms.tasks.prompts import Entry, Response
 from tests.online.servers import (
     PROLIFIC,
     Client,
@@ -135,15 +148,116 @@ def test_bonuses_leave_out_the_base_reward_and_are_paid_once(played, command, mo
         manyarms.bonus_list(study)
 
     with monkeypatch.context() as stopped, pytest.raises(ZeroDivisionError):
-        stopped.setattr(bonuses, "_publish", lambda path: 1 / 0)
+        stopped.setattr(bank_files, "publish", lambda file: 1 / 0)
         manyarms.bonus_list(study, unfinished=True)
     assert manyarms.bonus_list(study, unfinished=True).read_text() == f"p3,{bonus['p3'] + 1}\n"
 
     listed = first.read_text()
     manyarms.cancel_payment(study, "prolific-1")
     assert not first.exists() and manyarms.bonus_list(study).read_text() == listed
-    manyarms.erase(study, codes["p1"])
-    assert read_places(study)[codes["p1"]].recruiting_id == ""
+
+
+@pytest.fixture
+def listed(fresh):
+    """Two from Prolific, whose bonuses are in a list."""
+    study = brief(fresh("study1", key=False), kinds=("bandit",))
+    write_links(study, key := study_key(study), "", [])
+    for code, name in zip(study.codes, ("leaver", "stayer"), strict=False):
+        play(study, code, online="prolific")
+        with editing(study) as places:
+            places[code] = Place("prolific", name, "browser")
+    write_links(study, key, "", study.codes[:2])
+    return study, manyarms.bonus_list(study)
+
+
+def test_an_erased_id_stays_payable_until_its_list_is_purged(listed, tmp_path, command):
+    study, first = listed
+    lines, code = first.read_text(), study.codes[0]
+    (study.folder / "recruiting/.links.csv.0a1b2c3d.partial").write_text("leaver")
+    manyarms.erase(study, code)
+    assert read_places(study)[code].recruiting_id == "" and first.read_text() == lines
+
+    study = Study.open(shutil.move(study.folder, tmp_path / "moved"))
+    manyarms.cancel_payment(study, "prolific-1")  # it was never pasted
+    assert not list(study.folder.glob("recruiting/prolific-*"))
+    manyarms.purge(study)
+    assert sorted(manyarms.bonus_list(study).read_text().split()) == sorted(lines.split())
+    manyarms.purge(study)
+    assert not files_holding(study.folder, "leaver") and not any(manyarms.pay(study)["due"])
+    assert files_holding(study.folder, "stayer") == [study.folder / "recruiting/places.json"]
+    assert "was purged" in "".join(command("pay", study.folder, "--cancel", "prolific-2")[1:])
+
+
+@pytest.mark.parametrize("paid", [True, False])
+def test_an_id_that_is_in_no_list_goes_at_once(listed, paid):
+    study, _ = listed
+    manyarms.purge(study) if paid else manyarms.cancel_payment(study, "prolific-1")
+    manyarms.erase(study, study.codes[0], forfeit=not paid)
+    assert not files_holding(study.folder, "leaver")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+@pytest.mark.parametrize("shared, expected", [(0o755, 0o700), (0o775, 0o770), (0o777, 0o777)])
+def test_secrets_are_the_owners_and_ids_are_for_those_who_may_change_the_study(
+    fresh, shared, expected
+):
+    study, umask = fresh(key=False), os.umask(0)
+    try:
+        study.folder.chmod(shared)
+        write_links(study, study_key(study), "", study.codes)
+    finally:
+        os.umask(umask)
+    folder = study.folder / "recruiting"
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
+    assert modes == {"recruiting": expected, "key.txt": 0o600, "links.csv": 0o600}
+
+
+def test_a_sona_number_in_an_answer_is_not_exported(fresh, tmp_path):
+    study = fresh("study1", key=False)
+    (study.folder / "text/demographics.toml").write_text(
+        'title = "You"\nquestions = [{id = "age", text = "Age?", range = [18, 99]},'
+        '{id = "number", text = "Number?"}, {id = "remark", text = "Remark?"}]'
+    )
+    study = brief(study, kinds=("bandit", "demographics"))
+    open_sitting(study, "Monday")
+    in_lab, _ = seat(study, "0815")
+    first, second = [code for code in study.codes if code != in_lab][:2]
+    study_key(study)
+    with editing(study) as places:
+        places |= {first: Place("sona", "40117", ""), second: Place("sona", "31", "")}
+    answers = {
+        in_lab: {"age": "20", "number": "0815", "remark": "I am no. 0815."},
+        first: {"age": "25", "number": "40117", "remark": "Credit sona40117, please"},
+        second: {"age": "31", "number": "7", "remark": "I had 3100 points"},
+    }
+    for code, given in answers.items():
+
+        def script(prompt, given=given):
+            return isinstance(prompt, Entry) and Response(given[prompt.item], 1)
+
+        play(study, code, script, online="sona" * (code != in_lab))
+    table = read_table(manyarms.export(study.folder, "csv", tmp_path / "out") / "trials.csv")
+    people = table.groupby("participant")[["age", "number", "remark"]].first()
+    assert {code: list(people.loc[code]) for code in answers} == {
+        in_lab: ["20", "", ""],
+        first: ["25", "", ""],
+        second: ["31", "7", "I had 3100 points"],
+    }
+
+
+@pytest.mark.parametrize("settings, asked", [({}, True), (PROLIFIC, False)])
+def test_a_pilot_asks_for_an_account_only_if_participants_are_asked(fresh, settings, asked):
+    study = brief(fresh("study1"), kinds=("consent", "bandit", "payment_details", "debriefing"))
+    set_online(study, settings)
+    with serving(study, "--pilot") as address:
+        client = Client(address).consent().press("space", "1", "1", "1")
+        while "Press Space" in client.text and "Thank you" not in client.text:
+            client.press("space")
+        assert ("account holder" in client.text, "Thank you" in client.text) == (asked, not asked)
+        assert "staff" not in "".join(client.received)
+    if not asked:
+        with pytest.raises(ManyarmsError, match="Unknown step 'payment_details'"):
+            manyarms.serve(study, pilot=True, step="payment_details")
 
 
 def test_more_places_than_codes_are_refused(fresh, command):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from manyarms.modeling.data.dataset import OFFSET_COLUMN, SCALE_COLUMNS, Dataset
-from manyarms.modeling.data.importing.identifiers import gives_away, identifies
+from manyarms.modeling.data.exports.masking import masked
+from manyarms.modeling.data.importing.identifiers import identifies
 from manyarms.modeling.data.importing.sheet import KEPT
 from manyarms.modeling.data.loading import notes, scale_items
 from manyarms.modeling.tasks.registry import analysis_of
@@ -122,7 +123,7 @@ def task_tables(data: Dataset) -> dict[str, pd.DataFrame]:
 
 
 def people_table(data: Dataset) -> pd.DataFrame:
-    """Indexed by code. An account number or Prolific ID that was typed into a free answer is
+    """Indexed by code. An account number or recruiting ID that was typed into a free answer is
     taken out, as are identifiers that an earlier release imported."""
     people = data.participants.replace(float("inf"), float("nan"))
     imported = data.protocol.imported if data.protocol else None
@@ -131,8 +132,7 @@ def people_table(data: Dataset) -> pd.DataFrame:
         if not asked_for and identifies(name, column.dropna().astype(str).unique()):
             notes.warning(f"Note: {name} could identify people, and was not exported.")
             del people[name]
-        elif column.dtype.kind not in "iuf":
-            people[name] = column.mask(column.map(lambda cell: gives_away(str(cell))).astype(bool))
+    people = masked(data, people)
     tables = [*data.rounds.values(), *data.steps.values()]
     taken = {
         *(name for rows in tables for name in rows),
