@@ -8,12 +8,25 @@ from manyarms.modeling.models.extensions import Extension
 from manyarms.modeling.models.family import Beliefs, Family, Named, flat, shaped_like
 
 CONSTANTS = {"guess_rate": 0.05, "guess_seconds": 5.0, "pause_rate": 0.002, "deadline": None}
-_SHORTEST = 1e-4
-"""Seconds of diffusion. Its density has vanished before then."""
+_SHORTEST = 1e-6
+"""Seconds of diffusion. No response is taken to come sooner."""
+_STRONGEST = 20.0
+"""A drift, several times any that people show. A stronger one would fix times to a millisecond."""
 _FEWEST_TIMES = 5
 _TYPICAL = {"boundary": 1.5, "non_decision": 0.3}
 _LOG_UNIT = {"boundary": 1 / 4, "non_decision": 1 / 2}
 """Of an effect. Decision times grow as the boundary's square, so both then scale times alike."""
+
+
+def _guessed(times: np.ndarray) -> dict[str, float]:
+    """The effects of the boundary and the non-decision time, if these times are enough to tell."""
+    if len(times) < _FEWEST_TIMES:
+        return {}
+    fast, median = np.quantile(times, [0.15, 0.5])
+    # With no drift these lie 0.11 boundary² apart. The non-decision time errs on the low side.
+    gap = max(median - fast, 1e-3)
+    guessed = {"boundary": (gap / 0.11) ** 0.5, "non_decision": max(fast - gap, 0.3 * fast)}
+    return {name: np.log(x / _TYPICAL[name]) / _LOG_UNIT[name] for name, x in guessed.items()}
 
 
 class Diffusion(Extension):
@@ -51,7 +64,7 @@ class Diffusion(Extension):
         first, second = self.inner.utilities(p, beliefs, seen)
         level = seen[self.level_column] if self.levels else 0
         boundary, delay = (pick([p[name + x] for x in self.suffixes], level) for name in _TYPICAL)
-        return second - first, boundary, delay
+        return np.clip(second - first, -_STRONGEST, _STRONGEST), boundary, delay
 
     def _mixed(self, diffusion: Number, guess: Number, pause: Number) -> Number:
         guesses, pauses = self.constants["guess_rate"], self.constants["pause_rate"]
@@ -76,17 +89,21 @@ class Diffusion(Extension):
         untimed, usual = np.isnan(seen["rt"]), self.constants["guess_seconds"]
         longest = self._longest_guess(seen)
         seconds = select(untimed, 1.0, seen["rt"])
-        elapsed = select(seconds - delay > _SHORTEST, seconds - delay, _SHORTEST)
+        begun = seconds - delay > _SHORTEST
+        elapsed = select(begun, seconds - delay, _SHORTEST)
+        # However close the boundaries, a response before the diffusion began is none of its doing.
+        arriving = wiener.density(elapsed, (2 * seen["choice"] - 1) * drift, boundary)
         tail = usual / (usual + seconds)
         responded = self._mixed(
-            wiener.density(elapsed, (2 * seen["choice"] - 1) * drift, boundary),
+            select(begun, arriving, 0.0),
             select(seconds <= longest, 0.5 / longest, 0.0),
             tail**3 * (1 / usual),
         )
         responded = select(untimed, self.probability(p, beliefs, seen), responded)
         if not self.constants["deadline"]:
             return responded
-        too_slow = self._mixed(wiener.survival(elapsed, drift, boundary), 0.0, tail**2)
+        waiting = select(begun, wiener.survival(elapsed, drift, boundary), 1.0)
+        too_slow = self._mixed(waiting, 0.0, tail**2)
         return select(seen["missed"], too_slow, responded)
 
     def update(self, p: Named, beliefs: Named, seen: Named) -> Beliefs:
@@ -102,17 +119,13 @@ class Diffusion(Extension):
 
     def first_guess(self, seen: Named, chosen: np.ndarray) -> dict[str, float]:
         """From far away all of a person's responses look like guesses, and nothing leads back."""
-        times = seen["rt"][chosen & (seen["rt"] > 0)]
-        if len(times) < _FEWEST_TIMES:
-            return dict.fromkeys(self.added[:2], 0.0)
-        fast, median = np.quantile(times, [0.15, 0.5])
-        # With no drift these lie 0.11 boundary² apart. The non-decision time errs on the low side.
-        gap = max(median - fast, 1e-3)
-        guessed = {"boundary": (gap / 0.11) ** 0.5, "non_decision": max(fast - gap, 0.3 * fast)}
-        return {
-            f"log_{name}": np.log(x / _TYPICAL[name]) / _LOG_UNIT[name]
-            for name, x in guessed.items()
-        }
+        timed, level = chosen & (seen["rt"] > 0), seen[self.level_column] if self.levels else 0
+        overall = _guessed(seen["rt"][timed]) or dict.fromkeys(_TYPICAL, 0.0)
+        guesses: dict[str, float] = {}
+        for index, suffix in enumerate(self.suffixes):
+            for name, x in (_guessed(seen["rt"][timed & (level == index)]) or overall).items():
+                guesses[f"log_{name}{suffix}"] = x - guesses.get(f"log_{name}", 0.0)
+        return guesses
 
     def respond(self, p: Named, beliefs: Named, seen: Named, rng: np.random.Generator) -> Beliefs:
         drift, boundary, delay, _ = np.broadcast_arrays(

@@ -39,6 +39,24 @@ def test_survival_and_simulated_times_follow_the_density(drift, boundary):
         assert reached == pytest.approx(share, abs=4 * (share * (1 - share) / len(drawn)) ** 0.5)
 
 
+@pytest.mark.parametrize("log_boundary", [-30.0, -18.0, 0.0])
+def test_a_response_before_the_diffusion_began_is_a_guess_or_a_pause(log_boundary):
+    family, beliefs = any_family("delta+ddm", 2), {"value": [48.0, 53.0]}
+    p = family.parameters(dict.fromkeys(family.effects, 0.0) | {"log_boundary": log_boundary})
+    early = {"choice": 1, "rt": 0.1, "missed": 0, "deadline": 1.6}
+    expected = 0.05 * 0.5 / 1.6 + 0.002 * (5 / 5.1) ** 3 / 5
+    assert family.likelihood(p, beliefs, early) == pytest.approx(expected)
+
+
+def test_each_horizon_starts_from_its_own_times():
+    family, rng = any_family("horizon-logistic+ddm"), np.random.default_rng(0)
+    horizon = np.arange(400) % 2
+    seconds = np.where(horizon, 1.2, 0.3) + wiener.draw_seconds(np.zeros(400), 1.0, rng)
+    guess = family.first_guess({"rt": seconds, "horizon": horizon}, np.ones(400, bool))
+    p = family.natural(dict.fromkeys(family.effects, 0.0) | guess)
+    assert 0.2 < p["non_decision"] < 0.33 and 1.1 < p["non_decision[6]"] < 1.23
+
+
 def test_responses_and_misses_add_up_to_one_and_are_simulated_as_often():
     family, count = any_family("delta+ddm", 2), 200_000
     p, beliefs = family.parameters(dict.fromkeys(family.effects, 0.5)), {"value": [48.0, 53.0]}
