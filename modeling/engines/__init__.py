@@ -1,1 +1,1 @@
-"""The two ways to sample a posterior: compiled NumPy under nutpie, and Stan."""
+"""The two ways to sample a posterior: our own sampler on compiled NumPy, and Stan."""

@@ -73,20 +73,25 @@ class _Cache(caching.FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Like `numba.njit(cache=True)`."""
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(**options)(function)
-        dispatcher._cache = _Cache(function)
-        return dispatcher
-
-    return decorate
+# Without numba's reference counts, taking a view of an array costs nothing.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def cfunc(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
+def compiled(function: Callable[..., Any]) -> Any:
+    """Like `numba.njit(cache=True, nogil=True)`, for code that allocates nothing."""
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """For a function that only compiled code calls. A way in from Python is slow to compile."""
+    return numba.njit(**_OPTIONS | options | {"no_cpython_wrapper": True})
+
+
+def cfunc(function: Callable[..., Any], signature: Any) -> Any:
     """Like `numba.cfunc(cache=True)`."""
-    callback: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    callback: Any = CFunc(function, (signature.args, signature.return_type), {}, {})
     callback._cache = _Cache(function)
     callback.compile()
     return callback

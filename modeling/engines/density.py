@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from manyarms.modeling.engines.centring import Centring, LikelihoodApproximation
+from manyarms.modeling.engines.centring import Centring
 from manyarms.modeling.engines.driver import Buffers, Density, evaluate, require_size
 from manyarms.modeling.engines.kernels import Kernels, compile_level
 from manyarms.modeling.engines.lanes import LANES, lane_array
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.hierarchy import Hierarchy
-from manyarms.modeling.models.layouts import PersonData, PriorData, RoundData
+from manyarms.modeling.models.layouts import PriorData, RoundData
 from manyarms.modeling.models.priors import PriorArrays
 
 
@@ -25,9 +25,7 @@ def build(
 ) -> Density:
     """The log posterior density, for one thread. With no centring it is non-centred."""
     people, rows, size = len(games.people), games.cell_rows, hierarchy.n_effects
-    centring = centring or Centring(
-        LikelihoodApproximation.flat(people, size), LikelihoodApproximation.flat(len(rows), size)
-    )
+    person_data, cell_data = (centring or Centring.flat(games, size)).data(games)
     # A block runs until its longest game ends, so people with similar numbers of rounds share one.
     order = np.argsort(-np.bincount(games.person, games.lengths, people), kind="stable")
     person_of = np.append(order, [-1] * (-people % LANES)).astype(np.int64).reshape(-1, LANES)
@@ -42,7 +40,7 @@ def build(
     person = cell = _buffers(
         hierarchy,
         "person",
-        _own_data(np.hstack([games.between, games.mean_within]), centring.people, person_of),
+        _lined_up(person_data, person_of),
         n_local=size,
         n_parent=population.kernels.n_results,
         copies=len(person_of),
@@ -52,7 +50,7 @@ def build(
         cell = _buffers(
             hierarchy,
             "cell",
-            _own_data(games.within[rows], centring.cells, cell_of),
+            _lined_up(cell_data, cell_of),
             n_local=size,
             n_parent=person.kernels.n_results,
             copies=len(cell_of),
@@ -83,6 +81,7 @@ def build(
         first_game,
         first_round,
         log_likelihood=lane_array(len(person_of)),
+        log_density=lane_array(len(person_of)),
     )
 
 
@@ -117,20 +116,9 @@ def _prior_data(priors: PriorArrays, n_taus: int) -> np.ndarray:
     return np.tile(data, (1, LANES, 1))
 
 
-def _own_data(
-    traits: np.ndarray, approximation: LikelihoodApproximation, lanes: np.ndarray
-) -> np.ndarray:
-    """`PersonData` or `CellData` for the person or cell in each lane."""
-    count, n_effects = approximation.gradient_at_zero.shape
-    data = PersonData.pack_arrays(
-        (count,),
-        present=np.ones(count),
-        traits=traits,
-        gradient_at_zero=approximation.gradient_at_zero,
-        curvature=approximation.curvature[:, *np.tril_indices(n_effects)],
-    )[lanes]
-    data[lanes < 0] = 0
-    return data
+def _lined_up(data: np.ndarray, lanes: np.ndarray) -> np.ndarray:
+    """The data of the person or cell in each lane, and zeros for nobody."""
+    return np.where(lanes[..., None] < 0, 0.0, data[lanes])
 
 
 def _round_data(
@@ -194,6 +182,8 @@ class PersonValues(NamedTuple):
     """Draw × cell × effect."""
     gradients: np.ndarray
     """Of each cell's log likelihood with respect to its effects and then the shared parameters."""
+    slopes: np.ndarray
+    """Draw × parameter: the gradient of the whole log density."""
 
 
 def _places(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -211,14 +201,15 @@ def read(density: Density, positions: np.ndarray, n_shared: int = 0) -> PersonVa
         np.empty((draws, len(block), n_effects), np.float32),
         np.empty((draws, len(line), n_effects)),
         np.empty((draws, len(line), n_effects + n_shared)),
+        np.empty(positions.shape),
     )
     require_size(density, positions.shape[1])
-    position, gradient = np.empty((2, positions.shape[1]))
+    position = np.empty(positions.shape[1])
     # Calling the compiled function itself skips working out the arguments' types each time.
-    compiled = evaluate.compile(tuple(map(numba.typeof, (density, position, gradient))))
+    compiled = evaluate.compile(tuple(map(numba.typeof, (density, position, position))))
     for draw in range(len(positions)):
         position[:] = positions[draw]
-        compiled(density, position, gradient)
+        compiled(density, position, values.slopes[draw])
         values.log_likelihood[draw] = density.log_likelihood[block, lane]
         values.effects[draw] = density.person.results[block, :n_effects, lane]
         values.cell_effects[draw] = density.cell.results[line, :n_effects, cell_lane]

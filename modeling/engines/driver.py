@@ -1,6 +1,7 @@
 """Evaluate the native log density and its gradient, by calling each level's kernels in turn.
 
-The forward kernels run from the population down to the rounds, and the backward ones back up.
+The forward kernels run from the population down to the rounds, and the backward ones back up. Given
+a gradient of no length to fill in, only the forward ones run.
 
 A position holds the population's parameters, each person's, and then each cell's. People go through
 the kernels LANES at a time, as a block, and their cells as lines of that block. Games run in single
@@ -15,7 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from manyarms.modeling.engines.compiling import njit
+from manyarms.modeling.engines.compiling import compiled, inner
 from manyarms.modeling.engines.kernels import Kernels
 from manyarms.modeling.engines.lanes import LANES, intrinsic
 
@@ -56,6 +57,8 @@ class Density(NamedTuple):
     """Where each game starts in the rounds' data."""
     log_likelihood: np.ndarray
     """Block × lane: each person's, at the position last evaluated."""
+    log_density: np.ndarray
+    """The same, with the log prior of their own parameters."""
 
 
 def require_size(density: Density, size: int) -> None:
@@ -82,14 +85,10 @@ def call_kernel(typing_context: Any, address: Any, arrays: Any) -> Any:
     return types.void(address, arrays), generate
 
 
-# Without numba's reference counts, taking a view of an array costs nothing.
-NO_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False}
-_compiled = njit(nogil=True, error_model="numpy", **NO_REFERENCE_COUNTS)
-_inlined = njit(inline="always", **NO_REFERENCE_COUNTS)
-
-
-@_compiled
-def _evaluate_game(game: Buffers, round: Buffers, index: int, first: int, length: int) -> None:
+@inner()
+def _evaluate_game(
+    game: Buffers, round: Buffers, index: int, first: int, length: int, backward: bool
+) -> None:
     """Play one game in each lane, forwards and then backwards.
 
     Adds the log likelihood to `game.log_density`, and sets `game.d_local` to its gradient with
@@ -103,6 +102,8 @@ def _evaluate_game(game: Buffers, round: Buffers, index: int, first: int, length
     for t in range(length):
         inputs = (beliefs[t], parameters, round.data[first + t], round.tape[t])
         call_kernel(round.kernels.forward, inputs + (beliefs[t + 1], total))
+    if not backward:
+        return
     d_parameters[:] = 0
     # A round needs only the next round's gradient, so two buffers take turns.
     d_beliefs[length % 2] = 0
@@ -115,8 +116,8 @@ def _evaluate_game(game: Buffers, round: Buffers, index: int, first: int, length
     )
 
 
-@_inlined
-def _evaluate_games(density: Density, line: int) -> None:
+@inner(inline="always")
+def _evaluate_games(density: Density, line: int, backward: bool) -> None:
     """Play every game of a line of cells, and set the gradient of those cells' results."""
     game, results, d_results = (
         density.game,
@@ -129,21 +130,21 @@ def _evaluate_games(density: Density, line: int) -> None:
             game.local[0, k, lane] = results[k, lane]
     d_results[:] = 0
     for index in range(density.first_game[line], density.first_game[line + 1]):
-        first = density.first_round[index]
-        _evaluate_game(game, density.round, index, first, density.first_round[index + 1] - first)
+        first, end = density.first_round[index], density.first_round[index + 1]
+        _evaluate_game(game, density.round, index, first, end - first, backward)
         for k in range(len(results)):
             for lane in range(LANES):
                 d_results[k, lane] += game.d_local[0, k, lane]
 
 
-@_inlined
+@inner(inline="always")
 def _gather(position: np.ndarray, at: np.ndarray, local: np.ndarray) -> None:
     for lane in range(LANES):
         for k in range(len(local)):
             local[k, lane] = position[at[lane] + k] if at[lane] >= 0 else 0.0
 
 
-@_inlined
+@inner(inline="always")
 def _scatter(d_local: np.ndarray, at: np.ndarray, gradient: np.ndarray) -> None:
     for lane in range(LANES):
         if at[lane] >= 0:
@@ -151,7 +152,7 @@ def _scatter(d_local: np.ndarray, at: np.ndarray, gradient: np.ndarray) -> None:
                 gradient[at[lane] + k] = d_local[k, lane]
 
 
-@_compiled
+@inner()
 def _evaluate_cells(
     density: Density, block: int, position: np.ndarray, gradient: np.ndarray
 ) -> None:
@@ -163,18 +164,22 @@ def _evaluate_cells(
         _gather(position, density.cell_at[line], cell.local[0])
         inputs = (cell.local[0], person.results[block], cell.data[line], cell.tape[0])
         call_kernel(cell.kernels.forward, inputs + (cell.results[line], person.log_density[0]))
-        _evaluate_games(density, line)
-        call_kernel(
-            cell.kernels.backward, inputs + (cell.d_results[line], cell.d_local[0], d_parent)
-        )
-        _scatter(cell.d_local[0], density.cell_at[line], gradient)
+        _evaluate_games(density, line, len(gradient) > 0)
+        if len(gradient):
+            call_kernel(
+                cell.kernels.backward, inputs + (cell.d_results[line], cell.d_local[0], d_parent)
+            )
+            _scatter(cell.d_local[0], density.cell_at[line], gradient)
 
 
-@_compiled
-def _evaluate_block(
+@inner()
+def evaluate_block(
     density: Density, block: int, position: np.ndarray, gradient: np.ndarray
 ) -> float:
-    """Return these people's part of the log density, and fill in their part of the gradient."""
+    """Return these people's part of the log density, and fill in their part of the gradient.
+
+    The population must have been evaluated at this position.
+    """
     population, person, game = density.population, density.person, density.game
     at, d_results = density.person_at[block], person.d_results[block]
     _gather(position, at, person.local[0])
@@ -186,21 +191,23 @@ def _evaluate_block(
     if density.repeated:
         _evaluate_cells(density, block, position, gradient)
     else:
-        _evaluate_games(density, block)
+        _evaluate_games(density, block, len(gradient) > 0)
 
-    call_kernel(
-        person.kernels.backward, inputs + (d_results, person.d_local[0], population.d_results[0])
-    )
-    _scatter(person.d_local[0], at, gradient)
+    if len(gradient):
+        outputs = (d_results, person.d_local[0], population.d_results[0])
+        call_kernel(person.kernels.backward, inputs + outputs)
+        _scatter(person.d_local[0], at, gradient)
     total = 0.0
     for lane in range(LANES):
         if at[lane] >= 0:
             density.log_likelihood[block, lane] = game.log_density[0, 0, lane]
-            total += person.log_density[0, 0, lane] + game.log_density[0, 0, lane]
+            own = person.log_density[0, 0, lane] + game.log_density[0, 0, lane]
+            density.log_density[block, lane] = own
+            total += own
     return total
 
 
-@_compiled
+@compiled
 def evaluate(density: Density, position: np.ndarray, gradient: np.ndarray) -> float:
     """Return the log density, up to a constant, and fill in its gradient."""
     population = density.population
@@ -218,8 +225,10 @@ def evaluate(density: Density, position: np.ndarray, gradient: np.ndarray) -> fl
     total = population.log_density[0, 0, 0] * LANES  # each lane holds an equal share
     population.d_results[0] = 0
     for block in range(len(density.person_at)):
-        total += _evaluate_block(density, block, position, gradient)
+        total += evaluate_block(density, block, position, gradient)
 
+    if not len(gradient):
+        return total
     call_kernel(population.kernels.backward, inputs + (population.d_results[0], d_local, d_local))
     for k in range(len(local)):
         derivative = 0.0

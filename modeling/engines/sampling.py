@@ -14,7 +14,7 @@ WARMUP = 1000
 MOST_KEPT = 4000
 """The most draws that a chain keeps. A longer run is thinned, unless `Sampling.draws` is given."""
 TARGET_ACCEPTS = (0.85, 0.95, 0.99)
-"""A run with too many divergences is repeated at the next of these, which takes smaller steps."""
+"""A Stan run with too many divergences is repeated at the next of these, in smaller steps."""
 TOLERABLE_DIVERGENCES = 0.01
 _SIMULATED_BUDGET = 3000
 _LIMITS = {"seed": (0, 2**31 - 1), "chains": (1, 64), "warmup": (1, 100_000), "draws": (1, 200_000)}

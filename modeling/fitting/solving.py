@@ -161,7 +161,7 @@ def _summary(
     problem: Problem, parameters: pd.DataFrame, statistics: dict, measures: dict[str, Any]
 ) -> dict[str, Any]:
     sampling, games = problem.sampling, problem.games
-    sampler = "pystan" if sampling.engine == "stan" else "nutpie"
+    libraries = ["manyarms", "numpy", "numba"] + ["pystan"] * (sampling.engine == "stan")
     summary = {
         "model": problem.model,
         "task": problem.recipe and problem.recipe.task,
@@ -184,7 +184,7 @@ def _summary(
         "seed": sampling.seed,
         "warmup": sampling.warmup,
         "priors": None if problem.program else asdict(problem.priors),
-        "versions": {name: version(name) for name in ("manyarms", "numpy", "numba", sampler)},
+        "versions": {name: version(name) for name in libraries},
         "program": problem.program,
         "format": FORMAT,
         "key": problem.key,

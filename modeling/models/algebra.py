@@ -36,6 +36,10 @@ def _below(matrix: Matrix, row: int, column: int) -> Numbers:
     return [entries[column] for entries in matrix[row + 1 :]]
 
 
+def times(lower: Matrix, vector: Numbers) -> Numbers:
+    return [dot(row, vector[: len(row)]) for row in lower]
+
+
 def symmetric_times(matrix: Matrix, vector: Numbers) -> Numbers:
     return [dot(row + _below(matrix, i, i), vector) for i, row in enumerate(matrix)]
 

@@ -20,12 +20,8 @@ from manyarms.modeling.models.algebra import (
     Matrix,
     Numbers,
     add,
-    dot,
     inverse,
-    reverse_cholesky,
     scale,
-    solve,
-    solve_transposed,
     square,
     subtract,
     symmetric_times,
@@ -34,6 +30,7 @@ from manyarms.modeling.models.algebra import (
 from manyarms.modeling.models.arithmetic import Number, select
 from manyarms.modeling.models.family import Beliefs, Family, flat, shaped_like
 from manyarms.modeling.models.games import Games
+from manyarms.modeling.models.guide import Guide
 from manyarms.modeling.models.layouts import (
     CellData,
     CellResults,
@@ -135,8 +132,7 @@ class Hierarchy:
         )
         return results.pack(), log_prior + log_lkj
 
-    def person(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """Turn a person's sampled parameters, `local`, into their effects δ, with δ's log prior."""
+    def person_guide(self, parent: Numbers, data: Numbers) -> Guide:
         population, person = PopulationResults.unpack(parent, self), PersonData.unpack(data, self)
         gamma, traits, n = population.gamma, person.traits, self.n_between
         mean = _moved([0.0] * self.n_effects, traits[:n], gamma[:n])
@@ -144,20 +140,27 @@ class Hierarchy:
         offset = _moved([0.0] * self.n_effects, traits[n:], gamma[n:])
         gradient = subtract(person.gradient_at_zero, symmetric_times(person.curvature, offset))
         own = replace(person, gradient_at_zero=gradient)
-        effects, log_prior = _effects(
-            local, mean, population.precision, population.half_log_det, own
-        )
-        results = PersonResults(effects, population.shared, gamma[n:], population.tau_within)
+        return Guide(mean, population.precision, population.half_log_det, own)
+
+    def person(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+        """Turn a person's sampled parameters, `local`, into their effects δ, with δ's log prior."""
+        population = PopulationResults.unpack(parent, self)
+        effects, log_prior = self.person_guide(parent, data).effects(local)
+        gamma = population.gamma[self.n_between :]
+        results = PersonResults(effects, population.shared, gamma, population.tau_within)
         return results.pack(), log_prior
 
-    def cell(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
-        """The same for one condition and session of a person, around that person's effects."""
+    def cell_guide(self, parent: Numbers, data: Numbers) -> Guide:
         person, cell = PersonResults.unpack(parent, self), CellData.unpack(data, self)
         mean = _moved(person.effects, cell.traits, person.gamma_within)
         weights = [1 / sd for sd in person.tau_within]
         precision = [[0.0] * k + [square(weight)] for k, weight in enumerate(weights)]
-        effects, log_prior = _effects(local, mean, precision, np.log(prod(weights)), cell)
-        return CellResults(effects, person.shared).pack(), log_prior
+        return Guide(mean, precision, np.log(prod(weights)), cell)
+
+    def cell(self, local: Numbers, parent: Numbers, data: Numbers) -> tuple[Numbers, Number]:
+        """The same for one condition and session of a person, around that person's effects."""
+        effects, log_prior = self.cell_guide(parent, data).effects(local)
+        return CellResults(effects, PersonResults.unpack(parent, self).shared).pack(), log_prior
 
     def game(self, local: Numbers, _: Numbers, __: Numbers) -> tuple[Numbers, Number]:
         """Find the family's parameters for a game, from its cell's results."""
@@ -192,11 +195,14 @@ class Hierarchy:
     def first_beliefs(self) -> list[float]:
         return [0.0 if isinstance(x, Term) else float(x) for x in flat(self._opening()[1])]
 
-    def decode(self, positions: np.ndarray) -> Population:
-        """The population's parameters at sampled positions, whatever their leading axes."""
+    def population_results(self, positions: np.ndarray) -> Numbers:
         local = np.moveaxis(positions[..., : self.population_size].astype(float), -1, 0)
         any_priors = [1.0] * PriorData.length(self)  # they affect only the log density
-        results = PopulationResults.unpack(self.population(list(local), [], any_priors)[0], self)
+        return self.population(list(local), [], any_priors)[0]
+
+    def decode(self, positions: np.ndarray) -> Population:
+        """The population's parameters at sampled positions, whatever their leading axes."""
+        results = PopulationResults.unpack(self.population_results(positions), self)
         leading, size = positions.shape[:-1], self.n_effects
 
         def as_array(part: list) -> np.ndarray:
@@ -234,26 +240,6 @@ def _moved(effects: Numbers, traits: Numbers, gamma: list[Numbers]) -> Numbers:
     for trait, coefficients in zip(traits, gamma, strict=True):
         effects = add(effects, scale(trait, coefficients))
     return effects
-
-
-def _effects(
-    local: Numbers, mean: Numbers, precision: Matrix, half_log_det: Number, own: PersonData
-) -> tuple[Numbers, Number]:
-    """Turn sampled parameters into effects that have this normal prior, and give their log density.
-
-    The prior times the approximation to the likelihood is a normal distribution, and what is
-    sampled is the effects standardised by it. With a flat approximation that is the non-centred
-    form. The more the choices say, the nearer it comes to the centred form. Any approximation
-    gives the same posterior; a good one makes it easier to sample.
-    """
-    # With RᵀR = precision + curvature, effects − mean = R⁻¹(local + R⁻ᵀ·gradient at the mean).
-    gradient = subtract(own.gradient_at_zero, symmetric_times(own.curvature, mean))
-    root = reverse_cholesky([add(*rows) for rows in zip(precision, own.curvature, strict=True)])
-    deviation = solve(root, add(local, solve_transposed(root, gradient)))
-
-    log_jacobian = -np.log(prod(row[-1] for row in root))
-    log_prior = half_log_det - 0.5 * dot(deviation, symmetric_times(precision, deviation))
-    return add(mean, deviation), own.present * (log_prior + log_jacobian)
 
 
 def _correlation_cholesky(raw_correlations: Matrix, lkj: Number) -> tuple[Matrix, Number]:

@@ -14,10 +14,10 @@ from manyarms import modeling
 
 PROBE = """
 from numba import types
-from manyarms.modeling.engines.compiling import cfunc, njit
+from manyarms.modeling.engines.compiling import cfunc, compiled
 from manyarms.modeling.engines.vectors import LANES
 
-@njit()
+@compiled
 def lanes():
     return LANES
 
@@ -29,7 +29,7 @@ doubled = cfunc(double, types.int64(types.int64))
 SCRIPT = """
 import json, numba, platformdirs, sys, pathlib
 platformdirs.user_cache_path = lambda name: pathlib.Path(sys.argv[1], name)
-from manyarms.modeling.engines import callbacks, driver, probe
+from manyarms.modeling.engines import chains, driver, probe
 values = [probe.lanes(), probe.doubled.ctypes(21)]
 hits = sum(probe.lanes.stats.cache_hits.values()) + probe.doubled.cache_hits
 print(json.dumps({"values": values, "hits": hits, "others": numba.config.CACHE_DIR}))

@@ -9,7 +9,6 @@ from manyarms.modeling.engines.centring import (
     Centring,
     LikelihoodApproximation,
     approximate_likelihood,
-    mended,
 )
 from manyarms.modeling.engines.driver import evaluate
 from manyarms.modeling.fitting.states import state_chances
@@ -130,10 +129,15 @@ def test_the_approximation_recovers_a_normal_likelihood():
     np.testing.assert_allclose(approximation.gradient_at_zero, [gradient] * 3, atol=1e-3)
 
 
-def test_an_approximation_that_would_start_a_cell_far_away_is_replaced():
-    effects = np.random.default_rng(0).normal([1, -2], [0.5, 0.1], (4000, 2, 2))
-    starting = np.array([[[1.5, -2], [1, 300]]])
-    found = mended(LikelihoodApproximation.flat(2, 2), effects, starting)
-    assert not found.curvature[0].any() and not found.gradient_at_zero[0].any()
-    np.testing.assert_allclose(found.curvature[1], np.diag([4, 100]), rtol=0.1)
-    np.testing.assert_allclose(np.linalg.solve(*(x[1] for x in found[::-1])), [1, -2], atol=0.05)
+@pytest.mark.parametrize("person", [(0, 0, 1, 2, 3), (0, 1, 2, 3, 4)])
+def test_draws_can_be_carried_to_another_centring(person):
+    games, rng = toy_games(FAMILY, person=person), np.random.default_rng(3)
+    roots = [rng.normal(size=(count, 9, 9)) for count in (max(person) + 1, 5)]
+    centring = Centring(*(LikelihoodApproximation(r[:, 0], r @ r.mT) for r in roots))
+    hierarchy, plain, position = set_up(games)
+    draws = np.stack([position, position / 2])
+    before, top = density.read(plain, draws), draws[:, : hierarchy.population_size]
+    carried = centring.positions(hierarchy, games, top, before.effects, before.cell_effects)
+    after = density.read(set_up(games, centring)[1], carried)
+    np.testing.assert_allclose(after.effects, before.effects, atol=1e-5)
+    np.testing.assert_allclose(after.cell_effects, before.cell_effects, atol=1e-5)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from manyarms.modeling.engines import chains, density
+from manyarms.modeling.engines import density
 from manyarms.modeling.engines.driver import evaluate
 from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.fitting.posterior import sample
@@ -49,21 +49,6 @@ def test_a_choice_too_unlikely_for_single_precision_counts_in_full(greedy):
     assert log_chances.min() < -45
     found = np.concatenate(posterior.log_likelihood)
     np.testing.assert_allclose(found, log_chances.sum(axis=0), atol=0.01)
-
-
-@pytest.mark.parametrize(("enough", "used"), [(0.85, 0.85), (0.95, 0.95), (1, 0.99)])
-def test_a_divergent_run_is_repeated_with_smaller_steps(monkeypatch, enough, used):
-    statistics = chains.Chain.statistics
-
-    def diverging_below(chain, length):
-        found = statistics(chain, length)
-        return found | {"diverging": np.full(length, chain._tuning["target_accept"] < enough)}
-
-    monkeypatch.setattr(chains.Chain, "statistics", diverging_below)
-    sampling = Sampling(chains=2, warmup=50, draws=20)
-    posterior = sample(Problem("delta", FAMILY, toy_games(FAMILY), sampling), quiet=True)
-    assert posterior.target_accept == used and posterior.statistics["diverging"].shape == (2, 20)
-    assert posterior.statistics["diverging"].any() == (enough == 1)
 
 
 @pytest.mark.parametrize(("count", "converged"), [(10, True), (11, False)])
