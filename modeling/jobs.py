@@ -35,7 +35,7 @@ _KILLED = f"A worker was killed, perhaps for want of memory. {_RESUME}"
 
 
 @contextmanager
-def _local_pool(jobs: int) -> Iterator[Pool]:
+def local_pool(jobs: int) -> Iterator[Pool]:
     # Unlike the standard library's, loky's workers do not rerun the calling script.
     from loky import ProcessPoolExecutor
 
@@ -122,7 +122,7 @@ def run_jobs(
     """Yield each key with its result, as it finishes."""
     if not jobs:
         return
-    pool = _local_pool(len(jobs)) if scheduler is None else _cluster_pool(scheduler)
+    pool = local_pool(len(jobs)) if scheduler is None else _cluster_pool(scheduler)
     with pool as (executor, check), progress(label, len(jobs), "fits") as bar:
         check()
         with starting_workers():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from manyarms.modeling.engines.sampling import cores
 from manyarms.modeling.engines.workers import starting_workers
-from manyarms.modeling.jobs import _local_pool
+from manyarms.modeling.jobs import local_pool
 from manyarms.progress import progress
 from manyarms.sessions.running.simulated import play_simulated
 from manyarms.sessions.study.folder import Study
@@ -44,7 +44,7 @@ def record_all(
     if rounds >= WORTH_WORKERS and portable and cores() > 1 and not current_process().daemon:
         recorded = _by_workers(study.folder.resolve(), people, seed)
     else:
-        recorded = (_record(study, scripts, seed) for scripts in people)
+        recorded = _here(study, people, seed)
     with progress("Simulating", len(codes), "participants") as bar, closing(recorded):
         for _ in recorded:
             bar.update()
@@ -53,6 +53,12 @@ def record_all(
 def _record(study: Study, scripts: list[Script], seed: int) -> None:
     for code, buttons, seconds in scripts:
         play_simulated(study, code, seed=seed, buttons=buttons, seconds=seconds)
+
+
+def _here(study: Study, people: Iterable[list[Script]], seed: int) -> Generator[None, None, None]:
+    for scripts in people:
+        _record(study, scripts, seed)
+        yield
 
 
 _opened = lru_cache(maxsize=1)(Study.open)
@@ -67,7 +73,7 @@ def _by_workers(
 ) -> Generator[None, None, None]:
     """Yield once for each participant who has been recorded."""
     waiting: deque[Future[None]] = deque()
-    with _local_pool(cores()) as (executor, _):
+    with local_pool(cores()) as (executor, _):
         for scripts in people:
             with starting_workers():
                 waiting.append(executor.submit(_record_in_worker, folder, scripts, seed))
