@@ -25,7 +25,7 @@ from manyarms.modeling.fitting.constants import (
     names_in,
     of_these,
 )
-from manyarms.modeling.fitting.deadlines import DEADLINE, with_deadlines
+from manyarms.modeling.fitting.deadlines import DEADLINE, QUICKEST, with_deadlines
 from manyarms.modeling.fitting.dynamics import Stated
 from manyarms.modeling.fitting.preparing import prepare, require_played, tasks_of
 from manyarms.modeling.models.catalogue import NO_TRAITS, class_of
@@ -80,6 +80,11 @@ class Recipe:
         analysis = analysis_of(self.task)
         cautions = analysis.cautions(name, data)
         cautions += replay_cautions(family, data.rounds[self.task])
+        if family.timed and (early := (data.rounds[self.task]["rt"] < QUICKEST).sum()):
+            cautions.append(
+                f"{early:,} responses in the data took under {QUICKEST} s, so they were made "
+                "before their screen appeared. Their choices count, but not their times."
+            )
         rounds = with_deadlines(data, self.task, stated.get(DEADLINE)) if family.timed else None
         if rounds is not None and (missed := rounds[analysis.choice].isna().sum()):
             cautions.append(

@@ -58,6 +58,9 @@ def _recovery_figure(parameters: pd.DataFrame, studies: int) -> Figure:
     correlation.barh(rows.index, rows["correlation"], 0.6, color=colour(0))
     correlation.set(title="B  Recovery", xlabel="Correlation with the truth (r)")
     correlation.set_xlim(right=1)
+    if rows["correlation"].isna().all():
+        why = "Needs true values that vary,\nin three studies or more"
+        correlation.text(0.5, 0.5, why, ha="center", va="center", transform=correlation.transAxes)
     return figure
 
 
@@ -70,6 +73,7 @@ def _power_figure(table: pd.DataFrame, unit: str) -> Figure:
         axes.vlines(rows["participants"], rows["low"], rows["high"], color=colour(place), lw=0.8)
     axes.axhline(_USUAL_POWER, color=INK, lw=0.7, ls=":")
     counted(axes, "Participants")
+    axes.set_xticks(table["participants"].unique())
     percent(axes, "Studies that detect the effect")
     style.legend_below(figure, axes)
     return figure

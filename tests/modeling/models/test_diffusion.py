@@ -168,3 +168,13 @@ def test_it_is_ranked_only_against_other_models_of_times(simulated):
     data = manyarms.load(study)
     with pytest.raises(ManyarmsError, match="no response time"):
         manyarms.fit(replace(data, rounds={"bandit": data.bandit.assign(rt=np.nan)}), "delta+ddm")
+
+
+def test_keys_pressed_before_their_screen_count_as_choices_without_times(real_data):
+    data = manyarms.load(real_data / "wilson2014/exp1.csv")
+    timed, plain = (make_problem(data, f"horizon-logistic{x}", Sampling()) for x in ("+ddm", ""))
+    assert timed.games.chosen.sum() == plain.games.chosen.sum()
+    assert np.nanmin(plain.games.seen["rt"][plain.games.chosen]) < 0.001
+    assert np.nanmin(timed.games.seen["rt"][timed.games.chosen]) >= 0.02
+    assert "before their screen appeared" in " ".join(timed.notes)
+    assert "before their screen appeared" not in " ".join(plain.notes)
