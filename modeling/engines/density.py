@@ -1,5 +1,6 @@
 """Compile a model, arrange a study's data for its kernels, and read each person's values back."""
 
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -162,6 +163,7 @@ def _buffers(
     )
 
 
+@lru_cache(maxsize=10)  # warm-up builds the same model's density many times
 def _kernels(
     hierarchy: Hierarchy, level: str, n_local: int, n_parent: int, n_data: int, dtype: str
 ) -> Kernels:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from math import prod
 
@@ -65,13 +66,13 @@ class Games:
     further: frozenset[str] = frozenset()
     """The columns of `seen` that only some models read."""
 
-    @property
+    @cached_property
     def cell(self) -> np.ndarray:
         """Each row's cell, from 0. A cell is one person's games in one condition and session."""
         keys = pd.MultiIndex.from_arrays([self.person, self.conditions, self.sessions])
         return keys.factorize()[0]
 
-    @property
+    @cached_property
     def cell_rows(self) -> np.ndarray:
         """The first row of each cell."""
         return np.unique(self.cell, return_index=True)[1]
