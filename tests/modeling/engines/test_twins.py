@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from manyarms.modeling.engines import density, stan
 from manyarms.modeling.engines.driver import evaluate
-from manyarms.modeling.engines.native import _Sampler
 from manyarms.modeling.engines.programs import model_data, program_text
 from manyarms.modeling.engines.sampling import Sampling
+from manyarms.modeling.engines.warmup import Sampler
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.priors import Priors
 from tests.modeling.toy_games import any_family, toy_games
@@ -62,7 +62,7 @@ def test_engines_agree_on_log_density_and_gradient(model, arms, person):
         expected_gradients.append(gradient)
 
     # The engine leaves single precision wherever a choice is too unlikely for it.
-    sampler = partial(_Sampler, hierarchy, games, priors, Sampling(), None)
+    sampler = partial(Sampler, hierarchy, games, priors, Sampling())
     in_single = np.array([not sampler().raise_precision([point[None]]) for point in points])
     assert in_single.sum() >= 4
     for dtype, tolerance, kept in (("float64", 1e-7, slice(None)), ("float32", 5e-4, in_single)):
