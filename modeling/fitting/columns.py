@@ -7,6 +7,7 @@ from manyarms.errors import ManyarmsError, unknown
 from manyarms.modeling.data.dataset import Dataset
 from manyarms.modeling.data.importing.sheet import KEPT
 from manyarms.modeling.fitting.dynamics import safe_arms
+from manyarms.modeling.fitting.haste import QUICKEST
 from manyarms.modeling.models.by_condition import condition_column
 from manyarms.modeling.models.family import Family, flat
 from manyarms.modeling.models.games import Games
@@ -54,8 +55,8 @@ def require_columns(family: Family, games: Games, planned: bool = False) -> None
             )
     if family.timed and not planned and np.isnan(games.seen["rt"][games.chosen]).mean() > 0.5:
         raise ManyarmsError(
-            "Most choices have no response time, which +ddm needs. Import the files with --column "
-            "rt=NAME, or leave out +ddm."
+            f"Most choices have no response time of {QUICKEST} s or more, which +ddm needs. Import "
+            "the files with --column rt=NAME, or leave out +ddm."
         )
 
 

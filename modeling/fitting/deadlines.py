@@ -10,8 +10,6 @@ from manyarms.modeling.fitting.dynamics import CELL, Stated
 from manyarms.modeling.tasks.registry import analysis_of
 
 DEADLINE, PROTOCOL, COLUMN = "deadline", "the protocol", "the column deadline"
-QUICKEST = 0.02
-"""Seconds. A quicker response was made before its screen appeared, so its time says nothing."""
 
 
 def _by_round(data: Dataset, task: str, source: str) -> np.ndarray:
@@ -65,12 +63,9 @@ def _require_plausible(times: pd.Series, missed: pd.Series, seconds: np.ndarray)
 def with_deadlines(data: Dataset, task: str, deadline: Stated | None) -> pd.DataFrame:
     """The task's rounds. If a model has a deadline, those that missed it are filled in to be kept.
 
-    Such a round repeats the last choice, so that it is no switch, and its time is the deadline. For
-    a model of times, with a deadline or not, a response that is too quick has no time.
+    Such a round repeats the last choice, so that it is no switch, and its time is the deadline.
     """
     rounds, analysis = data.rounds[task].reset_index(drop=True), analysis_of(task)
-    if deadline is not None and "rt" in rounds:
-        rounds["rt"] = rounds["rt"].mask(rounds["rt"] < QUICKEST)
     if not (deadline and deadline.value):
         return rounds.assign(missed=0.0, deadline=np.nan)
     if deadline.source in (PROTOCOL, COLUMN):

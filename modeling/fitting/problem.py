@@ -25,8 +25,9 @@ from manyarms.modeling.fitting.constants import (
     names_in,
     of_these,
 )
-from manyarms.modeling.fitting.deadlines import DEADLINE, QUICKEST, with_deadlines
+from manyarms.modeling.fitting.deadlines import DEADLINE, with_deadlines
 from manyarms.modeling.fitting.dynamics import Stated
+from manyarms.modeling.fitting.haste import haste_cautions, without_haste
 from manyarms.modeling.fitting.preparing import prepare, require_played, tasks_of
 from manyarms.modeling.models.catalogue import NO_TRAITS, class_of
 from manyarms.modeling.models.family import PRIOR_MEAN, Family
@@ -69,7 +70,8 @@ class Recipe:
                 )
         kept = data.only(set(data.participants.index) - set(left_out))
         games, levels, lacking = prepare(kept, self.task, self.traits, self.group, deadline)
-        return games, levels, left_out | lacking
+        # Only a model of times is given a deadline, if only one that says there was none.
+        return games if deadline is None else without_haste(games), levels, left_out | lacking
 
     def problem(self, data: Dataset, model: str, sampling: Sampling) -> Problem:
         require_played(data, self.task)
@@ -80,11 +82,7 @@ class Recipe:
         analysis = analysis_of(self.task)
         cautions = analysis.cautions(name, data)
         cautions += replay_cautions(family, data.rounds[self.task])
-        if family.timed and (early := (data.rounds[self.task]["rt"] < QUICKEST).sum()):
-            cautions.append(
-                f"{early:,} responses in the data took under {QUICKEST} s, so they were made "
-                "before their screen appeared. Their choices count, but not their times."
-            )
+        cautions += haste_cautions(games)
         rounds = with_deadlines(data, self.task, stated.get(DEADLINE)) if family.timed else None
         if rounds is not None and (missed := rounds[analysis.choice].isna().sum()):
             cautions.append(

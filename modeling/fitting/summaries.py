@@ -63,6 +63,7 @@ def convergence(
         verdict = (
             f"{failed} R-hat up to {r_hat:.3f} (needs "
             f"{sampling.max_r_hat}), bulk ESS down to {ess:.0f} (needs {sampling.min_ess}). "
+            f"The slowest is {parameters['name'].iloc[np.nan_to_num(mixed.ess).argmin()]}. "
             f"{remedy}."
         )
     if diverged(diverging):

@@ -10,8 +10,9 @@ from manyarms.modeling.models.family import Beliefs, Family, Named, flat, shaped
 CONSTANTS = {"guess_rate": 0.05, "guess_seconds": 5.0, "pause_rate": 0.002, "deadline": None}
 _SHORTEST = 1e-6
 """Seconds of diffusion. No response is taken to come sooner."""
-_STRONGEST = 20.0
-"""A drift, several times any that people show. A stronger one would fix times to a millisecond."""
+_STRONGEST, _NARROWEST = 20.0, 0.2
+"""A drift and a boundary far beyond any that people show. Past them, times would be fixed to a
+millisecond, and a few that were rounded to the same frame would have a density without bound."""
 _FEWEST_TIMES = 5
 _TYPICAL = {"boundary": 1.5, "non_decision": 0.3}
 _LOG_UNIT = {"boundary": 1 / 4, "non_decision": 1 / 2}
@@ -64,7 +65,8 @@ class Diffusion(Extension):
         first, second = self.inner.utilities(p, beliefs, seen)
         level = seen[self.level_column] if self.levels else 0
         boundary, delay = (pick([p[name + x] for x in self.suffixes], level) for name in _TYPICAL)
-        return np.clip(second - first, -_STRONGEST, _STRONGEST), boundary, delay
+        drift = np.clip(second - first, -_STRONGEST, _STRONGEST)
+        return drift, np.maximum(boundary, _NARROWEST), delay
 
     def _mixed(self, diffusion: Number, guess: Number, pause: Number) -> Number:
         guesses, pauses = self.constants["guess_rate"], self.constants["pause_rate"]

@@ -117,8 +117,8 @@ def recover(
         tables["population"] = assumed_table(truth, first.family, games)
     summary = {
         "verdict": f"95% intervals covered {tables['parameters']['coverage'].mean():.1%} of true "
-        f"values in {studies} simulated studies of {model}. {unconverged} of the fits did not "
-        "converge, and are counted all the same.",
+        f"values in {studies} simulated studies of {model}. That includes any fits that "
+        f"did not converge: {unconverged} here.",
         "model": model,
         "task": task_of(model, design.tasks),
         "studies": studies,

@@ -32,7 +32,7 @@ def _measured(rounds: pd.DataFrame, choice: str, within_games: bool) -> tuple[fl
     """The mean over each game's arms of what they paid, and the rewards' SD about an arm's mean.
 
     Both follow any change of units. Counting each arm once, however often it was played, keeps
-    good players from raising the expectation.
+    good players from raising the expectation, unless the arms change within a game.
     """
     paid = rounds.dropna(subset="reward")
     if paid.empty:

@@ -53,7 +53,7 @@ def test_a_choice_too_unlikely_for_single_precision_counts_in_full(greedy):
 
 @pytest.mark.parametrize(("count", "converged"), [(10, True), (11, False)])
 def test_over_one_divergence_in_a_hundred_is_not_converged(count, converged):
-    mixed = pd.DataFrame({"ess_bulk": [900.0], "r_hat": [1.0]})
+    mixed = pd.DataFrame({"name": ["rate"], "ess_bulk": [900.0], "r_hat": [1.0]})
     found = convergence(mixed, (np.arange(1000) < count).reshape(2, -1), Sampling())
     assert found["converged"] is converged
     assert found["verdict"].startswith("Converged" if converged else "NOT CONVERGED")

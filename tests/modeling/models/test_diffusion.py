@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +47,8 @@ def test_a_response_before_the_diffusion_began_is_a_guess_or_a_pause(log_boundar
     early = {"choice": 1, "rt": 0.1, "missed": 0, "deadline": 1.6}
     expected = 0.05 * 0.5 / 1.6 + 0.002 * (5 / 5.1) ** 3 / 5
     assert family.likelihood(p, beliefs, early) == pytest.approx(expected)
+    just_after = early | {"rt": 0.3 + np.geomspace(1e-7, 0.1, 50)}
+    assert family.likelihood(p, beliefs, just_after).max() < 100
 
 
 def test_each_horizon_starts_from_its_own_times():
@@ -100,7 +103,8 @@ def test_a_study_with_a_deadline_gives_back_its_true_values(simulated):
 
 
 def test_people_who_differ_tenfold_in_speed_are_each_found(simulated):
-    spread = {"tau:log_boundary": 3.0, "tau:log_non_decision": 2.5}
+    # Slow enough that even the fastest take the 0.2 s of a decision.
+    spread = {"tau:log_boundary": 3.0, "tau:log_non_decision": 2.5, "log_non_decision": 2.5}
     study = simulated("short-games", "hybrid+ddm", 12, values=spread)
     fit = manyarms.fit(study, "hybrid+ddm", warmup=400, draws=200)
     found = fit.tables["individuals"].query("name == 'non_decision'").set_index("participant")
@@ -175,6 +179,11 @@ def test_keys_pressed_before_their_screen_count_as_choices_without_times(real_da
     timed, plain = (make_problem(data, f"horizon-logistic{x}", Sampling()) for x in ("+ddm", ""))
     assert timed.games.chosen.sum() == plain.games.chosen.sum()
     assert np.nanmin(plain.games.seen["rt"][plain.games.chosen]) < 0.001
-    assert np.nanmin(timed.games.seen["rt"][timed.games.chosen]) >= 0.02
-    assert "before their screen appeared" in " ".join(timed.notes)
-    assert "before their screen appeared" not in " ".join(plain.notes)
+    assert np.nanmin(timed.games.seen["rt"][timed.games.chosen]) >= 0.2
+    assert re.search(r"too quick for a decision.* seriously: .*\(\d+%\)", " ".join(timed.notes))
+    times = timed.games.by_person((timed.games.seen["rt"] > 0).sum(axis=1))
+    quick = plain.games.by_person((plain.games.chosen & (plain.games.seen["rt"] < 0.2)).sum(axis=1))
+    made = plain.games.by_person(plain.games.chosen.sum(axis=1))
+    assert (quick > made / 2).any()
+    np.testing.assert_array_equal(times, np.where(quick > made / 2, 0, made - quick))
+    assert "too quick" not in " ".join(plain.notes)
