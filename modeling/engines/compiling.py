@@ -86,7 +86,8 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """For a function that only compiled code calls. A way in from Python is slow to compile."""
-    return numba.njit(**_OPTIONS | options | {"no_cpython_wrapper": True})
+    options["no_cpython_wrapper"] = True
+    return numba.njit(**_OPTIONS, **options)
 
 
 def cfunc(function: Callable[..., Any], signature: Any) -> Any:
