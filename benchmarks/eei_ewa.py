@@ -62,7 +62,7 @@ def _ess_rate(bench: Bench) -> Rows:
     ours = median(run.json["min_ess_bulk"] / run.seconds for run in runs)
     theirs = peer["ess_per_second"]
     result = f"{ours:.2f}, {ours / theirs:.0f}× NumPyro's {theirs:.3f}"
-    yield Row(f"ESS a second, {STUDY_1}", result, "25×", ours >= 25 * theirs)
+    yield Row(f"ESS a second, {STUDY_1}", result, "50×", ours >= 50 * theirs)
 
 
 def baseline(bench: Bench) -> Iterator[Rows]:
