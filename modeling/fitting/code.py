@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from manyarms.modeling.models.family import Family
+from manyarms.modeling.models.guide import Guide
 from manyarms.modeling.models.hierarchy import Hierarchy
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.models.traces import trace
@@ -30,7 +31,8 @@ def without_prose(source: str) -> str:
 @cache
 def _hierarchy() -> list[str]:
     return [
-        without_prose(inspect.getsource(sys.modules[x.__module__])) for x in (Hierarchy, Priors)
+        without_prose(inspect.getsource(sys.modules[x.__module__]))
+        for x in (Hierarchy, Guide, Priors)
     ]
 
 
