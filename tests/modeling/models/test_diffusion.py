@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.integrate import quad
 
@@ -185,5 +186,17 @@ def test_keys_pressed_before_their_screen_count_as_choices_without_times(real_da
     quick = plain.games.by_person((plain.games.chosen & (plain.games.seen["rt"] < 0.2)).sum(axis=1))
     made = plain.games.by_person(plain.games.chosen.sum(axis=1))
     assert (quick > made / 2).any()
-    np.testing.assert_array_equal(times, np.where(quick > made / 2, 0, made - quick))
+    assert (times[quick > made / 2] == 0).all()
+    np.testing.assert_array_equal(times[quick < 3], (made - quick)[quick < 3])
     assert "too quick" not in " ".join(plain.notes)
+
+
+def test_a_spell_of_mashing_loses_all_its_times_and_nobody_elses():
+    rt = np.full((3, 60), 0.7)
+    rt[0, 10] = 0.1  # one slip
+    rt[1, 40:] = np.resize([0.15, 0.17, 0.12, 0.23], 20)
+    rows = pd.DataFrame({"subject": np.arange(180) // 60, "trial": np.arange(180) % 60 + 1})
+    rows = rows.assign(choice=np.arange(180) % 2 + 1, reward=np.arange(180) % 3 // 2, rt=rt.ravel())
+    games = make_problem(manyarms.load(rows), "delta+ddm", Sampling()).games
+    blank = [np.isnan(times).nonzero()[0].tolist() for times in games.seen["rt"]]
+    assert blank == [[10], list(range(37, 60)), []]
