@@ -28,25 +28,50 @@ def _clipped(rewards: pd.Series) -> pd.Series:
     return rewards.clip(ordered[trimmed], ordered[-1 - trimmed])
 
 
+def _expected(paid: pd.DataFrame, choice: str) -> pd.Series:
+    """What each arm paid in each game, had it been played at random times.
+
+    Where arms drift or reverse, good players choose each while it pays well. The arms' means or
+    draws show how much better than usual that was.
+    """
+    rewards, games = _clipped(paid["reward"]), [paid[name] for name in GAME]
+    played = np.arange(len(paid)), paid[choice].fillna(1).to_numpy(int) - 1
+    for stem in ("mean", "draw"):
+        worth = paid.filter(regex=rf"^{stem}\d+$").astype(float)
+        if worth.notna().to_numpy().any():
+            now = pd.Series(worth.to_numpy()[played], paid.index)
+            timing = now - worth.groupby(games).transform("mean").to_numpy()[played]
+            rewards = rewards - (timing * _slopes(rewards, now, paid["condition"])).fillna(0)
+            break
+    return rewards.groupby([*games, paid[choice]]).mean()
+
+
+def _slopes(rewards: pd.Series, worth: pd.Series, conditions: pd.Series) -> pd.Series:
+    """Means may be in other units than rewards: chances of a gain here, and of a loss there."""
+    x = worth - worth.groupby(conditions).transform("mean")
+    covariance, variance = ((x * y).groupby(conditions).transform("sum") for y in (rewards, x))
+    return covariance / variance
+
+
 def _measured(rounds: pd.DataFrame, choice: str, within_games: bool) -> tuple[float, float]:
     """The mean over each game's arms of what they paid, and the rewards' SD about an arm's mean.
 
     Both follow any change of units. Counting each arm once, however often it was played, keeps
-    good players from raising the expectation, unless the arms change within a game.
+    good players from raising the expectation.
     """
     paid = rounds.dropna(subset="reward")
     if paid.empty:
         return Arms.prior_mean, Arms.sd
     rewards = _clipped(paid["reward"])
-    plays = rewards.groupby([paid[name] for name in (*GAME, choice)], sort=False)
     if within_games:
+        plays = rewards.groupby([paid[name] for name in (*GAME, choice)], sort=False)
         squares = ((rewards - plays.transform("mean")) ** 2).sum()
         spread = np.sqrt(squares / max(len(rewards) - plays.ngroups, 1))
     else:
         # Arms that hardly vary would otherwise put the rewards hundreds of SDs apart.
         about_arms = rewards - rewards.groupby(paid[choice]).transform("mean")
         spread = max(about_arms.std(ddof=0), rewards.std(ddof=0) / 2)
-    return float(plays.mean().mean()), float(spread or rewards.std(ddof=0) or 1)
+    return float(_expected(paid, choice).mean()), float(spread or rewards.std(ddof=0) or 1)
 
 
 def _frames(rounds: pd.DataFrame, choice: str) -> dict[str, float]:
@@ -55,8 +80,7 @@ def _frames(rounds: pd.DataFrame, choice: str) -> dict[str, float]:
     paid = rounds.dropna(subset="reward")
     if paid["condition"].nunique() < 2:
         return {}
-    rewards = _clipped(paid["reward"])
-    arms = rewards.groupby([paid[name] for name in (*GAME, choice)]).mean()
+    rewards, arms = _clipped(paid["reward"]), _expected(paid, choice)
     levels = arms.groupby("condition").mean()
     spread = (rewards - rewards.groupby(paid["condition"]).transform("mean")).std()
     return (levels - arms.mean()).to_dict() if np.ptp(levels) > _FRAMES_APART * spread else {}

@@ -60,6 +60,24 @@ def test_the_scale_follows_the_units(imported, factor, shift, names):
     )
 
 
+@pytest.mark.parametrize("stem", ["p", "mean", "reward"])
+def test_good_play_on_reversing_arms_does_not_raise_the_first_expectation(imported, stem):
+    rng, size = np.random.default_rng(0), 30 * 120
+    trial = np.arange(size) % 120
+    chances = np.where(trial[:, None] // 30 % 2 == [0, 1], 0.8, 0.2)
+    draws = 1 * (rng.random(chances.shape) < chances)
+    arm = chances.argmax(axis=1) ^ (rng.random(size) < 0.15)
+    rows = pd.DataFrame(draws if stem == "reward" else chances, columns=[f"{stem}1", f"{stem}2"])
+    rows = rows.assign(
+        subject=np.arange(size) // 120,
+        trial=trial + 1,
+        choice=arm + 1,
+        reward=draws[range(size), arm],
+    )
+    assert rows["reward"].mean() > 0.68
+    assert imported(rows).arms["bandit"].prior_mean == pytest.approx(0.5, abs=0.02)
+
+
 _ROWS = played(games=2).assign(session=lambda rows: rows["game"])
 
 
