@@ -349,7 +349,7 @@ class Protocol(Settings):
             self.keys.require_usable(keys)
         sets, games = self.reward_sets
         if (games := games * self.sessions) > sets:
-            raise ValueError(f"each game needs its own set. Raise the task's sets to {games}")
+            raise ValueError(f"each game needs its own set. Under [bandit], write sets = {games}")
         for step in self.every_step:
             if isinstance(step, GameStep):
                 step.require_conditions(self.conditions)
