@@ -28,7 +28,7 @@ def sample(
     run = _run(sampler, bar)
     if sampler.raise_precision(run.positions):
         run = _run(sampler, bar)
-    return run, sampler.density()
+    return run, sampler.density
 
 
 def _run(sampler: Sampler, bar: tqdm) -> Run:

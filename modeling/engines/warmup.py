@@ -10,7 +10,6 @@ from manyarms.modeling.engines import mixtures
 from manyarms.modeling.engines.centring import Centring, approximate_likelihood
 from manyarms.modeling.engines.chains import Chain, advance
 from manyarms.modeling.engines.density import PersonValues, build, read
-from manyarms.modeling.engines.driver import Density
 from manyarms.modeling.engines.hamiltonian import Metric
 from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.engines.starts import starting_points
@@ -50,8 +49,8 @@ class Sampler:
         self.starts = starting_points(hierarchy, games, self.sampling.chain_count, self.rng)
         self.step_sizes = [0.1] * len(self.starts)
         self.game_dtype = verified_precision(hierarchy, games, self.priors, self.starts[:2])
-        self.centring = Centring.flat(games, hierarchy.n_effects)
-        scales = (1 + abs(read(self.density(), self.starts).slopes).max(axis=0)) ** -0.5
+        self._build(Centring.flat(games, hierarchy.n_effects))
+        scales = (1 + abs(read(self.density, self.starts).slopes).max(axis=0)) ** -0.5
         self.tuning = Tuning(
             Metric(np.diag(scales[:top]), scales[top:]),
             _DURATION_WITH_STATES if hierarchy.family.switches else _DURATION,
@@ -62,20 +61,25 @@ class Sampler:
             first_cell=len(scales) - len(games.cell_rows) * hierarchy.n_effects,
         )
 
-    def density(self) -> Density:
-        return build(self.hierarchy, self.games, self.priors, self.centring, self.game_dtype)
+    def _build(self, centring: Centring) -> None:
+        """A density for each chain. Between runs, the first also serves to read draws."""
+        self.centring = centring
+        parts = self.hierarchy, self.games, self.priors, centring, self.game_dtype
+        self.densities = [build(*parts) for _ in self.starts]
+        self.density = self.densities[0]
 
     def chains(self, thinning: Thinning, length: int) -> list[Chain]:
-        rows, places = thinning.storage_rows(length), zip(self.starts, self.step_sizes, strict=True)
-        return [Chain.of(self.density(), *place, rows) for place in places]
+        places = zip(self.densities, self.starts, self.step_sizes, strict=True)
+        return [Chain.of(*place, thinning.storage_rows(length)) for place in places]
 
     def raise_precision(self, chains: Sequence[np.ndarray]) -> bool:
         """Go to double precision if these draws need it, and say whether it did."""
         if self.game_dtype == "float64":
             return False
         few = np.concatenate([chain[:: ceil(len(chain) / _PRECISION_DRAWS)] for chain in chains])
-        if not suits_single(self.hierarchy, self.games, self.density(), few):
+        if not suits_single(self.hierarchy, self.games, self.density, few):
             self.game_dtype = "float64"
+            self._build(self.centring)
         return self.game_dtype == "float64"
 
     def warm_up(self, report: Callable[[int], object]) -> None:
@@ -115,17 +119,17 @@ class Sampler:
         if enough:
             draws = self._recentre(draws)
             self.starts = draws[-len(self.starts) :]
-        slopes, top = read(self.density(), draws).slopes, self.hierarchy.population_size
+        slopes, top = read(self.density, draws).slopes, self.hierarchy.population_size
         self.tuning = self.tuning._replace(metric=metric_of(draws, slopes, top, self.tuning.pinned))
 
     def _recentre(self, draws: np.ndarray) -> np.ndarray:
         """Choose new coordinates and mixtures, and return where the draws now lie."""
         hierarchy, games, size = self.hierarchy, self.games, self.hierarchy.population_size
-        values, top = read(self.density(), draws), draws[:, :size]
+        values, top = read(self.density, draws), draws[:, :size]
         population = hierarchy.decode(top)
         cells = approximate_likelihood(values.cell_effects, population.shared, values.gradients)
         cells = cells.pinning(self._pinned[:, 0], values.cell_effects.mean(axis=0))
-        self.centring = Centring.of(cells, games, population.map(lambda x: x.mean(axis=0)))
+        self._build(Centring.of(cells, games, population.map(lambda x: x.mean(axis=0))))
 
         def placed(values: PersonValues) -> np.ndarray:
             return self.centring.positions(

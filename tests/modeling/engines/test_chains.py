@@ -78,7 +78,7 @@ def test_each_kind_of_move_keeps_the_posterior(known, moves):
         assert (statistics["step_size"] < 1).mean() > 0.3
     positions = np.concatenate(positions)
     values = watched(
-        sampler.hierarchy.decode(positions), read(sampler.density(), positions).cell_effects
+        sampler.hierarchy.decode(positions), read(sampler.density, positions).cell_effects
     )
     ess = mixing(dict(enumerate(values.T.reshape(len(mean), 2, -1)))).ess
     assert ess.min() > (250 if moves == "one pinned" else 1000)
