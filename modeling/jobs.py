@@ -6,9 +6,17 @@ A job carries all its data and returns its result, so workers need no shared dis
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, wait
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
 from contextlib import contextmanager, suppress
+from operator import length_hint
 from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
@@ -22,8 +30,8 @@ from manyarms.modeling.engines.workers import follow, starting_workers
 from manyarms.progress import note, progress
 
 Result = TypeVar("Result")
-Jobs = Mapping[str, tuple]
-"""Each job's arguments, under a key that changes if they do."""
+Job = tuple[str, tuple]
+"""A key that changes if the arguments do, and the arguments."""
 Pool = tuple[Executor, Callable[[], None]]
 """An executor, and a check that raises if its jobs can no longer finish."""
 
@@ -116,50 +124,67 @@ def _run(packed: bytes) -> Any:
     return function(*arguments)
 
 
-def run_jobs(
-    function: Callable[..., Result], jobs: Jobs, label: str, scheduler: str | None = None
+def _as_finished(
+    function: Callable[..., Result], jobs: Iterator[Job], count: int, scheduler: str | None
 ) -> Iterator[tuple[str, Result]]:
-    """Yield each key with its result, as it finishes."""
-    if not jobs:
+    if not (job := next(jobs, None)):
         return
-    pool = local_pool(len(jobs)) if scheduler is None else _cluster_pool(scheduler)
-    with pool as (executor, check), progress(label, len(jobs), "fits") as bar:
+    keys: dict[Future[Result], str] = {}
+    with local_pool(count) if scheduler is None else _cluster_pool(scheduler) as (executor, check):
         check()
-        with starting_workers():
-            # Dask would send a researcher's model by its name, and a worker may not have its file.
-            keys = {
-                executor.submit(_run, cloudpickle.dumps((function, arguments))): key
-                for key, arguments in jobs.items()
-            }
-        while keys:
-            finished, _ = wait(keys, timeout=1, return_when=FIRST_COMPLETED)
-            if not finished:
+        while job or keys:
+            if job:
+                # Dask would send a researcher's model by name, and a worker may not have its file.
+                packed = cloudpickle.dumps((function, job[1]))
+                with starting_workers():
+                    keys[executor.submit(_run, packed)] = job[0]
+                job = next(jobs, None)
+            finished, _ = wait(keys, timeout=0 if job else 1, return_when=FIRST_COMPLETED)
+            if not (finished or job):
                 check()
             for future in finished:
                 yield keys.pop(future), future.result()
-            bar.update(len(finished))
+
+
+def run_jobs(
+    function: Callable[..., Result], jobs: Collection[Job], label: str, scheduler: str | None = None
+) -> Iterator[tuple[str, Result]]:
+    """Yield each key with its result, as it finishes."""
+    with progress(label, len(jobs), "fits", quiet=not jobs) as bar:
+        for finished in _as_finished(function, iter(jobs), len(jobs), scheduler):
+            yield finished
+            bar.update()
 
 
 def run_or_recall(
     function: Callable[..., Any],
-    jobs: Jobs,
+    jobs: Iterable[Job],
     label: str,
     study: Path | None,
     scheduler: str | None = None,
+    count: int = 0,
 ) -> dict[str, Any]:
-    """Run the jobs whose results the study does not hold yet. Results must suit JSON."""
-    paths = {}
-    if study is not None:
-        folder = study / "results" / "jobs" / function.__name__
+    """Run the jobs whose results the study does not hold yet. Results must suit JSON.
+
+    Given their `count`, jobs may come from a generator, which makes them while the first ones run.
+    """
+    done, count = {}, length_hint(jobs, count)
+    if folder := study and study / "results" / "jobs" / function.__name__:
         folder.mkdir(parents=True, exist_ok=True)
-        paths = {key: folder / f"{key}.json" for key in jobs}
-    done = {}
-    for key, path in paths.items():
-        with suppress(FileNotFoundError, ValueError):  # a damaged result is worked out again
-            done[key] = json.loads(path.read_bytes())
-    waiting = {key: arguments for key, arguments in jobs.items() if key not in done}
-    for key, result in run_jobs(function, waiting, label, scheduler):
-        done[key] = result
-        if paths:
-            replace_file(paths[key], json.dumps(result).encode())
+
+    def waiting() -> Iterator[Job]:
+        for key, arguments in jobs:
+            with suppress(FileNotFoundError, ValueError):  # a damaged result is worked out again
+                if folder:
+                    done[key] = json.loads((folder / f"{key}.json").read_bytes())
+                    bar.update()
+                    continue
+            yield key, arguments
+
+    with progress(label, count, "fits") as bar:
+        for key, result in _as_finished(function, waiting(), count, scheduler):
+            done[key] = result
+            if folder:
+                replace_file(folder / f"{key}.json", json.dumps(result).encode())
+            bar.update()
     return done

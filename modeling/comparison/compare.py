@@ -179,7 +179,7 @@ def _validation_tables(
                 problem.model
             ] = list(own)
             jobs |= own
-    done = run_or_recall(validation.validate, jobs, "Validating", data.folder, scheduler)
+    done = run_or_recall(validation.validate, jobs.items(), "Validating", data.folder, scheduler)
     scored = []
     for (task, scheme), by_model in keys.items():
         results = {model: [done[key] for key in own] for model, own in by_model.items()}

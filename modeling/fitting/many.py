@@ -14,7 +14,7 @@ from manyarms.modeling.jobs import run_jobs
 def fit_many(data: Dataset, problems: Sequence[Problem], scheduler: str | None) -> list[Fit]:
     found = (saved.reusable(data, problem, incidental=True) for problem in problems)
     fits = {str(n): fit for n, fit in enumerate(found) if fit}
-    jobs = {str(n): (problem,) for n, problem in enumerate(problems) if str(n) not in fits}
+    jobs = [(str(n), (problem,)) for n, problem in enumerate(problems) if str(n) not in fits]
     for key, fit in run_jobs(solve, jobs, "Fitting", scheduler):
         fits[key] = saved.keep(data, problems[int(key)], fit, incidental=True)
     return [fits[str(n)] for n in range(len(problems))]

@@ -163,14 +163,16 @@ def sample(problem: Problem, quiet: bool = False) -> Posterior:
             run, reader = native.sample(hierarchy, games, priors, sampling, bar)
 
     chains, draws = run.statistics["diverging"].shape
-    if (log_likelihood := run.log_likelihood) is None:
-        log_likelihood = np.empty((chains, draws, len(games.people)))
-        for chain, first in product(range(chains), range(0, draws, _LIKELIHOOD_CHUNK)):
-            chunk = slice(first, first + _LIKELIHOOD_CHUNK)
-            values = density.read(reader, run.positions[chain][chunk])
-            log_likelihood[chain, chunk] = values.log_likelihood
     kept = spread_over(draws, -(-_INDIVIDUAL_DRAWS // chains))
     read = [density.read(reader, chain[kept]) for chain in run.positions]
+    if (log_likelihood := run.log_likelihood) is None:
+        log_likelihood = np.empty((chains, draws, len(games.people)))
+        log_likelihood[:, kept] = [chain.log_likelihood for chain in read]
+        others = np.delete(np.arange(draws), kept)
+        for chain, first in product(range(chains), range(0, len(others), _LIKELIHOOD_CHUNK)):
+            chunk = others[first : first + _LIKELIHOOD_CHUNK]
+            values = density.read(reader, run.positions[chain][chunk])
+            log_likelihood[chain, chunk] = values.log_likelihood
     top = np.stack([chain[:, : hierarchy.population_size] for chain in run.positions])
     return Posterior(
         problem,

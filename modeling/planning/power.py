@@ -1,6 +1,6 @@
 """The `power` call: how often a study of each size would detect a stated effect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -15,7 +15,7 @@ from manyarms.modeling.fitting.constants import Constants
 from manyarms.modeling.fitting.posterior import sample
 from manyarms.modeling.fitting.problem import Problem, about
 from manyarms.modeling.fitting.traits import CONDITION, SESSION, variables_of
-from manyarms.modeling.jobs import run_or_recall
+from manyarms.modeling.jobs import Job, run_or_recall
 from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.models.registry import Model, model_name
@@ -113,37 +113,48 @@ def power(
     )
 
     rows: list[dict[str, Any]] = []
-    jobs = {}
-    batch = _STUDIES_PER_SAMPLE if test == "model-free" else 1
-    with progress("Simulating", len(sizes) * studies, "studies") as bar:
-        for (people, length), first in product(sizes, range(0, studies, batch)):
-            rng = np.random.default_rng([seed, people, length, first])
-            plan = design.plan(model, rng, people, length or None)
-            population = truth.population(plan.games, rng)
-            size = {"participants": people, "length": int(length or usual.games.lengths.max())}
-            if test == "model":
-                played = plan.played_by(population, rng)[0]
-                problem = Problem(model, plan.family, played.games, replace(sampling, seed=first))
-                key = f"{problem.key}-{Priors.names(plan.family, plan.games.traits).index(tested)}"
-                jobs[key] = (problem, tested)
-                found: list[dict[str, Any]] = [{"key": key}]
-            else:
-                copies = min(batch, studies - first)
-                many = population.map(lambda part: part[None]).select(np.zeros(copies, int))
-                plan = plan._replace(games=_with_traits_shuffled(plan.games, crossed, copies, rng))
-                played = plan.played_by(many, rng)[0]
-                found = [{"p": p} for p in model_free.p_values(played, tested, measure, crossed)]
-            cost = cost_per_participant(design, played)
-            rows += [size | each | {"cost": cost * people} for each in found]
-            bar.update(len(found))
-    done = run_or_recall(posterior_test, jobs, "Fitting", design.data.folder, scheduler)
-    results = pd.DataFrame([row | done.get(row.get("key", ""), {}) for row in rows])
+
+    def played(people: int, length: int, first: int, copies: int = 0) -> Plan:
+        """One study, or so many at once. Each gets a row."""
+        rng = np.random.default_rng([seed, people, length, first])
+        plan = design.plan(model, rng, people, length or None)
+        population = truth.population(plan.games, rng)
+        if copies:
+            population = population.map(lambda part: part[None]).select(np.zeros(copies, int))
+            plan = plan._replace(games=_with_traits_shuffled(plan.games, crossed, copies, rng))
+        plan = plan.played_by(population, rng)[0]
+        size = {"participants": people, "length": int(length or usual.games.lengths.max())}
+        rows.extend([size | {"cost": cost_per_participant(design, plan) * people}] * (copies or 1))
+        return plan
+
+    def fits() -> Iterator[Job]:
+        for size, number in product(sizes, range(studies)):
+            plan = played(*size, number)
+            problem = Problem(model, plan.family, plan.games, replace(sampling, seed=number))
+            keys.append(
+                f"{problem.key}-{Priors.names(plan.family, plan.games.traits).index(tested)}"
+            )
+            yield keys[-1], (problem, tested)
+
+    total, folder = len(sizes) * studies, design.data.folder
+    if fitted := test == "model":
+        keys: list[str] = []
+        done = run_or_recall(posterior_test, fits(), "Fitting", folder, scheduler, total)
+        found = [done[key] for key in keys]
+    else:
+        found = []
+        with progress("Simulating", total, "studies") as bar:
+            for size, first in product(sizes, range(0, studies, _STUDIES_PER_SAMPLE)):
+                plan = played(*size, first, copies := min(_STUDIES_PER_SAMPLE, studies - first))
+                found += [{"p": p} for p in model_free.p_values(plan, tested, measure, crossed)]
+                bar.update(copies)
+    results = pd.DataFrame(rows).join(pd.DataFrame(found))
 
     results["power"] = results["p"] < alpha
     by_size = results.groupby(["participants", "length"], as_index=False)
-    table = by_size[["power", "cost", *(["converged"] if jobs else [])]].mean()
+    table = by_size[["power", "cost", *(["converged"] if fitted else [])]].mean()
     table.insert(3, "power_se", np.sqrt(table["power"] * (1 - table["power"]) / studies))
-    how = f"by fitting {model}" if jobs else f"in {measure}"
+    how = f"by fitting {model}" if fitted else f"in {measure}"
     protocol = design.data.protocol
     summary = {
         "verdict": f"The chance of detecting {tested} = {truth.stated[tested]:g} {how} at the "
@@ -158,9 +169,11 @@ def power(
         "values": truth.source,
         "seed": seed,
     }
-    assumed = assumed_table(truth.population(usual.games, rng), usual.family, usual.games)
+    assumed = assumed_table(
+        truth.population(usual.games, np.random.default_rng(seed)), usual.family, usual.games
+    )
     tables = {"power": table.round({"cost": 2}), "population": assumed}
-    return Results(summary | about(usual.family), tables).save_in(design.data.folder, "power")
+    return Results(summary | about(usual.family), tables).save_in(folder, "power")
 
 
 def _with_traits_shuffled(

@@ -100,7 +100,7 @@ def recover(
         return Problem(name, plan.family, played.games, light), population, effects, states
 
     jobs = {job[0].key: job for job in (simulated(model, values, n) for n in range(studies))}
-    done = run_or_recall(refit, jobs, "Recovering", design.data.folder, scheduler)
+    done = run_or_recall(refit, jobs.items(), "Recovering", design.data.folder, scheduler)
     results = [done[key] for key in jobs]
     tables = _recovery_tables(results)
     if rivals:
@@ -222,7 +222,9 @@ def _confusion(problems: list[Problem], design: Design, scheduler: str | None) -
             rival = replace(problem, model=name, family=family)
             jobs[f"{rival.key}-temporal0"] = (rival, fitted)
             rows.append((number, problem.model, name, f"{rival.key}-temporal0"))
-    done = run_or_recall(validation.validate, jobs, "Telling apart", design.data.folder, scheduler)
+    done = run_or_recall(
+        validation.validate, jobs.items(), "Telling apart", design.data.folder, scheduler
+    )
     fits = pd.DataFrame(rows, columns=["study", "simulated", "fitted", "key"])
     fits["lpd"] = [sum(person["lpd"] for person in done[key]["people"]) for key in fits["key"]]
     fits["share"] = fits["lpd"] == fits.groupby("study")["lpd"].transform("max")

@@ -88,7 +88,7 @@ def test_a_cluster_that_never_gets_a_worker_is_explained(
 
 
 def test_a_queued_worker_is_waited_for(cluster, notes, in_background):
-    running = in_background(abs, {"only": (-3,)}, "Jobs", cluster.scheduler_address)
+    running = in_background(abs, [("only", (-3,))], "Jobs", cluster.scheduler_address)
     until(lambda: notes or running.done())
     cluster.scale(1)
     assert running.result() == {"only": 3}
@@ -101,7 +101,7 @@ def test_losing_the_last_worker_is_explained(cluster, notes, in_background, monk
     arguments = ["-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1"]
     with started(*arguments, "--no-nanny", "--no-dashboard", log=tmp_path / "log") as worker:
         worker.until(lambda: cluster.scheduler.workers)
-        running = in_background(sleep, {"only": (9999,)}, "Jobs", address)
+        running = in_background(sleep, [("only", (9999,))], "Jobs", address)
         until(lambda: any(w.processing for w in cluster.scheduler.workers.values()))
         worker.end("kill")
     with pytest.raises(manyarms.ManyarmsError, match="has had no workers for 1 s"):
@@ -114,7 +114,7 @@ def test_losing_the_scheduler_is_explained(notes, in_background, tmp_path, how):
     arguments += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with started(*arguments, log=tmp_path / "log") as scheduler:
         address = scheduler.until(lambda: re.search(r"(tcp://\S+)\s", scheduler.printed))[1]
-        running = in_background(abs, {"only": (-3,)}, "Jobs", address)
+        running = in_background(abs, [("only", (-3,))], "Jobs", address)
         until(lambda: notes or running.done())
         scheduler.end(how)
     with pytest.raises(manyarms.ManyarmsError, match="scheduler at .* stopped"):
@@ -124,4 +124,4 @@ def test_losing_the_scheduler_is_explained(notes, in_background, tmp_path, how):
 def test_a_wait_that_is_no_number_is_explained(cluster, monkeypatch):
     monkeypatch.setenv("MANYARMS_WORKER_WAIT", "1h")
     with pytest.raises(manyarms.ManyarmsError, match="'1h'. Give a whole number of seconds"):
-        list(jobs.run_jobs(abs, {"only": (-3,)}, "Jobs", cluster.scheduler_address))
+        list(jobs.run_jobs(abs, [("only", (-3,))], "Jobs", cluster.scheduler_address))

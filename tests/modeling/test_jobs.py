@@ -1,6 +1,7 @@
 import json
 import os
 from contextlib import suppress
+from time import sleep
 
 import psutil
 import pytest
@@ -22,7 +23,7 @@ def job(n):
         time.sleep(9999)
     return [n, Path("resumed").exists()]
 
-print(sorted(run_or_recall(job, {str(n): (n,) for n in range(3)}, "Jobs", Path()).values()))
+print(sorted(run_or_recall(job, [(str(n), (n,)) for n in range(3)], "Jobs", Path()).values()))
 """
 
 
@@ -62,7 +63,19 @@ def test_a_stopped_compare_leaves_no_worker(small_bandit, tmp_path, how, moment)
 
 def test_a_worker_that_dies_is_explained():
     with pytest.raises(ManyarmsError, match="A worker was killed.*run the same command again"):
-        list(run_jobs(os._exit, {"only": (1,)}, "Jobs"))
+        list(run_jobs(os._exit, [("only", (1,))], "Jobs"))
+
+
+def test_jobs_that_were_done_are_kept_while_later_ones_are_still_being_made(tmp_path):
+    def jobs():
+        for number in range(1000):
+            if (tmp_path / "results/jobs/abs/0.json").exists():
+                raise ManyarmsError("Made after the first was kept")
+            sleep(0.1)
+            yield str(number), (-number,)
+
+    with pytest.raises(ManyarmsError, match="after the first was kept"):
+        run_or_recall(abs, jobs(), "Jobs", tmp_path, count=1000)
 
 
 @pytest.mark.parametrize("damage", [b"", b'{"people": [1, ', b"\0" * 64, b"\xff\xfe\xfa"])
@@ -71,6 +84,6 @@ def test_a_damaged_result_is_worked_out_again(tmp_path, damage):
     folder.mkdir(parents=True)
     (folder / "whole.json").write_text("100")
     (folder / "damaged.json").write_bytes(damage)
-    done = run_or_recall(abs, {"whole": (-1,), "damaged": (-2,)}, "Jobs", tmp_path)
+    done = run_or_recall(abs, [("whole", (-1,)), ("damaged", (-2,))], "Jobs", tmp_path)
     assert done == {"whole": 100, "damaged": 2}
     assert json.loads((folder / "damaged.json").read_bytes()) == 2

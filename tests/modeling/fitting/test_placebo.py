@@ -34,7 +34,7 @@ def fitted(cache):
             make_problem(data, model, Sampling(seed=seed, chains=2, **sampling))
             for seed, data in enumerate(studies)
         ]
-        jobs = {problem.key: (problem,) for problem in problems}
+        jobs = [(problem.key, (problem,)) for problem in problems]
         done = run_or_recall(condition_rows, jobs, "Fitting", cache.mkdir("placebo"))
         rows = pd.concat(map(pd.DataFrame, done.values()))
         print(
