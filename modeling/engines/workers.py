@@ -6,10 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
-from threading import Thread, current_thread, main_thread
+from threading import RLock, Thread, current_thread, main_thread
 from time import sleep
 
 import psutil
+from tqdm import tqdm
 
 
 def follow(parent: int) -> None:
@@ -18,6 +19,7 @@ def follow(parent: int) -> None:
     The worker ignores Ctrl+C, which is left to the parent, who then stops its workers.
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tqdm.set_lock(RLock())  # its own is a semaphore, which a killed worker is said to leak
     Thread(target=_end_after, args=(parent,), daemon=True).start()
 
 

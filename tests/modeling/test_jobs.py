@@ -15,8 +15,10 @@ SCRIPT = """
 import subprocess, sys, time
 from pathlib import Path
 from manyarms.modeling.jobs import run_or_recall
+from manyarms.progress import progress
 
 def job(n):
+    progress("Fitting", 1, "iterations", quiet=True)
     if n and not Path("resumed").exists():
         subprocess.Popen([sys.executable, "-c", "import time; time.sleep(9999)"])
         Path(f"began{n}").touch()
@@ -37,6 +39,13 @@ def test_a_kill_ends_the_workers_and_their_children_and_keeps_finished_jobs(tmp_
     with started("-c", SCRIPT, log=tmp_path / "log", cwd=tmp_path) as run:
         assert run.process.wait() == 0
         assert "[[0, False], [1, True], [2, True]]" in run.printed
+
+
+def test_ctrl_c_in_the_middle_of_a_job_prints_no_warning(tmp_path):
+    with started("-c", SCRIPT, log=tmp_path / "log", cwd=tmp_path) as run:
+        run.until(lambda: len(list(tmp_path.glob("began*"))) == 2)
+        run.end("ctrl-c")
+        assert "KeyboardInterrupt" in run.printed and "leaked" not in run.printed
 
 
 def starting(children):
