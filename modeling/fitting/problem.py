@@ -39,6 +39,7 @@ from manyarms.tasks.settings import read_text
 
 FORMAT = 1
 """Of a saved fit. Raise it when a model or a saved table changes its meaning."""
+_FEWEST_FOR_SPREAD = 5
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,11 @@ class Problem:
     def notes(self) -> list[str]:
         """What a reader of the estimates must know."""
         notes, (mean, sd, source, unit) = self.games.notes, self.games.scale
+        if len(self.games.people) < _FEWEST_FOR_SPREAD:
+            notes.append(
+                f"With fewer than {_FEWEST_FOR_SPREAD} participants, the τs and the typical "
+                "person's values owe much to their priors. Read each person's own estimates."
+            )
         if self.family.scaled and (mean, unit) != (PRIOR_MEAN, 1):
             notes.append(
                 f"Rewards are taken to have a first expectation of {mean:.4g} and an SD of "

@@ -176,3 +176,10 @@ def test_the_default_terms_follow_the_design(visits, terms):
     assert prepare(bandit_of(*games), "bandit").games.traits[1:] == terms
     within = [term for term in terms if ":" not in term] if len(terms) < 3 else terms[:1]
     assert prepare(bandit_of(*games), "bandit", ["condition"]).games.traits[1:] == within
+
+
+@pytest.mark.parametrize(("people", "said"), [(1, True), (4, True), (5, False)])
+def test_a_few_people_are_not_taken_to_show_a_population(small_bandit, people, said):
+    data = manyarms.load(small_bandit)
+    notes = make_problem(data.only(data.participants.index[:people]), "delta", Sampling()).notes
+    assert ("owe much to their priors" in " ".join(notes)) == said
