@@ -100,6 +100,11 @@ def test_a_change_to_the_models_code_outdates_its_fit(small_bandit, monkeypatch)
     assert on_disk(small_bandit, "changed") == {"delta": None}
 
 
+def test_the_digest_covers_the_hierarchy_its_coordinates_and_its_priors():
+    covered = "".join(code._hierarchy())
+    assert all(f"class {name}" in covered for name in ("Hierarchy", "Guide", "Priors"))
+
+
 def test_comments_and_docstrings_are_no_change_to_a_model():
     plain = code.without_prose("def f():\n    return 1")
     assert code.without_prose('def f():\n  "Why."\n  return 1  # why') == plain

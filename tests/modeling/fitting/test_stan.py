@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import manyarms
+from manyarms.modeling.engines import stan as engine
+from manyarms.modeling.engines.sampling import Sampling
 from manyarms.modeling.fitting.own_program import dimensions, population_variables
 
 pytest.importorskip("httpstan", reason="PyStan has no build for this system")
@@ -40,6 +42,23 @@ def test_both_engines_agree_within_people(small_bandit):
     for table in ("parameters", "cells"):
         ours, theirs = native.tables[table], stan.tables[table]
         assert ((ours["mean"] - theirs["mean"]) / ours["sd"]).abs().max() < 0.35
+
+
+@pytest.mark.parametrize(
+    ("calm_from", "tried"), [(0.85, [0.85]), (0.95, [0.85, 0.95]), (1, [0.85, 0.95, 0.99])]
+)
+def test_a_run_that_diverges_is_repeated_in_smaller_steps(monkeypatch, calm_from, tried):
+    targets = []
+
+    def draws_of(target, variable):
+        shape = (2, 100)
+        return np.full(shape, target < calm_from) if variable == "divergent__" else np.ones(shape)
+
+    monkeypatch.setattr(engine, "_sample", lambda _, delta, **__: targets.append(delta) or delta)
+    monkeypatch.setattr(engine, "_by_chain", draws_of)
+    _, statistics, target = engine.run_until_converged(None, ["x"], dict, Sampling(draws=100))
+    assert targets == tried and target == tried[-1]
+    assert statistics["diverging"].any() == (calm_from == 1)
 
 
 def test_a_syntax_error_is_shown_with_its_line(small_bandit, tmp_path, command):
