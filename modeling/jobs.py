@@ -22,6 +22,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 import cloudpickle
+from tqdm import tqdm
 
 from manyarms.disk import replace_file
 from manyarms.errors import ManyarmsError
@@ -125,12 +126,17 @@ def _run(packed: bytes) -> Any:
 
 
 def _as_finished(
-    function: Callable[..., Result], jobs: Iterator[Job], count: int, scheduler: str | None
+    function: Callable[..., Result], jobs: Iterator[Job], bar: tqdm, scheduler: str | None
 ) -> Iterator[tuple[str, Result]]:
     if not (job := next(jobs, None)):
         return
     keys: dict[Future[Result], str] = {}
-    with local_pool(count) if scheduler is None else _cluster_pool(scheduler) as (executor, check):
+    with (
+        local_pool(bar.total) if scheduler is None else _cluster_pool(scheduler) as (
+            executor,
+            check,
+        )
+    ):
         check()
         while job or keys:
             if job:
@@ -144,6 +150,7 @@ def _as_finished(
                 check()
             for future in finished:
                 yield keys.pop(future), future.result()
+            bar.update(len(finished))  # even by 0, to keep its clock going
 
 
 def run_jobs(
@@ -151,9 +158,7 @@ def run_jobs(
 ) -> Iterator[tuple[str, Result]]:
     """Yield each key with its result, as it finishes."""
     with progress(label, len(jobs), "fits", quiet=not jobs) as bar:
-        for finished in _as_finished(function, iter(jobs), len(jobs), scheduler):
-            yield finished
-            bar.update()
+        yield from _as_finished(function, iter(jobs), bar, scheduler)
 
 
 def run_or_recall(
@@ -168,7 +173,7 @@ def run_or_recall(
 
     Given their `count`, jobs may come from a generator, which makes them while the first ones run.
     """
-    done, count = {}, length_hint(jobs, count)
+    done = {}
     if folder := study and study / "results" / "jobs" / function.__name__:
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -181,10 +186,9 @@ def run_or_recall(
                     continue
             yield key, arguments
 
-    with progress(label, count, "fits") as bar:
-        for key, result in _as_finished(function, waiting(), count, scheduler):
+    with progress(label, length_hint(jobs, count), "fits") as bar:
+        for key, result in _as_finished(function, waiting(), bar, scheduler):
             done[key] = result
             if folder:
                 replace_file(folder / f"{key}.json", json.dumps(result).encode())
-            bar.update()
     return done

@@ -50,11 +50,16 @@ class Plan(NamedTuple):
     payouts: np.ndarray | None
 
     def played_by(
-        self, population: Population, rng: np.random.Generator
+        self, population: Population, rng: np.random.Generator, dealt: np.ndarray | None = None
     ) -> tuple["Plan", np.ndarray, np.ndarray]:
-        """Draw people and have them play. Also returns their effects and their states."""
+        """Draw people and have them play. Also returns their effects and their states.
+
+        `dealt` is study × row: the row in which each row's player plays, if not in their own.
+        """
         effects = population.draw_effects(self.games.between, rng)
         by_row = population.draw_rows(self.games, effects, rng)
+        if dealt is not None:
+            by_row = np.take_along_axis(by_row, dealt.argsort()[..., None], axis=1)
         raw: Named = self.family.named(by_row, population.shared[..., None, :])
         games, states = play(self.family, raw, self.games, self.payouts, rng)
         return self._replace(games=games), effects, states

@@ -65,8 +65,10 @@ def _levels(games: Games, factor: str) -> np.ndarray:
     return np.unique(design[:, own], axis=0, return_inverse=True)[1].ravel()
 
 
-def p_values(played: Plan, tested: str, measure: str, crossed: Sequence[str]) -> Iterator[float]:
-    """One for each study, along the first axis of the choices and of the traits."""
+def p_values(
+    played: Plan, dealt: np.ndarray, tested: str, measure: str, crossed: Sequence[str]
+) -> Iterator[float]:
+    """One for each study, along the first axis of the choices, of the traits and of `dealt`."""
     trait, games = tested.partition("~")[2], played.games
     studies = analysis_of(played.task).power_scores(
         played.family, games, played.arms, tested, measure
@@ -81,7 +83,7 @@ def p_values(played: Plan, tested: str, measure: str, crossed: Sequence[str]) ->
     # As in `describe`, one of several crossed factors is tested beside the others.
     factors = list(dict.fromkeys([*causes, *(crossed if causes[0] in crossed else ())]))
     levels = pd.DataFrame({factor: _levels(games, factor) for factor in factors if of_design})
-    for scores, between in zip(studies, games.between, strict=True):
+    for scores, between in zip(np.take_along_axis(studies, dealt, 1), games.between, strict=True):
         rows = levels.assign(participant=games.person, **{_SCORE: scores})
         by_person = rows.groupby("participant")[_SCORE].mean()
         if not trait:

@@ -14,23 +14,27 @@ from manyarms.modeling.engines.sampling import WARMUP, Sampling
 from manyarms.modeling.fitting.constants import Constants
 from manyarms.modeling.fitting.posterior import sample
 from manyarms.modeling.fitting.problem import Problem, about
-from manyarms.modeling.fitting.traits import CONDITION, SESSION, variables_of
+from manyarms.modeling.fitting.traits import CONDITION, variables_of
 from manyarms.modeling.jobs import Job, run_or_recall
-from manyarms.modeling.models.games import Games
 from manyarms.modeling.models.priors import Priors
 from manyarms.modeling.models.registry import Model, model_name
-from manyarms.modeling.planning import model_free
+from manyarms.modeling.planning import batches, model_free
 from manyarms.modeling.planning.cost import cost_per_participant
 from manyarms.modeling.planning.design import Design, Plan
 from manyarms.modeling.planning.recover import check_studies
-from manyarms.modeling.planning.truth import PRIOR, PUBLISHED, Truth, Values, assumed_table
+from manyarms.modeling.planning.truth import (
+    PRIOR,
+    PUBLISHED,
+    Truth,
+    Values,
+    assumed_table,
+    unknown_parameter,
+)
 from manyarms.modeling.results import Results, require_savable
-from manyarms.progress import progress
+from manyarms.progress import note, progress
 
 TESTS = {"model-free": 400, "model": 40}
 """Each kind of test, and how many studies it simulates unless told otherwise."""
-_STUDIES_PER_SAMPLE = 40
-"""Model-free studies are played in batches, which share a pool of scores and stimuli."""
 
 
 def power(
@@ -100,6 +104,8 @@ def power(
     if effect and len(factors) == 1:  # its rows are named as the condition's
         effect = {x.replace(f"~{factors[0]}=", f"~{CONDITION}="): y for x, y in effect.items()}
     tested = _set_effect(truth, effect, usual)
+    if measure and test == "model":
+        note("--measure is not used, since --test model tests the effect itself.")
     measure = model_free.measure_for(usual.task, tested, measure)
     if design.study and test == "model-free":
         model_free.require_like_rewards(design.study, usual.task, tested)
@@ -114,22 +120,23 @@ def power(
 
     rows: list[dict[str, Any]] = []
 
-    def played(people: int, length: int, first: int, copies: int = 0) -> Plan:
-        """One study, or so many at once. Each gets a row."""
+    def played(people: int, length: int, first: int, copies: int = 0) -> tuple[Plan, Any]:
+        """One study, or a batch with its deal of stimuli. Each study gets a row."""
         rng = np.random.default_rng([seed, people, length, first])
         plan = design.plan(model, rng, people, length or None)
-        population = truth.population(plan.games, rng)
+        population, dealt = truth.population(plan.games, rng), None
         if copies:
             population = population.map(lambda part: part[None]).select(np.zeros(copies, int))
-            plan = plan._replace(games=_with_traits_shuffled(plan.games, crossed, copies, rng))
-        plan = plan.played_by(population, rng)[0]
+            games = batches.with_traits_shuffled(plan.games, crossed, copies, rng)
+            plan, dealt = plan._replace(games=games), batches.deal(design.study, plan, copies, rng)
+        plan = plan.played_by(population, rng, dealt)[0]
         size = {"participants": people, "length": int(length or usual.games.lengths.max())}
         rows.extend([size | {"cost": cost_per_participant(design, plan) * people}] * (copies or 1))
-        return plan
+        return plan, dealt
 
     def fits() -> Iterator[Job]:
         for size, number in product(sizes, range(studies)):
-            plan = played(*size, number)
+            plan, _ = played(*size, number)
             problem = Problem(model, plan.family, plan.games, replace(sampling, seed=number))
             keys.append(
                 f"{problem.key}-{Priors.names(plan.family, plan.games.traits).index(tested)}"
@@ -144,16 +151,16 @@ def power(
     else:
         found = []
         with progress("Simulating", total, "studies") as bar:
-            for size, first in product(sizes, range(0, studies, _STUDIES_PER_SAMPLE)):
-                plan = played(*size, first, copies := min(_STUDIES_PER_SAMPLE, studies - first))
-                found += [{"p": p} for p in model_free.p_values(plan, tested, measure, crossed)]
+            for size, first in product(sizes, range(0, studies, batches.STUDIES)):
+                batch = played(*size, first, copies := min(batches.STUDIES, studies - first))
+                found += [{"p": p} for p in model_free.p_values(*batch, tested, measure, crossed)]
                 bar.update(copies)
     results = pd.DataFrame(rows).join(pd.DataFrame(found))
 
     results["power"] = results["p"] < alpha
     by_size = results.groupby(["participants", "length"], as_index=False)
     table = by_size[["power", "cost", *(["converged"] if fitted else [])]].mean()
-    table.insert(3, "power_se", np.sqrt(table["power"] * (1 - table["power"]) / studies))
+    table.insert(3, "power_se", by_size["power"].agg(batches.standard_error)["power"])
     how = f"by fitting {model}" if fitted else f"in {measure}"
     protocol = design.data.protocol
     summary = {
@@ -176,20 +183,6 @@ def power(
     return Results(summary | about(usual.family), tables).save_in(folder, "power")
 
 
-def _with_traits_shuffled(
-    games: Games, factors: Sequence[str], copies: int, rng: np.random.Generator
-) -> Games:
-    """Shuffle the scores among the people for each study, leaving their conditions in place.
-
-    Otherwise a chance correlation of scores with conditions would recur in the whole batch.
-    """
-    people, columns = games.between.shape
-    order = rng.permuted(np.tile(np.arange(people), (copies, 1)), axis=1)
-    fixed = {CONDITION, SESSION, *factors}
-    assigned = ["=" in name and fixed >= set(variables_of(name)) for name in games.traits[:columns]]
-    return replace(games, between=np.where(assigned, games.between, games.between[order]))
-
-
 def _set_effect(truth: Truth, effect: Mapping[str, float] | None, usual: Plan) -> str:
     """Put the effect into the truth, zero the others of its cause, and return the tested name."""
     family, traits = usual.family, usual.games.traits
@@ -209,7 +202,7 @@ def _set_effect(truth: Truth, effect: Mapping[str, float] | None, usual: Plan) -
         effect = {name: round(truth.defaults[name], 3)}
     tested = next(iter(effect))
     if tested not in testable:
-        raise unknown("effect", tested, testable)
+        raise unknown_parameter("effect", tested, testable)
     alike = [
         name
         for name, cause in testable.items()

@@ -26,6 +26,7 @@ from manyarms.modeling.planning.design import Design
 from manyarms.modeling.planning.truth import PRIOR, Truth, Values, assumed_table
 from manyarms.modeling.results import Results, require_savable
 from manyarms.modeling.tasks.registry import task_of
+from manyarms.progress import note
 
 STUDIES = 40
 MAX_STUDIES = 10_000
@@ -99,6 +100,10 @@ def recover(
         light = replace(sampling.lighter(), seed=int(rng.integers(2**31)))
         return Problem(name, plan.family, played.games, light), population, effects, states
 
+    if from_prior := isinstance(values, str) and values == PRIOR:
+        note(
+            "Some truths from the prior are extreme, and slow to fit. Give --values to be quicker."
+        )
     jobs = {job[0].key: job for job in (simulated(model, values, n) for n in range(studies))}
     done = run_or_recall(refit, jobs.items(), "Recovering", design.data.folder, scheduler)
     results = [done[key] for key in jobs]
@@ -112,7 +117,7 @@ def recover(
         tables["confusion"] = _confusion(problems, design, scheduler)
     unconverged = sum(not result["converged"] for result in results)
     first, truth = next(iter(jobs.values()))[:2]
-    games, from_prior = first.games, isinstance(values, str) and values == PRIOR
+    games = first.games
     if not from_prior:
         tables["population"] = assumed_table(truth, first.family, games)
     summary = {

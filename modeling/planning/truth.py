@@ -1,6 +1,6 @@
 """The true population from which simulated participants are drawn."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +59,18 @@ def read_values(path: Path) -> dict[str, float]:
     return dict(zip(table["name"], numbers, strict=True))
 
 
+def unknown_parameter(kind: str, name: str, known: Collection[str]) -> ManyarmsError:
+    """The nearest name may be the same effect the other way round."""
+    stem = name.rpartition("=")[0]
+    if others := [x for x in known if stem and x.rpartition("=")[0] == stem]:
+        return ManyarmsError(
+            f"Unknown {kind} '{name}'. Effects are stated against the first level in sorted order, "
+            f"which has none of its own. Use {' or '.join(others)}; if you meant the first level, "
+            "reverse the sign."
+        )
+    return unknown(kind, name, known)
+
+
 class Truth:
     """Whatever is not given is the published estimate; failing that, 0, or 0.5 for a τ."""
 
@@ -99,7 +111,7 @@ class Truth:
         known = [*Priors.names(family, traits), *natural]
         for name, value in self.stated.items():
             if name not in known:
-                raise unknown("parameter", name, known)
+                raise unknown_parameter("parameter", name, known)
             if not np.isfinite(value) or (name in all_tau_names(family) and value < 0):
                 raise ManyarmsError(f"{name} is {value}. Give a number, and for a τ at least 0.")
         values = self.defaults | self.stated

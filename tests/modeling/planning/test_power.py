@@ -1,10 +1,15 @@
 import json
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import manyarms
 from manyarms.modeling.data.dataset import Arms
+from manyarms.modeling.planning import batches
+from manyarms.modeling.planning.design import Design
+from tests.modeling.planning.test_recover import two_conditions
 
 NULLS = [
     ("study1", "exploit_gap~maximiz", 30),
@@ -69,3 +74,53 @@ def test_simulated_play_has_no_hit_rate_if_nothing_says_which_arm_is_best(small_
     fit = manyarms.fit(data, "delta", warmup=20, draws=20)
     means = manyarms.profiles(data, [{}], fit=fit).table.set_index("measure")["mean"]
     assert means.isna().to_dict() == {"total": False, "hit_rate": True, "switch_rate": False}
+
+
+def test_conditions_keep_no_lucky_stimuli_through_a_batch(tmp_path):
+    """Drifting arms make some games far easier than others."""
+    study = two_conditions(tmp_path / "study", "restless")
+    options = {"participants": [16], "lengths": [40], "measure": "hit_rate"}
+    row = manyarms.power(study, {"uncertainty_bonus~condition=b": -2}, **options).table.iloc[0]
+    assert row["power"] == pytest.approx(0.43, abs=0.08)  # as in 1,600 studies
+    # With each batch's stimuli left in place, this ratio is 1.9.
+    assert row["power_se"] / np.sqrt(row["power"] * (1 - row["power"]) / 400) < 1.4
+
+
+def test_stimuli_are_exchanged_only_between_games_that_are_drawn_alike(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def dealt(study):
+        design = Design.of(study)
+        plan = design.plan("delta", rng, 16)
+        rows = batches.deal(design.study, plan, 20, rng)
+        assert (np.sort(rows) == np.arange(32)).all()
+        return (rows != np.arange(32)).mean(), (
+            plan.games.conditions[rows] != plan.games.conditions
+        ).mean()
+
+    study = two_conditions(tmp_path / "drawn", "reversal")
+    assert dealt(study) == pytest.approx((1, 0.5), abs=0.1)
+    protocol = study / "protocol.toml"
+    text = protocol.read_text(encoding="utf-8").replace("[0.8, 0.2]", "[0.6, 0.4]", 1)
+    protocol.write_text(text, encoding="utf-8")
+    assert dealt(manyarms.draw(study).folder) == (pytest.approx(1, abs=0.1), 0)
+    assert dealt(two_conditions(tmp_path / "sets", "bandit")) == (0, 0)
+
+
+def test_the_error_of_power_grows_if_batches_differ():
+    even, uneven = np.arange(400) % 2 == 0, np.arange(400) // 40 % 2 == 0
+    assert batches.standard_error(pd.Series(even)) == pytest.approx(0.025)
+    assert batches.standard_error(pd.Series(uneven)) == pytest.approx(0.5 / 3)
+
+
+def test_an_effect_of_the_first_level_is_not_corrected_to_its_opposite(tmp_path):
+    study = two_conditions(tmp_path / "study", "reversal", ["low", "high"])
+    for given in (
+        {"effect": {"rate_logit~condition=high": 1}},
+        {
+            "effect": {"rate_logit~condition=low": 1},
+            "values": {"log_sensitivity~condition=high": 1},
+        },
+    ):
+        with pytest.raises(manyarms.ManyarmsError, match="condition=low; .* reverse the sign"):
+            manyarms.power(study, **given)
