@@ -31,6 +31,8 @@ def estimate(values: Sequence[float] | pd.Series | np.ndarray) -> str:
     mean, low, high = map(float, values)
     size = min(high - low, max(abs(low), abs(high)))
     decimals = max(2 if size < 100 else 0, 1 - floor(log10(size))) if size > 0 else 2
+    if low * high > 0:  # an end that rounded to 0 would hide that the interval excludes it
+        decimals = max(decimals, -floor(log10(min(abs(low), abs(high)))))
     mean_text, low_text, high_text = (number(x, min(decimals, 9)) for x in (mean, low, high))
     return f"{mean_text} [{low_text}, {high_text}]"
 
@@ -124,7 +126,10 @@ def fit_findings(fit: Fit, groups: Sequence[str], factors: Sequence[str] = ()) -
     findings = _typical(fit, words)
     if (states := fit.tables.get("states")) is not None:
         shares = [f"{x} {share(states[f'smoothed_{x}'].mean())}" for x in state_names(states)]
-        findings.append(f"The {fit.model} model divides the rounds into {listed(shares)}.")
+        findings.append(
+            f"The {fit.model} model divides the rounds into {listed(shares)}. It would divide any "
+            "play so: only a comparison of models can show that people have such states."
+        )
     slopes = parameters[parameters["kind"] == "trait"]
     of_design = {CONDITION, SESSION, POSITION, GROUP, *factors}
     causes = [set(variables_of(name.partition("~")[2])) for name in slopes["name"]]

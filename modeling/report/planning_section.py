@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -37,30 +38,35 @@ def _unit(found: Results) -> str:
     return analysis_of(task_in(found.summary)).length_unit
 
 
-def _wilson(shares: pd.Series, studies: int) -> tuple[pd.Series, pd.Series]:
+def _wilson(shares: pd.Series, studies: int | pd.Series) -> tuple[pd.Series, pd.Series]:
     """The 95% interval for a share of simulated studies, which has some width even at 100%."""
     from statsmodels.stats.proportion import proportion_confint
 
-    return proportion_confint((shares * studies).round(), studies, method="wilson")
+    return proportion_confint(shares * studies, studies, method="wilson")
 
 
-def _recovery_figure(parameters: pd.DataFrame, studies: int) -> Figure:
-    rows = parameters[~parameters["kind"].isin(["trait", *VARIATION])].reset_index(drop=True)
-    figure, (coverage, correlation) = panels(2, 1 + 0.18 * len(rows), sharey=True)
+def _named_rows(axes: Axes, rows: pd.DataFrame) -> None:
+    axes.set_yticks(rows.index, rows.get("parameter", rows["name"]))
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+
+
+def _recovery_figure(parameters: pd.DataFrame, individuals: pd.DataFrame, studies: int) -> Figure:
+    # A natural parameter would repeat its row on the sampled scale.
+    numeric = (parameters["kind"] == "trait") & ~parameters["name"].str.contains("=")
+    rows = parameters[~numeric & (parameters["kind"] != "natural")].reset_index(drop=True)
+    figure = style.blank(1.5 + 0.18 * (len(rows) + len(individuals)))
+    coverage, people = figure.subplots(2, height_ratios=[len(rows), len(individuals)])
     coverage.hlines(rows.index, *_wilson(rows["coverage"], studies), color=colour(0))
     coverage.plot(rows["coverage"], rows.index, ls="", clip_on=False, **marked(0))
     coverage.set_xlim(right=1)
     coverage.axvline(0.95, color=INK, lw=0.7, ls=":")
-    coverage.set(title="A  Coverage", xlabel="Intervals that held the truth")
+    coverage.set(title="A  The population", xlabel="Intervals that held the truth")
     coverage.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    coverage.set_yticks(rows.index, rows.get("parameter", rows["name"]))
-    coverage.set_ylim(len(rows) - 0.5, -0.5)
-    correlation.barh(rows.index, rows["correlation"], 0.6, color=colour(0))
-    correlation.set(title="B  Recovery", xlabel="Correlation with the truth (r)")
-    correlation.set_xlim(right=1)
-    if rows["correlation"].isna().all():
-        why = "Needs true values that vary,\nin three studies or more"
-        correlation.text(0.5, 0.5, why, ha="center", va="center", transform=correlation.transAxes)
+    _named_rows(coverage, rows)
+    people.barh(individuals.index, individuals["correlation"], 0.6, color=colour(0))
+    people.set(title="B  Each person", xlabel="Correlation with the truth (r)")
+    people.set_xlim(right=1)
+    _named_rows(people, individuals)
     return figure
 
 
@@ -114,7 +120,7 @@ def _population(found: Results, name: str, section: Section) -> list[Block]:
 
 def _recovery(found: Results, section: Section) -> list[Block]:
     summary, tables, words = found.summary, found.tables, Vocabulary(found.summary)
-    parameters = words.worded(tables["parameters"])
+    parameters, individuals = (words.worded(tables[x]) for x in ("parameters", "individuals"))
     truth = "drawn from the prior" if summary["from_prior"] else "fixed"
     design = (
         f" Each study had {count(summary['participants'], 'participant')} and {summary['length']} "
@@ -124,20 +130,26 @@ def _recovery(found: Results, section: Section) -> list[Block]:
         f"Recovery of the {words.model} model was checked by refitting it to "
         f"{summary['studies']:,} simulated studies.{design}"
     )
+    section.findings.append(
+        f"In {summary['studies']:,} simulated studies, the {words.model} model’s 95% intervals "
+        f"held the true value {share(parameters['coverage'].mean())} of the time; "
+        f"{count(summary['unconverged'], 'fit')} did not converge."
+    )
     blocks: list[Block] = [
         Text("Recovery", "heading"),
         Text(summary["verdict"] + design, "caution" if summary["unconverged"] else "paragraph"),
         Plot(
             "recovery",
-            "Recovery of the typical participant’s parameters, with 95% Wilson intervals for "
-            "coverage; dotted: 95%. A correlation needs true values that vary between studies.",
-            _recovery_figure(parameters, summary["studies"]),
+            "A: how often each parameter’s 95% interval held its true value, with 95% Wilson "
+            "intervals; dotted: 95%. Effects of numeric traits are in the table. B: how closely "
+            "people’s own estimates followed their true effects within a study.",
+            _recovery_figure(parameters, individuals, summary["studies"]),
         ),
         Table("recovery", "Every population parameter.", parameters, folded=True),
         Table(
             "recovery_individuals",
             "Recovery of individual effects.",
-            words.worded(tables["individuals"]),
+            individuals,
         ),
         *_population(found, "recovery", section),
     ]
@@ -168,7 +180,9 @@ def _detecting(summary: dict[str, Any], words: Vocabulary) -> str:
 def _power(found: Results, section: Section) -> list[Block]:
     summary, words, unit = found.summary, Vocabulary(found.summary), _unit(found)
     table, studies, aim = found.table.copy(), summary["studies"], _detecting(summary, words)
-    table["low"], table["high"] = _wilson(table["power"], studies)
+    # As many separate studies as would give the same error.
+    worth = (table["power"] * (1 - table["power"]) / table["power_se"] ** 2).fillna(studies)
+    table["low"], table["high"] = _wilson(table["power"], worth)
     enough = table[table["power"] >= _USUAL_POWER].sort_values(["participants", "length"])
     row = (enough if len(enough) else table.sort_values("power", ascending=False)).iloc[0]
     section.findings.append(

@@ -25,7 +25,7 @@ def _quantities(points: str) -> dict[str, Quantity]:
             "the shortfall from optimal play", f"{points} a round", f"Forgone ({points} a round)"
         ),
         "switch": Quantity(
-            "the slope of switching on the last reward",
+            "the slope of switching on the last reward (lower if people react more to it)",
             f"log odds a {points[:-1]}",
             f"Slope of switching on the last reward (log odds a {points[:-1]})",
         ),

@@ -81,6 +81,7 @@ def test_a_headline_is_in_the_studys_own_units():
     rows = [("directed[6]", "intercept", 1.0, 0.1), ("random[6]", "intercept", np.log(2), 0.0)]
     text = findings(*rows, model="horizon-logistic", reward_scale={"unit": 0.1})
     assert "adds 1.00 [0.80, 1.20] points" in text and "multiplies noise by 2.00" in text
+    assert estimate([0.24, 0.002, 0.48]) == "0.240 [0.002, 0.480]"
     assert estimate([0.00012, 0.0001, 0.00014]) == "0.000120 [0.000100, 0.000140]"
 
 
