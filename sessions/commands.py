@@ -35,8 +35,8 @@ def _show_drawn(study: Study) -> None:
         print("How alike the stimulus sets are under optimal play:")
         likeness = table.round(digits).astype({"optimal_total": int})
         print_table(likeness)
-    print(f'Try it:    manyarms run "{study.folder}" --pilot')
-    print(f'Or online: manyarms serve "{study.folder}" --pilot')
+    print(f'Try it:    manyarms serve "{study.folder}" --pilot')
+    print(f'PsychoPy:  manyarms run "{study.folder}" --pilot')
     if study.protocol.steps_of(BankStep) and not bank_key_of(study):
         print(f'Payer:     manyarms bank-key "{study.folder}"')
     print(f'For real:  manyarms run "{study.folder}" --participant {study.codes[0]}')

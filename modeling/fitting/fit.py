@@ -68,7 +68,7 @@ def fit(
     sampling = Sampling("stan" if stan else engine, seed, chains, warmup, draws)
     if stan and (priors or priors_from):
         raise ManyarmsError(f"Priors for {stan} belong in that file. Leave out the prior options.")
-    model = model_name(model) if model else main_model(data)
+    chosen, model = bool(model or stan), model_name(model) if model else main_model(data)
     problem = make_problem(
         data,
         model,
@@ -82,8 +82,11 @@ def fit(
     )
     if priors_from is not None:
         problem = carrying_over(Fit.of(priors_from), problem)
+    reused = saved.reusable(data, problem)  # first, since it may refuse a read-only study
+    if not chosen:
+        note(f"{model} is the usual model for this design. Others may suit it better: see --model.")
     announce([problem], problem.model)
-    if reused := saved.reusable(data, problem):
+    if reused:
         place = f"results/fits/{reused.summary['saved_as']}"
         note(f"Reusing the saved fit in {place}: its data, code and settings are the same.")
         return reused
