@@ -349,7 +349,8 @@ class Protocol(Settings):
             self.keys.require_usable(keys)
         sets, games = self.reward_sets
         if (games := games * self.sessions) > sets:
-            raise ValueError(f"each game needs its own set. Under [bandit], write sets = {games}")
+            tables = " or ".join(f"[{name}]" for name in built_in_tasks() if self.shared(name))
+            raise ValueError(f"each game needs its own set. Under {tables}, write sets = {games}")
         for step in self.every_step:
             if isinstance(step, GameStep):
                 step.require_conditions(self.conditions)
