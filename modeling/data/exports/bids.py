@@ -60,9 +60,12 @@ def _by_session(rows: pd.DataFrame, subjects: pd.Series, name: str, visits: bool
     files = {}
     sessions = rows["session"] if visits else pd.Series(1, rows.index)
     dropped = ["participant", "session"] if name.endswith("events") else ["participant"]
-    for (code, session), own in rows.drop(columns=dropped).groupby([rows["participant"], sessions]):
+    # Written once and then cut up, since each table costs milliseconds however short it is.
+    header, *lines, _ = _tsv(rows.drop(columns=dropped)).rsplit("\n", len(rows) + 1)
+    by_row = pd.Series(lines, rows.index, dtype=object)
+    for (code, session), own in by_row.groupby([rows["participant"], sessions]):
         place = [subjects[code], *[f"ses-{session:g}"] * visits]
-        files[f"{'/'.join(place)}/beh/{'_'.join(place)}_{name}.tsv"] = _tsv(own)
+        files[f"{'/'.join(place)}/beh/{'_'.join(place)}_{name}.tsv"] = "\n".join([header, *own, ""])
     return files
 
 
