@@ -131,12 +131,8 @@ def _as_finished(
     if not (job := next(jobs, None)):
         return
     keys: dict[Future[Result], str] = {}
-    with (
-        local_pool(bar.total) if scheduler is None else _cluster_pool(scheduler) as (
-            executor,
-            check,
-        )
-    ):
+    pool = local_pool(bar.total) if scheduler is None else _cluster_pool(scheduler)
+    with pool as (executor, check):
         check()
         while job or keys:
             if job:

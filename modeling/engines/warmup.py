@@ -69,8 +69,9 @@ class Sampler:
         self.density = self.densities[0]
 
     def chains(self, thinning: Thinning, length: int) -> list[Chain]:
+        rows = thinning.storage_rows(length)
         places = zip(self.densities, self.starts, self.step_sizes, strict=True)
-        return [Chain.of(*place, thinning.storage_rows(length)) for place in places]
+        return [Chain.of(*place, rows) for place in places]
 
     def raise_precision(self, chains: Sequence[np.ndarray]) -> bool:
         """Go to double precision if these draws need it, and say whether it did."""
